@@ -1,0 +1,92 @@
+package mcp
+
+import (
+	"strings"
+
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// Version returns the revision that a request of the new era states, and ""
+// for any other message.
+func Version(m *rpc.Message) string {
+	if !strings.Contains(m.Params, "protocolVersion") {
+		return ""
+	}
+	return raw.String(m.Params, "_meta", KeyVersion)
+}
+
+// Stamp returns params as those of a request of the new era. Capabilities and
+// clientInfo are JSON text, and clientInfo may be "".
+func Stamp(params, capabilities, clientInfo string) string {
+	meta := raw.Set(raw.Get(params, "_meta"), `"`+Modern+`"`, KeyVersion)
+	meta = raw.Set(meta, capabilities, KeyCapabilities)
+	if clientInfo != "" {
+		meta = raw.Set(meta, clientInfo, KeyClientInfo)
+	}
+	return raw.Set(params, meta, "_meta")
+}
+
+// ParamsLike returns the least params for a request of our own that is in the
+// era of a client's request: "" in the old one.
+func ParamsLike(request *rpc.Message) string {
+	if Version(request) == "" {
+		return ""
+	}
+	meta := raw.Get(request.Params, "_meta")
+	return raw.Object("_meta", raw.Object(
+		KeyVersion, raw.Get(meta, KeyVersion),
+		KeyCapabilities, raw.Get(meta, KeyCapabilities),
+		KeyClientInfo, raw.Get(meta, KeyClientInfo)))
+}
+
+// CheckModern returns the error that a server of the new era owes a request
+// whose _meta is missing or states another revision, and otherwise nil.
+func CheckModern(request *rpc.Message) *rpc.Error {
+	meta := raw.Get(request.Params, "_meta")
+	version := raw.String(meta, KeyVersion)
+	switch {
+	case request.Method == Initialize && version == "":
+		return UnsupportedVersion(raw.String(request.Params, "protocolVersion"))
+	case version == "":
+		return rpc.Errorf(rpc.CodeInvalidParams, "params._meta lacks %s", KeyVersion)
+	case version != Modern:
+		return UnsupportedVersion(version)
+	case !strings.HasPrefix(raw.Get(meta, KeyCapabilities), "{"):
+		return rpc.Errorf(rpc.CodeInvalidParams, "params._meta lacks %s", KeyCapabilities)
+	}
+	return nil
+}
+
+// UnsupportedVersion returns the refusal of a revision by a server of the new era.
+func UnsupportedVersion(requested string) *rpc.Error {
+	err := rpc.Errorf(CodeUnsupportedVersion, "protocol version %q is not supported; use %s", requested, Modern)
+	err.Data = raw.Object("supported", raw.Array(raw.Quote(Modern)), "requested", raw.Quote(requested))
+	return err
+}
+
+// IsModernError reports whether only a server of the new era gives this error.
+func IsModernError(err *rpc.Error) bool {
+	return err != nil && CodeUnsupportedVersion <= err.Code && err.Code <= CodeHeaderMismatch
+}
+
+// Finish returns result with what the new era asks of a complete result of
+// method. ServerInfo is JSON text, or "".
+func Finish(method, result, serverInfo string) string {
+	result = raw.Set(result, `"complete"`, "resultType")
+	if _, list := ListOf(method); list || method == Discover || method == ReadResource {
+		result = raw.Set(raw.Set(result, "0", "ttlMs"), `"private"`, "cacheScope")
+	}
+	if serverInfo != "" {
+		result = raw.Set(result, serverInfo, "_meta", KeyServerInfo)
+	}
+	return result
+}
+
+// Answer returns our own response to request, in the request's era.
+func Answer(request *rpc.Message, result string) *rpc.Message {
+	if Version(request) != "" {
+		result = Finish(request.Method, result, "")
+	}
+	return request.Reply(result)
+}

@@ -1,0 +1,104 @@
+// Package raw reads and splices JSON text in place, so that whatever an edit
+// does not touch keeps its bytes: key order, spacing, escapes, large integers.
+//
+// Every argument that holds JSON must be valid, as all parts of a parsed
+// message are, or be empty, which stands for an absent value. Keys are literal:
+// dots and slashes mean nothing in them.
+package raw
+
+import (
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Get returns the JSON text at a path of keys, or "" if there is none.
+func Get(object string, path ...string) string {
+	for _, key := range path {
+		found := ""
+		for k, v := range Members(object) {
+			if k == key {
+				found = v
+				break
+			}
+		}
+		object = found
+	}
+	return object
+}
+
+// String returns the string at a path of keys, or "" if none is there.
+func String(object string, path ...string) string {
+	return gjson.Parse(Get(object, path...)).Str
+}
+
+// Members yields each decoded key of an object with the JSON text of its value.
+// Any other value yields nothing.
+func Members(object string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		if v := gjson.Parse(object); v.IsObject() {
+			v.ForEachRaw(yield)
+		}
+	}
+}
+
+// Items yields the JSON text of each item of an array. Any other value yields nothing.
+func Items(array string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if v := gjson.Parse(array); v.IsArray() {
+			v.ForEachRaw(func(_, item string) bool { return yield(item) })
+		}
+	}
+}
+
+// Sole is [Get] for one key, for callers whose verdict must bind the next
+// reader. It reports false if the key is repeated or spelt in another letter
+// case, since decoders differ on which of such keys they read.
+func Sole(object, key string) (value string, ok bool) {
+	for k, v := range Members(object) {
+		if strings.EqualFold(k, key) {
+			if k != key || value != "" {
+				return "", false
+			}
+			value = v
+		}
+	}
+	return value, true
+}
+
+// Quote returns s as a JSON string.
+func Quote(s string) string { return Marshal(s) }
+
+// Marshal returns the JSON text of v, which must be of a type that has one.
+func Marshal(v any) string {
+	var b strings.Builder
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		panic("raw.Marshal: " + err.Error())
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// Object builds an object from keys, each followed by the JSON text of its
+// value. A key whose value is "" is left out.
+func Object(pairs ...string) string {
+	parts := []string{"{"}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] == "" {
+			continue
+		}
+		if len(parts) > 1 {
+			parts = append(parts, ",")
+		}
+		parts = append(parts, quoteKey(pairs[i]), ":", pairs[i+1])
+	}
+	return strings.Join(append(parts, "}"), "")
+}
+
+// Array builds an array from the JSON texts of its items.
+func Array(items ...string) string { return "[" + strings.Join(items, ",") + "]" }
+
+func quoteKey(key string) string { return string(gjson.AppendJSONString(nil, key)) }

@@ -1,0 +1,44 @@
+package rpc
+
+import (
+	"sync"
+
+	"mcpipe/lib/raw"
+)
+
+// A Gather collects the answers to one batch. Fronts take batches apart, so
+// that no stage and no server has to know of them.
+type Gather struct {
+	done func(*Message)
+
+	mu      sync.Mutex
+	missing int
+	answers []string
+}
+
+// NewGather returns a Gather that expects one [Gather.Add] for each part of
+// batch that is a Request or Invalid. After the last it calls done with the
+// answers as one Batch that has only its Text, unless there are none.
+func NewGather(batch *Message, done func(*Message)) *Gather {
+	g := &Gather{done: done}
+	for _, part := range batch.Parts {
+		if part.Kind == Request || part.Kind == Invalid {
+			g.missing++
+		}
+	}
+	return g
+}
+
+// Add takes an answer, or nil for a request that was cancelled.
+func (g *Gather) Add(answer *Message) {
+	g.mu.Lock()
+	if answer != nil {
+		g.answers = append(g.answers, answer.Text)
+	}
+	g.missing--
+	complete := g.missing == 0 && len(g.answers) > 0
+	g.mu.Unlock()
+	if complete {
+		g.done(&Message{Kind: Batch, Text: raw.Array(g.answers...)})
+	}
+}

@@ -1,0 +1,141 @@
+package rpc
+
+import (
+	"strings"
+
+	"mcpipe/lib/raw"
+)
+
+// Kind says what a message is.
+type Kind uint8
+
+// Only fronts and ends meet the kinds Invalid and Batch: a [Conn] carries the rest.
+const (
+	Invalid Kind = iota
+	Batch
+	Request
+	Notification
+	Response
+)
+
+// An ID is the JSON text of a request id or a progress token, so that 1 and
+// "1" differ and no digit is lost. The empty ID is none.
+type ID string
+
+// A Message is one JSON-RPC message. It never changes once it is sent, so it
+// can be kept and shared. Its JSON fields are slices of Text, or "" if absent.
+type Message struct {
+	Text   string // as it came, on one line
+	ID     ID
+	Method string // decoded
+	Params string
+	Result string
+	Error  string
+
+	// Related names the client's request that this request or notification
+	// of a server belongs to, where an end or a stage knows. It is not on the
+	// wire, and whoever renumbers requests renumbers it too.
+	Related ID
+
+	Parts []*Message // of a Batch
+	Fault *Error     // why it is Invalid; ID and Method then hold what could be made out
+
+	Kind Kind
+	// Ambiguous is set if a key of the envelope is repeated or in another
+	// letter case, so that the next reader may see a different message.
+	Ambiguous bool
+	// Unsent marks the error that [Message.Bounce] makes.
+	Unsent bool
+
+	burst *burst // the reader that will flush it, if any
+}
+
+// NewRequest returns a request. Params is JSON text, or "" for none.
+func NewRequest(id ID, method, params string) *Message {
+	return Parse(raw.Object("jsonrpc", `"2.0"`, "id", string(id), "method", raw.Quote(method), "params", params))
+}
+
+// NewNotification returns a notification. Params is JSON text, or "" for none.
+func NewNotification(method, params string) *Message { return NewRequest("", method, params) }
+
+// Reply returns the response to m that has this JSON text as its result.
+func (m *Message) Reply(result string) *Message { return respond(m.ID, "result", result) }
+
+// Fail returns the error response to m. An err that holds no [*Error] gets [CodeInternal].
+func (m *Message) Fail(err error) *Message { return respond(m.ID, "error", asError(err).JSON()) }
+
+// Bounce is [Message.Fail] for a request that certainly did not run, because
+// the server is down or has forgotten the conversation. It alone may be sent
+// again, on a new Conn.
+func (m *Message) Bounce(err error) *Message {
+	reply := m.Fail(err)
+	reply.Unsent = true
+	return reply
+}
+
+func respond(id ID, key, value string) *Message {
+	return Parse(raw.Object("jsonrpc", `"2.0"`, "id", string(id), key, value))
+}
+
+// Err returns the error of a failed response, and nil for any other message.
+func (m *Message) Err() *Error {
+	if m.Error == "" {
+		return nil
+	}
+	return parseError(m.Error)
+}
+
+// WithID returns m under another id.
+func (m *Message) WithID(id ID) *Message { return m.with("id", string(m.ID), string(id)) }
+
+// WithParams returns m with other params.
+func (m *Message) WithParams(params string) *Message { return m.with("params", m.Params, params) }
+
+// WithResult returns m with another result.
+func (m *Message) WithResult(result string) *Message { return m.with("result", m.Result, result) }
+
+// WithRelated returns m as belonging to the client's request id.
+func (m *Message) WithRelated(id ID) *Message {
+	c := *m
+	c.Related = id
+	return &c
+}
+
+// with splices value in place of the member key, whose value is now old.
+func (m *Message) with(key, old, value string) *Message {
+	if value == old {
+		return m
+	}
+	var c *Message
+	if at, ok := offset(m.Text, old); ok {
+		c = Parse(m.Text[:at] + value + m.Text[at+len(old):])
+	} else {
+		c = Parse(raw.Set(m.Text, value, key))
+	}
+	c.Related, c.Unsent, c.burst = m.Related, m.Unsent, m.burst
+	return c
+}
+
+// ProgressToken returns the token under which a request asks for progress.
+func (m *Message) ProgressToken() ID {
+	if !strings.Contains(m.Params, "progressToken") {
+		return ""
+	}
+	return ID(raw.Get(m.Params, "_meta", "progressToken"))
+}
+
+// MethodCancelled is the notification that withdraws a request.
+const MethodCancelled = "notifications/cancelled"
+
+// NewCancel returns the notification that withdraws the request id.
+func NewCancel(id ID, reason string) *Message {
+	return NewNotification(MethodCancelled, raw.Object("requestId", string(id), "reason", raw.Quote(reason)))
+}
+
+// Cancels returns the id of the request that m withdraws, if it withdraws one.
+func (m *Message) Cancels() ID {
+	if m.Kind != Notification || m.Method != MethodCancelled {
+		return ""
+	}
+	return ID(raw.Get(m.Params, "requestId"))
+}

@@ -1,0 +1,181 @@
+package rpc
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"mcpipe/lib/raw"
+)
+
+// The limits on one message.
+const (
+	DefaultLimit = 64 << 20 // bytes, unless -max-message says otherwise
+	MaxDepth     = 1000     // objects and arrays within each other
+	maxBatch     = 10000    // messages in a batch
+)
+
+// Parse reads one message or batch. Anything else is returned as Invalid.
+//
+// Line breaks between tokens become spaces. Many readers end a line at a lone
+// CR too, and would find a message there that no rule has seen.
+func Parse(text string) *Message {
+	if len(text) >= largeMessage {
+		releaseSoon()
+	}
+	s := scanner{text: text}
+	e := envelope{Message: &Message{Text: text}}
+	var items []string
+	start := s.space(0)
+	var end int
+	switch s.at(start) {
+	case '{':
+		end = s.container(start, 0, e.member)
+	case '[':
+		end = s.container(start, 0, func(_, item string) {
+			if len(items) <= maxBatch {
+				items = append(items, item)
+			}
+		})
+	default:
+		end = s.value(start, 0)
+	}
+	switch {
+	case s.tooDeep:
+		return salvage(text, text, Errorf(CodeInvalidRequest, "the message is nested deeper than the limit of %d", MaxDepth))
+	case end < 0 || s.space(end) < len(text):
+		return salvage(text, text, Errorf(CodeParse, "the message is not valid JSON"))
+	case s.lineBreak:
+		return Parse(strings.NewReplacer("\r", " ", "\n", " ").Replace(strings.TrimSpace(text)))
+	case items != nil:
+		return parseBatch(text, items)
+	}
+	return e.classify()
+}
+
+func parseBatch(text string, items []string) *Message {
+	if len(items) > maxBatch {
+		return &Message{Text: text, Fault: Errorf(CodeInvalidRequest, "the batch is over the limit of %d messages", maxBatch)}
+	}
+	m := &Message{Text: text, Kind: Batch}
+	for _, item := range items {
+		if item[0] == '[' {
+			m.Parts = append(m.Parts, &Message{Text: item, Fault: Errorf(CodeInvalidRequest, "a batch cannot hold a batch")})
+		} else {
+			m.Parts = append(m.Parts, Parse(item))
+		}
+	}
+	return m
+}
+
+// An envelope gathers the members of a message as the scanner passes them.
+type envelope struct {
+	*Message
+	version, id, method string // JSON text
+}
+
+var envelopeKeys = [...]string{"jsonrpc", "id", "method", "params", "result", "error"}
+
+func (e *envelope) member(key, value string) {
+	key = unquote(key)
+	var slot *string
+	switch key {
+	case "jsonrpc":
+		slot = &e.version
+	case "id":
+		slot = &e.id
+	case "method":
+		slot = &e.method
+	case "params":
+		slot = &e.Params
+	case "result":
+		slot = &e.Result
+	case "error":
+		slot = &e.Error
+	default:
+		for _, known := range envelopeKeys {
+			e.Ambiguous = e.Ambiguous || strings.EqualFold(key, known)
+		}
+		return
+	}
+	e.Ambiguous = e.Ambiguous || *slot != ""
+	*slot = value
+}
+
+func (e *envelope) classify() *Message {
+	if e.Error == "null" {
+		e.Error = "" // some servers write both members
+	}
+	e.ID, e.Method = asID(e.id), unquote(e.method)
+	problem := ""
+	switch {
+	case unquote(e.version) != "2.0":
+		problem = `it lacks "jsonrpc":"2.0"`
+	case e.method == "" && (e.Error != "" || e.Result != "" && e.ID != ""):
+		e.Kind = Response
+	case e.Method == "":
+		problem = "it has neither a method nor a result"
+	case e.id == "":
+		e.Kind = Notification
+	case e.ID == "":
+		problem = "its id is neither a string nor a number"
+	default:
+		e.Kind = Request
+	}
+	if problem != "" {
+		e.Fault = Errorf(CodeInvalidRequest, "not a JSON-RPC message: %s", problem)
+	}
+	return e.Message
+}
+
+// unquote decodes a JSON string, and gives "" for any other value.
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == '"' && strings.IndexByte(text, '\\') < 0 {
+		return text[1 : len(text)-1]
+	}
+	return gjson.Parse(text).Str
+}
+
+func asID(text string) ID {
+	if text != "" && (text[0] == '"' || text[0] == '-' || isDigit(text[0])) {
+		return ID(text)
+	}
+	return ""
+}
+
+// SalvageWindow is how much of each end of a refused message is searched for its id.
+const SalvageWindow = 4096
+
+// TooLarge returns the Invalid message that stands for one of over limit
+// bytes, of which head and tail are the ends.
+func TooLarge(head, tail string, limit int) *Message {
+	return salvage(head, tail, Errorf(CodeInvalidRequest, "the message is over the limit of %d bytes; raise it with -max-message", limit))
+}
+
+// Libraries write the id either before the large member or after it.
+var lastID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"(jsonrpc|method)"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
+})
+
+// salvage makes out whose message was refused, so that one call alone fails.
+func salvage(head, tail string, fault *Error) *Message {
+	m := &Message{Text: head, Fault: fault}
+	head, tail = head[:min(len(head), SalvageWindow)], tail[max(0, len(tail)-SalvageWindow):]
+	if !strings.HasPrefix(strings.TrimSpace(head), "{") {
+		return m
+	}
+	m.Method = raw.String(head, "method")
+	id := raw.Get(head, "id")
+	if id == "" || strings.HasSuffix(head, id) { // which may be half of it
+		id = ""
+		if found := lastID().FindStringSubmatch(tail); found != nil {
+			id = found[1]
+		}
+	}
+	if asID(id) != "" && gjson.Valid(id) {
+		m.ID = ID(id)
+	}
+	return m
+}

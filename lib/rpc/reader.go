@@ -1,0 +1,145 @@
+package rpc
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const chunkSize = 64 << 10
+
+// ReadLines calls handle for each line of r, until the end of r, where it
+// returns nil. A line that is no message, or is longer than limit bytes (0 is
+// [DefaultLimit]), comes as Invalid. Blank lines, CRLF and a BOM are passed over.
+func ReadLines(r io.Reader, limit int, handle func(*Message)) error {
+	if limit == 0 {
+		limit = DefaultLimit
+	}
+	b := &burst{source: r}
+	defer b.end()
+	lines := bufio.NewReaderSize(b, chunkSize)
+	for {
+		m, err := readLine(lines, limit)
+		if m != nil {
+			m.burst = b
+			handle(m)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// readLine returns a nil message for a blank line.
+func readLine(lines *bufio.Reader, limit int) (*Message, error) {
+	piece, err := lines.ReadSlice('\n')
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return parseLine(string(piece), limit), err
+	}
+	var line longLine
+	defer line.free()
+	for line.add(piece, limit); errors.Is(err, bufio.ErrBufferFull); line.add(piece, limit) {
+		piece, err = lines.ReadSlice('\n')
+	}
+	if line.gap {
+		text := line.join()
+		return TooLarge(text[:chunkSize], text[chunkSize:], limit), err
+	}
+	return parseLine(line.join(), limit), err
+}
+
+func parseLine(text string, limit int) *Message {
+	text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+	text = strings.TrimPrefix(text, "\uFEFF")
+	switch {
+	case len(text) > limit:
+		return TooLarge(text, text, limit)
+	case strings.TrimSpace(text) == "":
+		return nil
+	}
+	return Parse(text)
+}
+
+// A longLine holds a line in chunks until its size is known, which takes less
+// memory and copying than a buffer that grows.
+type longLine struct {
+	chunks []*[chunkSize]byte // all full but the last
+	last   int                // bytes in the last
+	gap    bool               // the line is over the limit, so only its ends are kept
+}
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+func (l *longLine) add(piece []byte, limit int) {
+	if n := len(l.chunks); n > 2 && (l.gap || (n-1)*chunkSize > limit) {
+		l.chunks, l.gap = slices.Delete(l.chunks, 1, n-1), true
+	}
+	chunk := chunks.Get().(*[chunkSize]byte)
+	l.chunks, l.last = append(l.chunks, chunk), copy(chunk[:], piece)
+}
+
+func (l *longLine) join() string {
+	full := len(l.chunks) - 1
+	var b strings.Builder
+	b.Grow(full*chunkSize + l.last)
+	for _, chunk := range l.chunks[:full] {
+		b.Write(chunk[:])
+	}
+	b.Write(l.chunks[full][:l.last])
+	return b.String()
+}
+
+func (l *longLine) free() {
+	for _, chunk := range l.chunks {
+		chunks.Put(chunk)
+	}
+}
+
+// A burst is the time between two reads of a source. Writers that get its
+// messages are flushed when it ends, so that what came in one system call
+// leaves in one, with no timer and no other goroutine.
+type burst struct {
+	source io.Reader
+
+	mu      sync.Mutex
+	active  bool
+	writers []*Writer // while not active, only the reader touches it
+}
+
+func (b *burst) Read(p []byte) (int, error) {
+	b.end()
+	n, err := b.source.Read(p)
+	b.mu.Lock()
+	b.active = true
+	b.mu.Unlock()
+	return n, err
+}
+
+func (b *burst) end() {
+	b.mu.Lock()
+	b.active = false
+	b.mu.Unlock()
+	for _, w := range b.writers {
+		w.flush()
+	}
+	b.writers = slices.Delete(b.writers, 0, len(b.writers))
+}
+
+// adopt reports whether the burst will flush w.
+func (b *burst) adopt(w *Writer) bool {
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.active && !slices.Contains(b.writers, w) {
+		b.writers = append(b.writers, w)
+	}
+	return b.active
+}
