@@ -1,0 +1,8 @@
+package child
+
+import "syscall"
+
+// The death signal covers the moment before the watcher knows of the process.
+func ownGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}

@@ -1,0 +1,109 @@
+// Package client asks a server things on our own behalf.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// A Session is a conversation of the old era in which we are the client and
+// have no capabilities. Behind the era stage it reaches any server.
+type Session struct {
+	*rpc.Peer
+	// Greeting is the result of the handshake: capabilities, serverInfo, instructions.
+	Greeting string
+
+	hungUp chan struct{}
+}
+
+// Dial opens end and shakes hands. Notify, if not nil, gets the server's
+// notifications. The caller must call [Session.End].
+func Dial(ctx context.Context, end rpc.End, info mcp.Implementation, notify func(*rpc.Message)) (*Session, error) {
+	s := &Session{Peer: rpc.NewPeer(nil), hungUp: make(chan struct{})}
+	opened := make(chan struct{})
+	var err error
+	s.Conn, err = end(rpc.Funcs{
+		OnSend: func(m *rpc.Message) {
+			<-opened
+			s.receive(m, notify)
+		},
+		OnClose: func(cause error) {
+			s.Abandon(cause)
+			close(s.hungUp)
+		},
+	})
+	close(opened)
+	if err != nil {
+		return nil, err
+	}
+	s.Greeting, err = s.Call(ctx, mcp.Initialize, raw.Object(
+		"protocolVersion", raw.Quote(mcp.LatestOld), "capabilities", "{}", "clientInfo", raw.Marshal(info)))
+	if err != nil {
+		s.End(err)
+		return nil, err
+	}
+	s.Send(rpc.NewNotification(mcp.Initialized, ""))
+	return s, nil
+}
+
+func (s *Session) receive(m *rpc.Message, notify func(*rpc.Message)) {
+	switch {
+	case s.Claim(m):
+	case m.Kind == rpc.Request && m.Method == mcp.Ping:
+		s.Send(m.Reply("{}"))
+	case m.Kind == rpc.Request:
+		s.Send(m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "this client cannot answer %s", m.Method)))
+	case m.Kind == rpc.Notification && notify != nil:
+		notify(m)
+	}
+}
+
+// End closes the server as [rpc.Conn.Close] does, and waits until it is gone.
+func (s *Session) End(cause error) {
+	s.Close(cause)
+	<-s.hungUp
+}
+
+// List returns all entries of a list, or none if the server does not offer it.
+func (s *Session) List(ctx context.Context, list mcp.List) ([]string, error) {
+	if raw.Get(s.Greeting, "capabilities", list.Capability) == "" {
+		return nil, nil
+	}
+	return List(ctx, s.Peer, list, "")
+}
+
+// maxPages stops a server whose list never ends.
+const maxPages = 10000
+
+// List walks the pages of a list and returns the JSON text of each entry.
+// Params is what each request starts from: see [mcp.ParamsLike]. A server that
+// does not know the method has no entries.
+func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) ([]string, error) {
+	var entries []string
+	seen := map[string]bool{}
+	for len(seen) < maxPages {
+		page, err := server.Call(ctx, list.Method, params)
+		if refusal, ok := errors.AsType[*rpc.Error](err); ok && refusal.Code == rpc.CodeMethodNotFound {
+			return entries, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", list.Method, err)
+		}
+		entries = slices.AppendSeq(entries, raw.Items(raw.Get(page, list.Member)))
+		cursor := raw.Get(page, "nextCursor")
+		if cursor == "" || cursor == "null" {
+			return entries, nil
+		}
+		if seen[cursor] {
+			break
+		}
+		seen[cursor], params = true, raw.Set(params, cursor, "cursor")
+	}
+	return nil, fmt.Errorf("%s: the server's pages never end", list.Method)
+}

@@ -1,0 +1,144 @@
+// Package toolserver is the end that serves tools of our own. It knows only the
+// new era; the era stage gives it the older revisions.
+package toolserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// A Server is a fixed set of tools and resources. It must not change once it is opened.
+type Server struct {
+	Info         mcp.Implementation
+	Instructions string
+	Tools        []Tool
+	Resources    []Resource
+}
+
+// A Tool is a definition with its code.
+type Tool struct {
+	mcp.Tool
+	// Run serves one call, on a goroutine of its own, and returns soon after
+	// ctx ends. Its error becomes a failed result, for the model to read.
+	Run func(ctx context.Context, call *Call) (mcp.ToolResult, error) `json:"-"`
+}
+
+// A Resource is a definition with the code that gives its text.
+type Resource struct {
+	mcp.Resource
+	Read func(ctx context.Context) (string, error) `json:"-"`
+}
+
+// A Call is one use of a tool.
+type Call struct {
+	Name      string
+	Arguments string // a JSON object
+
+	request *rpc.Message
+	conn    *conn
+}
+
+// Decode reads the arguments into v, a pointer to a struct, and refuses unknown ones.
+func (c *Call) Decode(v any) error {
+	dec := json.NewDecoder(strings.NewReader(c.Arguments))
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(v); err != nil {
+		return fmt.Errorf("the arguments do not fit the schema of %s: %s", c.Name, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+// Progress tells the client how far the call is, if it asked. Progress must
+// rise, and must not be reported once Run has returned.
+func (c *Call) Progress(progress float64, message string) {
+	token := c.request.ProgressToken()
+	if _, open := c.conn.calls.Get(c.request.ID); token == "" || !open {
+		return
+	}
+	c.conn.client.Send(rpc.NewNotification(mcp.Progress, raw.Object(
+		"progressToken", string(token),
+		"progress", strconv.FormatFloat(progress, 'f', -1, 64),
+		"message", raw.Quote(message))).WithRelated(c.request.ID))
+}
+
+// answer returns the result of any request but a listen.
+func (c *conn) answer(ctx context.Context, request *rpc.Message) (string, error) {
+	if _, list := mcp.ListOf(request.Method); list && raw.String(request.Params, "cursor") != "" {
+		return "", rpc.Errorf(rpc.CodeInvalidParams, "unknown cursor: this list has one page")
+	}
+	switch request.Method {
+	case mcp.Discover:
+		return c.discover(), nil
+	case mcp.ListTools:
+		return list(mcp.Tools, c.Tools), nil
+	case mcp.CallTool:
+		return c.call(ctx, request)
+	case mcp.ListResources:
+		return list(mcp.Resources, c.Resources), nil
+	case mcp.ListTemplates:
+		return list[Resource](mcp.Templates, nil), nil
+	case mcp.ReadResource:
+		return c.read(ctx, raw.String(request.Params, "uri"))
+	}
+	return "", rpc.Errorf(rpc.CodeMethodNotFound, "unknown method %q", request.Method)
+}
+
+func list[T any](kind mcp.List, entries []T) string {
+	return raw.Object(kind.Member, raw.Marshal(append([]T{}, entries...)))
+}
+
+func (s *Server) discover() string {
+	capabilities := `{"tools":{}}`
+	if len(s.Resources) > 0 {
+		capabilities = raw.Set(capabilities, "{}", "resources")
+	}
+	result := raw.Object("supportedVersions", raw.Array(raw.Quote(mcp.Modern)), "capabilities", capabilities)
+	if s.Instructions != "" {
+		result = raw.Set(result, raw.Quote(s.Instructions), "instructions")
+	}
+	return result
+}
+
+func (c *conn) call(ctx context.Context, request *rpc.Message) (string, error) {
+	name, soleName := raw.Sole(request.Params, "name")
+	arguments, soleArguments := raw.Sole(request.Params, "arguments")
+	call := &Call{Name: raw.String(name), Arguments: arguments, request: request, conn: c}
+	switch {
+	case !soleName || !soleArguments:
+		return "", rpc.Errorf(rpc.CodeInvalidParams, `"name" and "arguments" must each be given once, in lower case`)
+	case arguments == "" || arguments == "null":
+		call.Arguments = "{}"
+	case arguments[0] != '{':
+		return "", rpc.Errorf(rpc.CodeInvalidParams, `"arguments" must be an object`)
+	}
+	for _, tool := range c.Tools {
+		if tool.Name == call.Name {
+			result, err := tool.Run(ctx, call)
+			if err != nil {
+				result = mcp.Failure(err)
+			}
+			return raw.Marshal(result), nil
+		}
+	}
+	return "", mcp.UnknownTool(call.Name)
+}
+
+func (s *Server) read(ctx context.Context, uri string) (string, error) {
+	for _, resource := range s.Resources {
+		if resource.URI == uri {
+			text, err := resource.Read(ctx)
+			contents := mcp.Contents{URI: uri, MIMEType: resource.MIMEType, Text: &text}
+			return raw.Object("contents", raw.Array(raw.Marshal(contents))), err
+		}
+	}
+	err := rpc.Errorf(rpc.CodeInvalidParams, "resource %q not found; resources/list names them", uri)
+	err.Data = raw.Object("uri", raw.Quote(uri))
+	return "", err
+}
