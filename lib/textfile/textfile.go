@@ -1,0 +1,29 @@
+// Package textfile reads the files that users write, as their editors save them.
+package textfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limit is the size of the largest file that is read.
+const Limit = 64 << 20
+
+// Read returns a file's text as UTF-8 with no byte order mark. A mark may say
+// that the file is UTF-16.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), Limit+1))
+	if len(text) > Limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, Limit>>20)
+	}
+	return text, err
+}
