@@ -1,0 +1,95 @@
+// Package harness lets tests use the programs from outside, as users do.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// Root returns the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Bin returns the folder that [Main] builds into.
+func Bin() string {
+	if race() {
+		return filepath.Join(Root(), "bin", "test-race")
+	}
+	return filepath.Join(Root(), "bin", "test")
+}
+
+// Program returns the path of a program that [Main] has built.
+func Program(name string) string { return filepath.Join(Bin(), name) }
+
+// Main is a package's TestMain. It builds the named programs of cmd/ and the
+// mock server, with the race detector if the test has it, and runs the tests.
+// A name with a slash is a package path from the top of the checkout.
+func Main(m *testing.M, programs ...string) {
+	if err := build(programs); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+func build(programs []string) error {
+	if err := os.MkdirAll(Bin(), 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(Bin(), ".lock")) // packages are tested side by side
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	cmd := exec.Command("go", "build", "-tags", "urfave_cli_no_docs", "-ldflags", "-w", "-o", Bin()+"/")
+	if race() {
+		cmd.Args = append(cmd.Args, "-race")
+	} else {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	for _, name := range append(programs, "./tests/mock") {
+		if !strings.Contains(name, "/") {
+			name = "./cmd/" + name
+		}
+		cmd.Args = append(cmd.Args, name)
+	}
+	cmd.Dir, cmd.Stderr = Root(), os.Stderr
+	return cmd.Run()
+}
+
+func race() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Env returns a whole environment with this HOME and the programs on its PATH.
+func Env(home string) []string {
+	return []string{
+		"HOME=" + home,
+		"PATH=" + Bin() + string(filepath.ListSeparator) + os.Getenv("PATH"),
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+	}
+}
+
+// Command returns a command with a scratch HOME and an empty working folder,
+// that is killed when the test ends. A built program is found by its name.
+func Command(t testing.TB, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	if path, err := exec.LookPath(Program(name)); err == nil {
+		name = path
+	}
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Env, cmd.Dir, cmd.WaitDelay = Env(t.TempDir()), t.TempDir(), patience
+	return cmd
+}
