@@ -1,0 +1,87 @@
+// Package clientconfig knows where AI clients keep their MCP servers and how
+// each one spells an entry. It reads any client's entries into one type, and
+// writes that type in any client's form.
+//
+// To read every server of a user:
+//
+//	for _, client := range clientconfig.All() {
+//		for _, file := range client.Files(host) {
+//			entries, err := file.Entries()
+//			...
+//		}
+//	}
+package clientconfig
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"mcpipe/lib/document"
+)
+
+// A Client is one row of the table of clients.
+type Client struct {
+	Name   string // as typed after -client
+	Title  string // as its makers write it
+	Format document.Format
+
+	key string // the top-level key that holds the servers
+
+	// user lists the places where the user's file may be, best first, and
+	// project does so relative to a project's folder.
+	user    func(Host) []string
+	project []string
+	also    func(Host) []string // further user files, read but not written
+	local   bool                // the user's file also has servers for each project
+
+	program string // a command that shows the client is installed
+	folder  string // a folder of HOME that does
+
+	syntax   syntax
+	shape    shape
+	reserved []string // names that the client keeps for itself
+}
+
+// A shape is how a client spells an entry. An empty key is a setting that
+// the client lacks.
+type shape struct {
+	stdioType, remoteType string // values of "type"
+	command, args         string // with no args key, command is a list that includes them
+	env, cwd              string
+	url, headers          string
+
+	passEnv               string // a list of variables to pass on
+	bearerEnv, headersEnv string // variables that hold a token, and headers' values
+
+	timeout        string
+	timeoutUnit    time.Duration
+	timeoutDefault time.Duration // written when none is asked for
+	timeoutCalls   bool          // the timeout bounds calls too
+
+	labelled   bool     // an entry repeats its name, and is off unless enabled
+	untypedSSE bool     // a URL with no type is an HTTP+SSE server
+	barredEnv  []string // variables that an entry may not set
+}
+
+// Lookup returns the client with the given name.
+func Lookup(name string) (*Client, error) {
+	var names []string
+	for _, c := range All() {
+		if c.Name == name {
+			return c, nil
+		}
+		names = append(names, c.Name)
+	}
+	return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(names, ", "))
+}
+
+// Remote reports whether the client reaches a URL by itself.
+func (c *Client) Remote() bool { return c.shape.url != "" }
+
+// HasCwd reports whether an entry can name its working folder.
+func (c *Client) HasCwd() bool { return c.shape.cwd != "" }
+
+// Timeout reports whether an entry can set its start-up time, and whether
+// that setting bounds each call as well.
+func (c *Client) Timeout() (startup, calls bool) { return c.shape.timeout != "", c.shape.timeoutCalls }
