@@ -109,7 +109,7 @@ type burst struct {
 
 	mu      sync.Mutex
 	active  bool
-	writers []*Writer // while not active, only the reader touches it
+	writers []*Writer
 }
 
 func (b *burst) Read(p []byte) (int, error) {
@@ -121,14 +121,18 @@ func (b *burst) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// end is also for whoever is about to block the reader.
 func (b *burst) end() {
+	if b == nil {
+		return
+	}
 	b.mu.Lock()
-	b.active = false
+	writers := append(make([]*Writer, 0, 4), b.writers...)
+	b.active, b.writers = false, slices.Delete(b.writers, 0, len(b.writers))
 	b.mu.Unlock()
-	for _, w := range b.writers {
+	for _, w := range writers {
 		w.flush()
 	}
-	b.writers = slices.Delete(b.writers, 0, len(b.writers))
 }
 
 // adopt reports whether the burst will flush w.

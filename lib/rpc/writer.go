@@ -45,6 +45,11 @@ func (w *Writer) Send(m *Message) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.weight >= room {
+		w.mu.Unlock()
+		m.burst.end()
+		w.mu.Lock()
+	}
 	for w.weight >= room && w.err == nil {
 		w.drainSoon()
 		w.changed.Wait()

@@ -1,0 +1,109 @@
+package era
+
+import (
+	"cmp"
+	"slices"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// An upgrade is the Handler for an old client and a new server. It holds what
+// the old era keeps in a session, and puts that into each request.
+type upgrade struct {
+	*rpc.Link
+	discovered string // the result of server/discover
+	calls      rpc.Calls[*rounds]
+
+	mu       rpc.Mutex
+	revision string            // the client's
+	hello    string            // the params of its handshake
+	level    string            // JSON text, or "" for no logs
+	retries  map[rpc.ID]rpc.ID // the client's id for each round that is open under one of ours
+	listener listener
+}
+
+func newUpgrade(link *rpc.Link, hello string) *upgrade {
+	u := &upgrade{Link: link, retries: map[rpc.ID]rpc.ID{}}
+	u.greeted(hello)
+	return u
+}
+
+func (u *upgrade) greeted(hello string) {
+	u.revision = mcp.Negotiate(raw.String(hello, "protocolVersion"))
+	capabilities := withoutTasks(raw.Delete(raw.Get(hello, "capabilities"), "roots", "listChanged"))
+	u.hello = raw.Object("capabilities", cmp.Or(capabilities, "{}"), "clientInfo", raw.Get(hello, "clientInfo"))
+}
+
+// stamp returns params with the session in their _meta.
+func (u *upgrade) stamp(params string) string {
+	params = mcp.Stamp(params, raw.Get(u.hello, "capabilities"), raw.Get(u.hello, "clientInfo"))
+	if u.level != "" {
+		params = raw.Set(params, u.level, "_meta", mcp.KeyLogLevel)
+	}
+	return params
+}
+
+func (u *upgrade) FromClient(m *rpc.Message) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch {
+	case m.Kind == rpc.Response, m.Method == mcp.RootsChanged:
+	case m.Method == mcp.Initialized:
+		u.listenForChanges()
+	case m.Kind == rpc.Notification:
+		u.cancel(m)
+	case mcp.Version(m) != "":
+		u.mu.Post(u.Server, m)
+	case m.Method == mcp.Initialize:
+		u.greeted(m.Params)
+		u.mu.Post(u.Client, m.Reply(u.greeting()))
+	case m.Method == mcp.Ping:
+		u.mu.Post(u.Client, m.Reply("{}"))
+	case m.Method == mcp.SetLevel:
+		u.mu.Post(u.Client, u.setLevel(m))
+	case m.Method == mcp.Subscribe, m.Method == mcp.Unsubscribe:
+		u.subscribe(m)
+	default:
+		if err := u.calls.Add(m, &rounds{}); err != nil {
+			u.mu.Post(u.Client, m.Fail(err))
+		} else {
+			u.mu.Post(u.Server, m.WithParams(u.stamp(m.Params)))
+		}
+	}
+}
+
+func (u *upgrade) greeting() string {
+	return raw.Object(
+		"protocolVersion", raw.Quote(u.revision),
+		"capabilities", withoutTasks(cmp.Or(raw.Get(u.discovered, "capabilities"), "{}")),
+		"serverInfo", cmp.Or(raw.Get(u.discovered, "_meta", mcp.KeyServerInfo), anonymous),
+		"instructions", raw.Get(u.discovered, "instructions"))
+}
+
+func (u *upgrade) setLevel(m *rpc.Message) *rpc.Message {
+	level := raw.String(m.Params, "level")
+	if !slices.Contains(logLevels, level) {
+		return m.Fail(rpc.Errorf(rpc.CodeInvalidParams, "unknown log level %q; the levels are %q", level, logLevels))
+	}
+	u.level = raw.Quote(level)
+	return m.Reply("{}")
+}
+
+func (u *upgrade) FromServer(m *rpc.Message) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if m.Kind == rpc.Response {
+		u.answered(m.ID, m)
+		return
+	}
+	if listen := cmp.Or(mcp.SubscriptionOf(m), m.Cancels()); u.Server.Owns(listen) {
+		u.heard(listen, m)
+		return
+	}
+	if u.Server.Owns(m.Related) {
+		m = m.WithRelated(u.retries[m.Related])
+	}
+	u.mu.Post(u.Client, m)
+}

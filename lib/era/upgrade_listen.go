@@ -1,0 +1,124 @@
+package era
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// relistenPause is the wait before a listen that the server ended is opened again.
+const relistenPause = time.Second
+
+// A listener is the one listen that gives an old client its notifications. To
+// change what it asks for, the next is opened first, so that none is missed.
+type listener struct {
+	wanted  mcp.Subscription
+	current rpc.ID         // acknowledged
+	next    rpc.ID         // not yet
+	waiting []*rpc.Message // the client's requests that next will settle
+}
+
+func (u *upgrade) listenForChanges() {
+	for _, list := range []mcp.List{mcp.Tools, mcp.Prompts, mcp.Resources} {
+		if raw.Get(u.discovered, "capabilities", list.Capability, "listChanged") == "true" {
+			u.listener.wanted.Methods = append(u.listener.wanted.Methods, list.Changed)
+		}
+	}
+	u.listen()
+}
+
+func (u *upgrade) subscribe(m *rpc.Message) {
+	l, uri := &u.listener, raw.String(m.Params, "uri")
+	if raw.Get(u.discovered, "capabilities", "resources", "subscribe") != "true" {
+		u.mu.Post(u.Client, m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server offers no subscriptions to resources")))
+		return
+	}
+	l.wanted.URIs = slices.DeleteFunc(l.wanted.URIs, func(other string) bool { return other == uri })
+	if m.Method == mcp.Subscribe {
+		l.wanted.URIs = append(l.wanted.URIs, uri)
+	}
+	l.waiting = append(l.waiting, m)
+	u.listen()
+}
+
+// listen replaces the listen with one for what is wanted now.
+func (u *upgrade) listen() {
+	l := &u.listener
+	u.stopListen(&l.next)
+	if len(l.wanted.Methods)+len(l.wanted.URIs) == 0 {
+		u.stopListen(&l.current)
+		u.settleWaiting("", nil)
+		return
+	}
+	request := rpc.NewRequest(u.Server.NewID(), mcp.Listen, u.stamp(raw.Object("notifications", l.wanted.Filter())))
+	l.next = request.ID
+	u.mu.After(func() {
+		u.Server.Ask(request, func(reply *rpc.Message) {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			u.listenEnded(request.ID, reply.Err())
+		})
+	})
+}
+
+func (u *upgrade) stopListen(id *rpc.ID) {
+	if old := *id; old != "" {
+		u.mu.After(func() { u.Server.Cancel(old, "replaced") })
+	}
+	*id = ""
+}
+
+// heard takes a notification of one of our listens.
+func (u *upgrade) heard(id rpc.ID, m *rpc.Message) {
+	switch l := &u.listener; {
+	case m.Method == rpc.MethodCancelled:
+		u.listenEnded(id, nil)
+	case m.Method == mcp.Acknowledged && id == l.next:
+		u.stopListen(&l.current)
+		l.current, l.next = id, ""
+		u.settleWaiting(raw.Get(m.Params, "notifications", "resourceSubscriptions"), nil)
+	case m.Method != mcp.Acknowledged && id == l.current:
+		u.mu.Post(u.Client, m.WithParams(withoutMeta(m.Params, mcp.KeySubscription)).WithRelated(""))
+	}
+}
+
+func (u *upgrade) listenEnded(id rpc.ID, refusal *rpc.Error) {
+	switch l := &u.listener; id {
+	case l.next:
+		l.next = ""
+		u.settleWaiting("", refusal)
+	case l.current:
+		l.current = ""
+		time.AfterFunc(relistenPause, func() {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			if u.Ctx.Err() == nil && l.current == "" && l.next == "" {
+				u.listen()
+			}
+		})
+	}
+}
+
+// settleWaiting answers the client's requests to subscribe, given the JSON
+// array of resources that the server has granted, or its refusal.
+func (u *upgrade) settleWaiting(granted string, refusal *rpc.Error) {
+	l, has := &u.listener, map[string]bool{}
+	for uri := range raw.Items(granted) {
+		has[raw.String(uri)] = true
+	}
+	for _, m := range l.waiting {
+		uri := raw.String(m.Params, "uri")
+		at := slices.Index(l.wanted.URIs, uri)
+		if m.Method == mcp.Unsubscribe || has[uri] || at < 0 {
+			u.mu.Post(u.Client, m.Reply("{}"))
+			continue
+		}
+		l.wanted.URIs = slices.Delete(l.wanted.URIs, at, at+1)
+		u.mu.Post(u.Client, m.Fail(cmp.Or(refusal, rpc.Errorf(rpc.CodeInvalidParams, "the server gives no updates of %q", uri))))
+	}
+	l.waiting = nil
+}

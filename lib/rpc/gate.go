@@ -1,0 +1,85 @@
+package rpc
+
+import "sync"
+
+// gateRoom is how many bytes a Gate holds before it makes senders wait.
+const gateRoom = 4 << 20
+
+// A Gate lets a stage do something slow, such as a handshake, before the
+// messages that follow, without blocking their reader or changing their order.
+type Gate struct {
+	handle func(*Message)
+
+	mu      sync.Mutex
+	changed sync.Cond
+	busy    bool // the gate's goroutine is running
+	tasks   []func()
+	held    []*Message
+	bytes   int
+}
+
+// NewGate returns an open Gate in front of handle.
+func NewGate(handle func(*Message)) *Gate {
+	g := &Gate{handle: handle}
+	g.changed.L = &g.mu
+	return g
+}
+
+// Pass handles m, or holds it while there are tasks. A response is never held,
+// since a task may be waiting for a server that waits for it.
+func (g *Gate) Pass(m *Message) {
+	if m.Kind == Response || !g.hold(m) {
+		g.handle(m)
+	}
+}
+
+func (g *Gate) hold(m *Message) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.bytes >= gateRoom {
+		g.mu.Unlock()
+		m.burst.end()
+		g.mu.Lock()
+	}
+	for g.bytes >= gateRoom {
+		g.changed.Wait()
+	}
+	if g.busy {
+		g.held, g.bytes = append(g.held, m), g.bytes+len(m.Text)
+	}
+	return g.busy
+}
+
+// Defer runs task on the gate's goroutine, after earlier tasks and before any
+// held message. The task may wait, but must return once the server hangs up.
+func (g *Gate) Defer(task func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tasks = append(g.tasks, task)
+	if !g.busy {
+		g.busy = true
+		go func() {
+			for step := g.next(); step != nil; step = g.next() {
+				step()
+			}
+		}()
+	}
+}
+
+func (g *Gate) next() func() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.tasks) > 0 {
+		task := g.tasks[0]
+		g.tasks = g.tasks[1:]
+		return task
+	}
+	if len(g.held) > 0 {
+		m := g.held[0]
+		g.held[0], g.held, g.bytes = nil, g.held[1:], g.bytes-len(m.Text)
+		g.changed.Broadcast()
+		return func() { g.handle(m) }
+	}
+	g.busy, g.tasks, g.held = false, nil, nil
+	return nil
+}
