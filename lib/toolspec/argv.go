@@ -1,0 +1,261 @@
+package toolspec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpipe/lib/helptext"
+)
+
+// Argv returns the command line of a call, starting with the program as the
+// Spec names it. It is an error if the command might read an operand or a value
+// as an option, and no spelling prevents that.
+//
+// The order is: each parent with its options, options, operands, options that
+// would swallow an operand, and the expression. The order of the arguments'
+// keys, which clients do not keep, plays no part.
+func (c *Call) Argv() ([]string, error) {
+	s, line := c.spec, &line{}
+	for i, word := range s.Command {
+		for _, parent := range s.Parents {
+			if parent.Before == i {
+				line.options(parent.Options, c.listed(parent.Name, 0))
+			}
+		}
+		line.add(word)
+	}
+	var leading, greedy, trailing []Use
+	for _, p := range s.Options {
+		switch uses := c.of(p); {
+		case p.Trailing:
+			trailing = append(trailing, uses...)
+		case p.Variadic:
+			greedy = append(greedy, uses...)
+		default:
+			leading = append(leading, uses...)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped }):
+		c.addScoped(line, append(leading, greedy...))
+	case c.needsDashes(len(leading)):
+		line.options(s.Options, append(greedy, leading...))
+		c.addOperands(line, true)
+	default:
+		line.options(s.Options, leading)
+		c.addOperands(line, false)
+		line.options(s.Options, greedy)
+	}
+	line.options(s.Options, append(trailing, c.listed(expressionName, 0)...))
+	return line.argv, line.err
+}
+
+// listed returns the uses that a list gave.
+func (c *Call) listed(name string, index int) []Use {
+	return c.where(func(u Use) bool { return u.list == name && u.index == index })
+}
+
+// needsDashes reports whether the operands are to follow a "--", given the
+// number of options before them. It is left out where it can be, because to some
+// commands it means more than the end of options.
+func (c *Call) needsDashes(options int) bool {
+	s := c.spec
+	var given []Use
+	for _, p := range s.Operands {
+		given = append(given, c.of(p)...)
+	}
+	switch {
+	case len(given) == 0, slices.ContainsFunc(s.Options, func(p *Param) bool { return p.Trailing }):
+		return false
+	case slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.AfterDashes }):
+		return given[len(given)-1].AfterDashes
+	case options == 0 && len(s.Command) == 1 && given[0].Type == helptext.Path && s.isCluster(given[0].Values[0]):
+		return true
+	}
+	return s.EndOfOptions && slices.ContainsFunc(given, func(u Use) bool { return isDashed(u.Values[0]) })
+}
+
+// isCluster reports whether word could be options in the style without a dash,
+// which some commands accept as their first argument. Only commands with long
+// options count, since those know "--".
+func (s *Spec) isCluster(word string) bool {
+	for _, letter := range word {
+		if !hasFlag(s.Options, "-"+string(letter)) {
+			return false
+		}
+	}
+	return word != "" && slices.ContainsFunc(s.Options, func(p *Param) bool { return slices.ContainsFunc(p.Flags, isLong) })
+}
+
+// addOperands adds the operands, with a "--" among them if dashes is set.
+func (c *Call) addOperands(line *line, dashes bool) {
+	s := c.spec
+	dashesAt := max(slices.IndexFunc(s.Operands, func(p *Param) bool { return p.AfterDashes }), 0)
+	first := true
+	for i, p := range s.Operands {
+		if dashes && i == dashesAt {
+			line.add("--")
+		}
+		for _, u := range c.of(p) {
+			word := u.Values[0]
+			switch {
+			case first && !u.AfterDashes && slices.Contains(s.Subcommands, word):
+				line.fail(u, fmt.Errorf("%q would run another command, %s %s; use that command's tool, if it is listed", word, s.Line(), word))
+			case u.Verbatim, dashes && i >= dashesAt:
+				line.add(word)
+			default:
+				line.operand(s.Options, u)
+			}
+			first = false
+		}
+	}
+}
+
+// addScoped adds operands that take options of their own. The options that were
+// given as properties go with the first value of the last operand, the output.
+func (c *Call) addScoped(line *line, options []Use) {
+	s := c.spec
+	for i, p := range s.Operands {
+		if i == len(s.Operands)-1 {
+			line.options(s.Options, options)
+		}
+		lists := map[int][]Use{}
+		for _, u := range c.where(func(u Use) bool { return u.list == p.Name+"_options" }) {
+			lists[u.index] = append(lists[u.index], u)
+		}
+		for index, u := range c.of(p) {
+			if line.options(s.Options, lists[index]); len(p.Flags) > 0 {
+				line.options(s.Options, []Use{u})
+			} else {
+				line.operand(s.Options, u)
+			}
+		}
+	}
+}
+
+// A line is a command line in the making, or the first reason why there is none.
+type line struct {
+	argv []string
+	err  error
+}
+
+func (l *line) add(words ...string) { l.argv = append(l.argv, words...) }
+
+func (l *line) fail(u Use, err error) {
+	l.err = cmp.Or(l.err, fmt.Errorf("%s: %w", u.Name, err))
+}
+
+// operand adds an operand that no "--" protects from being one of known.
+func (l *line) operand(known []*Param, u Use) {
+	word := u.Values[0]
+	key, _, assigns := strings.Cut(word, "=")
+	special := isDashed(word) || assigns && hasFlag(known, key) ||
+		slices.Contains(operators, word) && slices.ContainsFunc(known, func(p *Param) bool { return p.Trailing })
+	switch {
+	case u.Type == helptext.Path && (special || strings.HasPrefix(word, "@")): // to some, @FILE is a file of options
+		l.add("./" + word)
+	case special:
+		l.fail(u, fmt.Errorf("%q would be read as an option. Give an option as its own property; for text that starts so, "+
+			"use an option that takes it, or write it another way", excerpt(word)))
+	default:
+		l.add(word)
+	}
+}
+
+// options adds uses of the options known.
+func (l *line) options(known []*Param, uses []Use) {
+	for _, u := range uses {
+		switch {
+		case len(u.Flags) == 0: // an operator
+			l.add(u.Values...)
+		case len(u.Values) == 0:
+			l.add(u.bareFlag() + u.specifier)
+		default:
+			words, err := u.spell(known)
+			if l.add(words...); err != nil {
+				l.fail(u, err)
+			}
+		}
+	}
+}
+
+// bareFlag returns the spelling for an option without a value: if there is one
+// that never takes a value, that one.
+func (p *Param) bareFlag() string {
+	for _, flag := range p.Flags {
+		if _, attaches := p.Attach[flag]; !attaches {
+			return flag
+		}
+	}
+	return p.Flags[0]
+}
+
+// spell returns the words of an option with its value.
+func (u Use) spell(known []*Param) ([]string, error) {
+	flag := u.valueFlag()
+	attach, value := u.Attach[flag], u.Values[0]
+	flag += u.specifier
+	single := len(u.Values) == 1
+	switch {
+	case single && attach == helptext.Equals:
+		return []string{flag + "=" + value}, nil
+	case single && attach == helptext.Glued && value == "":
+		return nil, errors.New("its value cannot be empty")
+	case single && attach == helptext.Glued && hasFlag(known, flag+value):
+		return nil, fmt.Errorf("with this value it would be read as the option %s", flag+value)
+	case single && attach == helptext.Glued:
+		return []string{flag + value}, nil
+	}
+	words := []string{flag}
+	for _, value := range u.Values {
+		switch {
+		case !isDashed(value), u.Value == helptext.Required && !u.Variadic && isInert(value) && !hasFlag(known, value):
+			words = append(words, value)
+		case u.Type == helptext.Path:
+			words = append(words, "./"+value)
+		case single && isLong(flag):
+			return []string{flag + "=" + value}, nil
+		case single && len(flag) == 2 && !hasFlag(known, flag+value):
+			return []string{flag + value}, nil
+		default:
+			return nil, fmt.Errorf("%q could be read as an option; write it so that it does not start with a dash", excerpt(value))
+		}
+	}
+	return words, nil
+}
+
+// valueFlag returns the spelling that binds a value most firmly.
+func (u Use) valueFlag() string {
+	firmness := func(flag string) int {
+		attach, attaches := u.Attach[flag]
+		switch {
+		case !attaches:
+			return 0
+		case attach == helptext.Equals:
+			return 4
+		case len(flag) == 2 && isDashed(u.Values[0]): // more commands take -o-x than --output=-x
+			return 3
+		case isLong(flag):
+			return 2
+		}
+		return 1
+	}
+	return slices.MaxFunc(u.Flags, func(a, b string) int { return firmness(a) - firmness(b) })
+}
+
+func isDashed(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+func isLong(flag string) bool { return strings.HasPrefix(flag, "--") }
+
+// isInert reports whether a dashed word lacks the shape of an option: "-1",
+// "- item" or "-----BEGIN".
+func isInert(word string) bool {
+	return strings.ContainsAny(word[1:2], "0123456789. \t\n") || strings.HasPrefix(word, "---")
+}
+
+func hasFlag(params []*Param, flag string) bool {
+	return slices.ContainsFunc(params, func(p *Param) bool { return slices.Contains(p.Flags, flag) })
+}

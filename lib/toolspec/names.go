@@ -1,0 +1,137 @@
+package toolspec
+
+import (
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// maxName leaves a server's name and a client's prefix room in the 60
+// characters that the strictest client allows a tool.
+const maxName = 40
+
+// maxProperty is the longest property name that model providers take.
+const maxProperty = 64
+
+func isAlnum(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
+
+// snake joins the runs of ASCII letters and digits in text with underscores.
+func snake(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !isAlnum(r) }), "_")
+}
+
+// shorten cuts name to at most limit characters, keeping distinct names apart.
+func shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return name
+	}
+	return fmt.Sprintf("%s_%04x", name[:limit-5], crc32.ChecksumIEEE([]byte(name))&0xffff)
+}
+
+func toolName(command []string) string {
+	var words []string
+	for _, word := range command {
+		words = append(words, strings.TrimSuffix(filepath.Base(word), ".exe"))
+	}
+	name := snake(strings.ReplaceAll(strings.Join(words, " "), "+", "p"))
+	if name == "" || name[0] <= '9' { // some providers want a letter first
+		name = strings.TrimSuffix("run_"+name, "_")
+	}
+	return shorten(name, maxName)
+}
+
+// optionName names an option after its first long flag. The case of a single
+// letter is kept, since it tells options apart.
+func optionName(flags []string) string {
+	flag := flags[0]
+	for _, f := range flags {
+		if flagLength(f) > flagLength(flag) {
+			flag = f
+		}
+	}
+	name := snake(flag)
+	switch {
+	case name == "":
+		return fmt.Sprintf("flag_%x", strings.TrimLeft(flag, "-"))
+	case name[0] <= '9':
+		return "flag_" + name
+	}
+	return name
+}
+
+// flagLength ranks "-x" below "-word" below "--word".
+func flagLength(flag string) int {
+	switch {
+	case strings.HasPrefix(flag, "--"):
+		return 2
+	case len(flag) > 2:
+		return 1
+	}
+	return 0
+}
+
+// A namespace hands out distinct names.
+type namespace map[string]bool
+
+// claim takes the first of the candidates that is free, or else the first
+// candidate with a number.
+func (n namespace) claim(limit int, candidates ...string) string {
+	for i := 0; ; i++ {
+		var name string
+		if i < len(candidates) {
+			name = candidates[i]
+		} else {
+			name = candidates[0] + "_" + strconv.Itoa(i-len(candidates)+2)
+		}
+		if name = shorten(name, limit); !n[name] {
+			n[name] = true
+			return name
+		}
+	}
+}
+
+// Distinguish numbers the tools that share a name with an earlier one.
+func Distinguish(specs []*Spec) {
+	names := namespace{}
+	for _, s := range specs {
+		if names[s.Name] {
+			s.Name = names.claim(maxName, s.Name)
+		}
+		names[s.Name] = true
+	}
+}
+
+// nearest returns the one of names that name was most likely meant to be, or "".
+func nearest(name string, names []string) string {
+	name = strings.ToLower(snake(name[:min(len(name), maxProperty)]))
+	best, least := "", len(name)/3+1
+	for _, candidate := range names {
+		if d := distance(name, strings.ToLower(candidate)); d < least {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+// distance counts the edits that make b of a.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

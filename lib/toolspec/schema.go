@@ -1,0 +1,136 @@
+package toolspec
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"mcpipe/lib/helptext"
+	"mcpipe/lib/raw"
+)
+
+// Schema returns the tool's input schema. It keeps to what every client and
+// provider takes: one type for each property, items for each array, enums only
+// of strings, and no references or alternatives.
+func (s *Spec) Schema() json.RawMessage {
+	if s.saved != nil {
+		return json.RawMessage(s.saved.schema)
+	}
+	var properties, required []string
+	for _, p := range s.listed() {
+		properties = append(properties, p.Name, p.schema())
+		if p.Required {
+			required = append(required, raw.Quote(p.Name))
+		}
+	}
+	for _, l := range s.lists() {
+		if slices.ContainsFunc(l.options, visible) {
+			properties = append(properties, l.name, described(l.schema(), l.description(s)))
+		}
+	}
+	properties = append(properties, stdinName, stringSchema, cwdName, stringSchema)
+	schema := `{"type":"object","properties":` + raw.Object(properties...)
+	if len(required) > 0 {
+		schema += `,"required":` + raw.Array(required...)
+	}
+	return json.RawMessage(schema + `,"additionalProperties":false}`)
+}
+
+const stringSchema = `{"type":"string"}`
+
+func arrayOf(items string) string { return `{"type":"array","items":` + items + `}` }
+
+func described(schema, description string) string {
+	if description == "" {
+		return schema
+	}
+	return schema[:len(schema)-1] + `,"description":` + raw.Quote(description) + `}`
+}
+
+// bareNote marks an option whose value is optional, whatever the budget.
+const bareNote = `"" is bare`
+
+func (p *Param) schema() string {
+	schema, description := stringSchema, p.Description
+	switch {
+	case p.Value == helptext.None:
+		return described(`{"type":"boolean"}`, description)
+	case p.Words > 1:
+		schema = arrayOf(schema)
+		description = strings.TrimSuffix("Each ["+strings.Join(p.placeholders, ", ")+"]: "+description, ": ")
+	case len(p.Choices) > 0 && p.Value == helptext.Required:
+		schema = `{"type":"string","enum":` + raw.Marshal(p.Choices) + `}`
+	case p.Value == helptext.Optional: // no enum, since some providers refuse "" in one
+		description = cmp.Or(withNote(description, "", strings.Join(append(slices.Clip(p.Choices), bareNote), ", ")), bareNote)
+		if p.Description == "" {
+			description = strings.Trim(description, "()")
+		}
+	case p.Type == helptext.Integer, p.Type == helptext.Number:
+		schema = `{"type":"` + string(p.Type) + `"}`
+	}
+	if p.Repeatable || p.Variadic {
+		schema = arrayOf(schema)
+	}
+	return described(schema, description)
+}
+
+func (l list) schema() string {
+	if l.scope != nil {
+		return arrayOf(arrayOf(stringSchema))
+	}
+	return arrayOf(stringSchema)
+}
+
+func (l list) description(s *Spec) string {
+	const form = `"name" or "name=value"`
+	switch {
+	case l.scope != nil:
+		return "For each " + l.scope.Name + " in turn, the options that go just before it, as " + form +
+			`; a name may end in ":specifier". Takes every option in the help, listed here or not`
+	case l.before > 0:
+		return "Options before " + s.Command[l.before] + ", as " + form
+	}
+	return "The whole expression in order, in place of its single properties: each " + form + `, or "(", ")" or "!"`
+}
+
+// Fit drops descriptions of options until the schemas of specs come to at most
+// budget bytes, or none is left. Each tool keeps those of its commonest options
+// the longest.
+func Fit(specs []*Spec, budget int) {
+	type ranked struct {
+		*Param
+		rank int
+	}
+	var all []ranked
+	for _, s := range specs {
+		budget -= len(s.Schema())
+		options := filter(s.Options, func(p *Param) bool { return !p.Unlisted && !p.Hidden })
+		slices.SortStableFunc(options, func(a, b *Param) int { return a.obscurity() - b.obscurity() })
+		for i, p := range options {
+			all = append(all, ranked{p, i})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return b.rank - a.rank })
+	for _, p := range all {
+		if budget >= 0 {
+			return
+		}
+		budget += len(p.schema())
+		p.Description = ""
+		budget -= len(p.schema())
+	}
+}
+
+// obscurity is low for the options that a caller most needs explained. Authors
+// put the common ones in the short help and give them a letter, and a name that
+// is only a letter says nothing by itself.
+func (p *Param) obscurity() int {
+	switch {
+	case len(p.Name) == 1:
+		return p.rarity
+	case slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 }):
+		return p.rarity + 1
+	}
+	return p.rarity + 3
+}
