@@ -1,0 +1,137 @@
+// Package fold puts a long tool list behind three tools that search, describe
+// and call the rest, so that a model reads only the definitions that it needs.
+//
+// Rules judge real tools, never the folding ones. So a fold marks its tools in
+// _meta, and gives the flat list to whoever asks with the same key: see [Around].
+package fold
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// A Source returns the tools as they are now, for the sake of request. If name
+// is not "", only the tool of that name matters. It may wait.
+type Source func(ctx context.Context, request *rpc.Message, name string) (*Catalog, error)
+
+// Over folds a server whose tools are known in this process. Next gets the calls
+// of real tools and of [Catalog.Fixed] ones, and no tools/list.
+func Over(next rpc.End, source Source) rpc.End {
+	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return &folder{Link: link, source: source} })
+}
+
+// A folder serves the folding tools in one conversation.
+type folder struct {
+	*rpc.Link
+	source Source
+
+	latest   atomic.Pointer[Catalog]
+	searcher Searcher
+	waiting  rpc.Calls[struct{}]           // requests that wait for the source
+	watched  rpc.Calls[func(*rpc.Message)] // requests passed on, with who takes the response
+}
+
+func (f *folder) FromClient(m *rpc.Message) { f.route(m, calledTool(m)) }
+
+// route handles a message of the client that calls tool, or none if that is "".
+func (f *folder) route(m *rpc.Message, tool string) {
+	switch {
+	case tool == CallTool:
+		f.call(m)
+	case tool == SearchTools:
+		f.search(m)
+	case tool == DescribeTool:
+		f.describe(m)
+	case isList(m):
+		f.list(m)
+	default:
+		if id := m.Cancels(); id != "" {
+			f.waiting.Take(id)
+			f.watched.Take(id)
+		}
+		f.Server.Send(m)
+	}
+}
+
+func (f *folder) FromServer(m *rpc.Message) {
+	if m.Kind == rpc.Response {
+		if call, ok := f.watched.Take(m.ID); ok {
+			call.Value(m)
+			return
+		}
+	}
+	f.Client.Send(m)
+}
+
+// watch passes m on, and gives its response to then.
+func (f *folder) watch(m *rpc.Message, then func(reply *rpc.Message)) {
+	if err := f.watched.Add(m, then); err != nil {
+		then(m.Fail(err))
+		return
+	}
+	f.Server.Send(m)
+}
+
+// consult gives the catalog to then, unless m is cancelled first or must fail.
+func (f *folder) consult(m *rpc.Message, name string, then func(*Catalog)) {
+	if err := f.waiting.Add(m, struct{}{}); err != nil {
+		f.Client.Send(m.Fail(err))
+		return
+	}
+	go func() {
+		catalog, err := f.source(f.Ctx, m, name)
+		switch _, open := f.waiting.Take(m.ID); {
+		case !open:
+		case err == nil:
+			f.latest.Store(catalog)
+			then(catalog)
+		case isList(m):
+			f.Client.Send(m.Fail(err))
+		default:
+			f.answer(m, mcp.Failure(err))
+		}
+	}()
+}
+
+func (f *folder) list(m *rpc.Message) {
+	if raw.String(m.Params, "cursor") != "" {
+		f.Client.Send(m.Fail(rpc.Errorf(rpc.CodeInvalidParams, "unknown cursor: this list has one page")))
+		return
+	}
+	f.consult(m, "", func(c *Catalog) { f.Client.Send(c.answer(m)) })
+}
+
+func (f *folder) answer(m *rpc.Message, result mcp.ToolResult) {
+	f.Client.Send(mcp.Answer(m, raw.Marshal(result)))
+}
+
+func isList(m *rpc.Message) bool { return m.Kind == rpc.Request && m.Method == mcp.ListTools }
+
+// calledTool returns the name of the tool that m calls, if it calls one.
+func calledTool(m *rpc.Message) string {
+	if m.Kind != rpc.Request || m.Method != mcp.CallTool {
+		return ""
+	}
+	return raw.String(m.Params, "name")
+}
+
+// The names that a fold keeps for itself. The last three are served only by a
+// fold over several servers, as its [Catalog.Fixed] tools.
+const (
+	SearchTools  = "search_tools"
+	DescribeTool = "describe_tool"
+	CallTool     = "call_tool"
+
+	ListServers      = "list_servers"
+	ActivateServer   = "activate_server"
+	DeactivateServer = "deactivate_server"
+)
+
+func reserved(name string) bool {
+	return slices.Contains([]string{SearchTools, DescribeTool, CallTool, ListServers, ActivateServer, DeactivateServer}, name)
+}

@@ -1,0 +1,81 @@
+package fold
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpipe/lib/rank"
+	"mcpipe/lib/raw"
+)
+
+// A Searcher keeps its index for as long as it is given the same tools. The
+// zero Searcher is ready, and it is safe for concurrent use.
+type Searcher struct {
+	mu    sync.Mutex
+	tools []Tool
+	index *rank.Index
+}
+
+// Search returns up to limit of the tools that fit query, best first. A tool of
+// that very name comes before all, and an empty query takes them in order.
+func (s *Searcher) Search(tools []Tool, query string, limit int) Found {
+	var best []int
+	if query = strings.TrimSpace(query); query == "" || query == "*" {
+		for i := range min(limit, len(tools)) {
+			best = append(best, i)
+		}
+	} else {
+		best = s.indexOf(tools).Search(query, limit)
+	}
+	if exact := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == query }); exact >= 0 {
+		best = slices.Insert(slices.DeleteFunc(best, func(i int) bool { return i == exact }), 0, exact)
+	}
+	found := Found{Tools: []Brief{}, Total: len(tools)}
+	for _, i := range best[:min(limit, len(best))] {
+		found.Tools = append(found.Tools, tools[i].Brief())
+	}
+	return found
+}
+
+func (s *Searcher) indexOf(tools []Tool) *rank.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	same := func(a, b Tool) bool { return a.Definition == b.Definition && a.Context == b.Context }
+	if s.index == nil || !slices.EqualFunc(s.tools, tools, same) {
+		s.index = rank.New(len(tools), func(i int) rank.Document { return tools[i].document() })
+	}
+	s.tools = tools
+	return s.index
+}
+
+func (t Tool) document() rank.Document {
+	d := rank.Document{Name: t.Name, Context: t.Context}
+	for key, value := range raw.Members(t.Definition) {
+		switch key {
+		case "title":
+			d.Context += " " + raw.String(value)
+		case "description":
+			d.Summary, d.Details = firstSentence(raw.String(value))
+		case "inputSchema":
+			d.Parameters = parameterText(value)
+		}
+	}
+	return d
+}
+
+func parameterText(schema string) string {
+	var texts []string
+	for name, property := range raw.Members(raw.Get(schema, "properties")) {
+		texts = append(texts, name)
+		for key, value := range raw.Members(property) {
+			switch key {
+			case "description":
+				texts = append(texts, raw.String(value))
+			case "enum":
+				texts = append(texts, value)
+			}
+		}
+	}
+	return strings.Join(texts, " ")
+}

@@ -1,0 +1,173 @@
+package fold
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// DefaultLimit is how many tools a search gives unless it is told.
+const DefaultLimit = 8
+
+// Define returns the definition of a folding or fixed tool. Properties is the
+// JSON text of its parameters' schemas, by name.
+func Define(name, description string, annotations mcp.Annotations, properties string, required ...string) string {
+	schema := raw.Object("type", `"object"`, "properties", properties)
+	if len(required) > 0 {
+		schema = raw.Set(schema, raw.Marshal(required), "required")
+	}
+	return raw.Marshal(mcp.Tool{
+		Name: name, Description: description, Annotations: &annotations,
+		InputSchema: json.RawMessage(schema), Meta: json.RawMessage(raw.Object(Key, "true")),
+	})
+}
+
+func definitions() []string {
+	const name = `"name":{"type":"string","description":"As search_tools gave it."}`
+	return []string{
+		Define(SearchTools, "Find tools for a task. More tools exist than are listed, so search before deciding that something cannot be done.",
+			mcp.Annotations{ReadOnly: true},
+			`{"query":{"type":"string","description":"The task in a few words, or a tool's or server's name. Empty lists tools in order."},
+			"limit":{"type":"integer","description":"The most tools to return; `+strconv.Itoa(DefaultLimit)+` by default."}}`, "query"),
+		Define(DescribeTool, "Get a tool's whole description and input schema.", mcp.Annotations{ReadOnly: true}, `{`+name+`}`, "name"),
+		Define(CallTool, "Call any tool, listed or not, and get its result.", mcp.Annotations{Destructive: true, OpenWorld: true},
+			`{`+name+`,"arguments":{"type":"object","additionalProperties":true,"description":"The tool's own arguments."},
+			"timeout_ms":{"type":"integer","description":"Give up after this long."}}`, "name"),
+	}
+}
+
+// Found is the answer of search_tools.
+type Found struct {
+	Tools []Brief `json:"tools"`
+	Total int     `json:"total"` // tools that were searched
+}
+
+func (f *folder) search(m *rpc.Message) {
+	arguments := raw.Get(m.Params, "arguments")
+	limit, err := number(arguments, "limit")
+	if !strings.HasPrefix(raw.Get(arguments, "query"), `"`) {
+		err = errors.New("query must be a string: say what the tool should do")
+	}
+	if err != nil {
+		f.answer(m, mcp.Failure(err))
+		return
+	}
+	f.consult(m, "", func(c *Catalog) {
+		f.answer(m, mcp.Structured(f.searcher.Search(c.Tools, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))))
+	})
+}
+
+func (f *folder) describe(m *rpc.Message) {
+	f.lookUp(m, func(tool *Tool) { f.answer(m, mcp.Structured(json.RawMessage(tool.Definition))) })
+}
+
+// lookUp gives then the tool that m's arguments name, or fails m.
+func (f *folder) lookUp(m *rpc.Message, then func(*Tool)) {
+	name := raw.String(m.Params, "arguments", "name")
+	if name == "" {
+		f.answer(m, mcp.Failure(errors.New("name must be the name of a tool; search_tools finds them")))
+		return
+	}
+	f.consult(m, name, func(c *Catalog) {
+		if tool := c.find(name); tool != nil {
+			then(tool)
+			return
+		}
+		hint := "search_tools finds those that exist"
+		if near := f.searcher.Search(c.Tools, name, 1).Tools; len(near) > 0 {
+			hint = "the nearest is " + near[0].Name + ", and search_tools finds others"
+		}
+		f.answer(m, mcp.Failure(fmt.Errorf("unknown tool %.200q; %s", name, hint)))
+	})
+}
+
+// call turns a call of call_tool into the call within it. The id, the progress
+// token and any answers to questions stay, so all that comes back passes unchanged.
+func (f *folder) call(m *rpc.Message) {
+	outer := raw.Get(m.Params, "arguments")
+	arguments, timeout, err := readCall(outer)
+	if err != nil {
+		f.answer(m, mcp.Failure(err))
+		return
+	}
+	send := func(tool *Tool) {
+		call := m.WithParams(raw.Set(raw.Set(m.Params, arguments, "arguments"), raw.Get(tool.Definition, "name"), "name"))
+		if timeout > 0 {
+			f.sendTimed(call, timeout)
+		} else {
+			f.Server.Send(call)
+		}
+	}
+	if tool := f.latest.Load().find(raw.String(outer, "name")); tool != nil {
+		send(tool) // if it has gone since, the server says so
+	} else {
+		f.lookUp(m, send)
+	}
+}
+
+// readCall reads call_tool's arguments. Models often send the inner ones as JSON in a string.
+func readCall(outer string) (arguments string, timeout time.Duration, err error) {
+	for key, value := range raw.Members(outer) {
+		switch key {
+		case "name", "timeout_ms":
+		case "arguments":
+			arguments = value
+		default:
+			return "", 0, fmt.Errorf("call_tool has no parameter %.200q; the tool's own go inside arguments", key)
+		}
+	}
+	if strings.HasPrefix(arguments, `"`) {
+		if arguments = strings.TrimSpace(raw.String(arguments)); arguments != "" && !json.Valid([]byte(arguments)) {
+			return "", 0, errors.New("arguments is a string that is not JSON; give an object")
+		}
+	}
+	if arguments == "" || arguments == "null" {
+		arguments = "{}"
+	}
+	if arguments[0] != '{' {
+		return "", 0, errors.New("arguments must be an object")
+	}
+	ms, err := number(outer, "timeout_ms")
+	return arguments, time.Duration(ms) * time.Millisecond, err
+}
+
+func (f *folder) sendTimed(call *rpc.Message, timeout time.Duration) {
+	late := fmt.Errorf("no answer within timeout_ms (%d), so the call was cancelled; it may have had its effect", timeout.Milliseconds())
+	sent := make(chan struct{})
+	defer close(sent)
+	timer := time.AfterFunc(timeout, func() {
+		<-sent
+		if open, _ := f.watched.Get(call.ID); open.Request != call {
+			return // it was cancelled, and its id may be another's by now
+		}
+		if _, open := f.watched.Take(call.ID); open {
+			f.Server.Send(rpc.NewCancel(call.ID, late.Error()))
+			f.answer(call, mcp.Failure(late))
+		}
+	})
+	f.watch(call, func(reply *rpc.Message) {
+		timer.Stop()
+		f.Client.Send(reply)
+	})
+}
+
+// number reads an optional count, which models may put in quotes. Absent is 0.
+func number(arguments, key string) (int, error) {
+	text := strings.Trim(raw.Get(arguments, key), `"`)
+	if text == "" || text == "null" {
+		return 0, nil
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(n >= 0) {
+		return 0, fmt.Errorf("%s must be a positive number", key)
+	}
+	return int(min(n, 1<<31-1)), nil
+}

@@ -1,0 +1,123 @@
+package rank
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kljensen/snowball/english"
+)
+
+const (
+	maxWord       = 64  // bytes; what is longer is data
+	maxQueryStems = 256 // the rest of a query is not read
+)
+
+type class uint8
+
+const (
+	gap class = iota
+	letter
+	unspaced // of a script that is written with no spaces
+)
+
+func classify(r rune) class {
+	switch {
+	case 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9':
+		return letter
+	case r < utf8.RuneSelf:
+		return gap
+	case unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai) || r == 'ー':
+		return unspaced
+	case unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit):
+		return letter
+	}
+	return gap
+}
+
+// words yields each run of letters and digits, or of an unspaced script.
+func words(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, run := 0, gap
+		for i, r := range text {
+			if c := classify(r); c != run {
+				if run != gap && !yield(text[start:i]) {
+					return
+				}
+				start, run = i, c
+			}
+		}
+		if run != gap {
+			yield(text[start:])
+		}
+	}
+}
+
+// stems returns the terms under which a word is found. One in camel case is
+// found whole and by its parts, since users type both GitHub and github.
+func stems(word string) []string {
+	if first, _ := utf8.DecodeRuneInString(word); classify(first) == unspaced {
+		return grams(word)
+	}
+	if len(word) > maxWord {
+		return nil
+	}
+	parts := humps(word)
+	if len(parts) > 1 {
+		parts = append(parts, word)
+	}
+	var found []string
+	for _, part := range parts {
+		if part = strings.ToLower(part); len(part) > 1 && !english.IsStopWord(part) {
+			found = append(found, english.Stem(part, true))
+		}
+	}
+	return found
+}
+
+// humps splits camel case: "parseHTMLPage" is parse, HTML and Page, but "URLs" is one word.
+func humps(word string) []string {
+	var parts []string
+	runes, start := []rune(word), 0
+	for i := 1; i < len(runes); i++ {
+		opensWord := i+2 < len(runes) && unicode.IsLower(runes[i+1]) && unicode.IsLower(runes[i+2])
+		if unicode.IsUpper(runes[i]) && (!unicode.IsUpper(runes[i-1]) || opensWord) {
+			parts, start = append(parts, string(runes[start:i])), i
+		}
+	}
+	return append(parts, string(runes[start:]))
+}
+
+// grams returns each character and each pair of neighbours, which stand in for
+// the words that only a dictionary could find.
+func grams(run string) []string {
+	var found []string
+	previous := -1
+	for i, r := range run {
+		end := i + utf8.RuneLen(r)
+		found = append(found, run[i:end])
+		if previous >= 0 {
+			found = append(found, run[previous:end])
+		}
+		previous = i
+	}
+	return found
+}
+
+// queryStems returns the distinct terms of a query.
+func queryStems(query string) []string {
+	var found []string
+	for word := range words(query) {
+		for _, stem := range stems(word) {
+			if len(found) == maxQueryStems {
+				return found
+			}
+			if !slices.Contains(found, stem) {
+				found = append(found, stem)
+			}
+		}
+	}
+	return found
+}
