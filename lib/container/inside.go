@@ -1,0 +1,22 @@
+package container
+
+import (
+	"os"
+	"path/filepath"
+)
+
+const (
+	// programDir is where our programs are mounted in a container.
+	programDir = "/.mcpipe"
+	// nameVariable tells them the container's name.
+	nameVariable = "MCPIPE_CONTAINER"
+)
+
+// Inside reports whether this program was mounted into a container by
+// mcp-docker, which is then its confinement. A variable alone can be inherited
+// by accident, and any container may be somebody's whole machine, so the
+// program must also run from the place where it is mounted.
+func Inside() bool {
+	self, err := os.Executable()
+	return err == nil && filepath.Dir(self) == programDir && os.Getenv(nameVariable) != ""
+}
