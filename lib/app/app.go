@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -87,6 +88,22 @@ func Info(name string) mcp.Implementation { return mcp.Implementation{Name: name
 // Serve serves end on the standard input and output.
 func (c *Context) Serve(end rpc.End) error {
 	return stdio.Serve(c.Ctx, end, os.Stdin, os.Stdout, c.Limit())
+}
+
+// Filter runs work, which reads the standard input and so cannot heed Ctx. As
+// any filter does, it ends quietly at a signal or when its reader has had enough.
+func (c *Context) Filter(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		if errors.Is(err, syscall.EPIPE) {
+			return nil
+		}
+		return err
+	case <-c.Ctx.Done():
+		return context.Cause(c.Ctx)
+	}
 }
 
 // Child returns the command that follows "--", or a usage error if none does.

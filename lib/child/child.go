@@ -24,6 +24,10 @@ type Command struct {
 	Dir    string    // "" for our own
 	Stderr io.Writer // also gets stray lines of stdout; nil for our own
 	Limit  int       // bytes in a message; 0 for the default
+
+	// Ended, if not nil, is called between the end of the process and the
+	// hanging up. Forced says that it did not exit by itself.
+	Ended func(forced bool)
 }
 
 // Open is an [rpc.End]: it starts one process for one conversation. The cause
@@ -47,7 +51,7 @@ func (c Command) Open(client rpc.Conn) (rpc.Conn, error) {
 		return nil, startError(c.Argv[0], err)
 	}
 	diag.Debugf("started %s as process %d", p.name, p.cmd.Process.Pid)
-	go p.run(c.Limit)
+	go p.run(c)
 	return p, nil
 }
 
@@ -114,11 +118,11 @@ func offer[T any](c chan T, v T) {
 }
 
 // run owns the process: whatever ends the conversation, it ends here.
-func (p *process) run(limit int) {
+func (p *process) run(c Command) {
 	read := make(chan struct{})
 	go func() {
 		defer close(read)
-		_ = rpc.ReadLines(&output{process: p}, limit, p.fromServer) // any end of it is the server's
+		_ = rpc.ReadLines(&output{process: p}, c.Limit, p.fromServer) // any end of it is the server's
 		p.end(nil)
 	}()
 	go func() {
@@ -135,6 +139,9 @@ func (p *process) run(limit int) {
 	_ = p.stdout.SetReadDeadline(time.Now().Add(drainWait))
 	<-read
 	p.stdout.Close()
+	if c.Ended != nil {
+		c.Ended(signalled || !p.cmd.ProcessState.Exited())
+	}
 	p.client.Close(cmp.Or(cause, p.status(signalled)))
 }
 

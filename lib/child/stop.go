@@ -24,7 +24,7 @@ func innerGrace() time.Duration { return grace() * 2 / 3 }
 func (p *process) stop() (signalled bool, cause error) {
 	defer p.stdin.Close()
 	go func() {
-		p.out.Wait()
+		_ = p.out.Wait()
 		p.stdin.Close()
 	}()
 	select {

@@ -54,11 +54,11 @@ func Items(array string) iter.Seq[string] {
 }
 
 // Sole is [Get] for one key, for callers whose verdict must bind the next
-// reader. It reports false if the key is repeated or spelt in another letter
-// case, since decoders differ on which of such keys they read.
+// reader. It reports false if the key is repeated or has one that is [Alike]
+// beside it, since decoders differ on which of such keys they read.
 func Sole(object, key string) (value string, ok bool) {
 	for k, v := range Members(object) {
-		if strings.EqualFold(k, key) {
+		if k == key || Alike(k, key) {
 			if k != key || value != "" {
 				return "", false
 			}
@@ -66,6 +66,16 @@ func Sole(object, key string) (value string, ok bool) {
 		}
 	}
 	return value, true
+}
+
+// Alike reports whether some decoder takes key for a word of letters: some
+// ignore letter case, some dashes and underscores too, and some stop at a NUL.
+func Alike(key, word string) bool {
+	if len(key) > len(word) {
+		key, _, _ = strings.Cut(key, "\x00")
+		key = strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", "")
+	}
+	return strings.EqualFold(key, word)
 }
 
 // Quote returns s as a JSON string.

@@ -41,8 +41,8 @@ type Message struct {
 	Fault *Error     // why it is Invalid; ID and Method then hold what could be made out
 
 	Kind Kind
-	// Ambiguous is set if a key of the envelope is repeated or in another
-	// letter case, so that the next reader may see a different message.
+	// Ambiguous is set if a key of the envelope is repeated or misspelt
+	// (see [raw.Alike]), so that the next reader may see a different message.
 	Ambiguous bool
 	// Unsent marks the error that [Message.Bounce] makes.
 	Unsent bool

@@ -96,7 +96,7 @@ func (e *envelope) member(key, value string) {
 		slot = &e.Error
 	default:
 		for _, known := range envelopeKeys {
-			e.Ambiguous = e.Ambiguous || strings.EqualFold(key, known)
+			e.Ambiguous = e.Ambiguous || raw.Alike(key, known)
 		}
 		return
 	}

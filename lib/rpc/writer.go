@@ -68,14 +68,15 @@ func (w *Writer) Send(m *Message) {
 	}
 }
 
-// Wait returns when all that was sent is written, or cannot be.
-func (w *Writer) Wait() {
+// Wait returns when all that was sent is written, or with the error that prevents it.
+func (w *Writer) Wait() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.weight > 0 && w.err == nil {
 		w.drainSoon()
 		w.changed.Wait()
 	}
+	return w.err
 }
 
 // flush writes on the caller's goroutine what out takes at once, and leaves the

@@ -44,7 +44,7 @@ func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit 
 	go func() {
 		defer close(written)
 		f.converse(in, limit)
-		f.out.Wait()
+		_ = f.out.Wait() // an error has ended ctx
 	}()
 	select {
 	case <-written:

@@ -1,0 +1,132 @@
+// Mcp-filter decides what passes between an MCP client and a server.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/app"
+	"mcpipe/lib/audit"
+	"mcpipe/lib/child"
+	"mcpipe/lib/diag"
+	"mcpipe/lib/era"
+	"mcpipe/lib/limit"
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/rules"
+)
+
+const name = "mcp-filter"
+
+func main() {
+	app.Main(app.Program{
+		Name:    name,
+		Summary: "Decide which tools, prompts and resources of an MCP server a client may use.",
+		Usage:   []string{"[OPTION]... -- NEXT...", "-init [-allow FILE] -- NEXT...", "[RULE]... < MESSAGES"},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "allow", Usage: "allow only what `FILE` names"},
+			&cli.StringSliceFlag{Name: "only", Usage: "allow only what matches a `GLOB` (repeats)"},
+			&cli.StringSliceFlag{Name: "deny", Usage: "deny what matches `GLOB` (repeats; wins)"},
+			&cli.BoolFlag{Name: "read-only", Usage: "allow only tools that are annotated as read-only"},
+			&cli.BoolFlag{Name: "init", Usage: "write a starter file for -allow from the server, and exit"},
+			&cli.BoolFlag{Name: "explain", Usage: "print the verdict on all that the server lists, and exit"},
+			app.TimeFlag("timeout", 0, "cancel a call after `TIME`"),
+			app.SizeFlag("max-output", 0, "cut the text of a result at `SIZE`"),
+			&cli.StringFlag{Name: "audit", Usage: "append a line for each call to `FILE`"},
+			&cli.StringFlag{Name: "trace", Usage: "append every message to `FILE`"},
+			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover for a server of the old era"},
+			app.MaxMessageFlag(),
+		},
+		Run: run,
+	})
+}
+
+func run(c *app.Context) error {
+	for _, flag := range []string{"allow", "audit", "trace"} {
+		if c.IsSet(flag) && c.String(flag) == "" { // as from a variable that is not set
+			return app.Usagef("-%s needs the name of a file", flag)
+		}
+	}
+	if c.Bool("init") {
+		return starter(c)
+	}
+	judge, err := rules.New(rules.Config{
+		File: c.String("allow"), Only: c.StringSlice("only"), Deny: c.StringSlice("deny"), ReadOnly: c.Bool("read-only"),
+	})
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("explain"):
+		survey, err := look(c)
+		if err != nil {
+			return err
+		}
+		return judge.Explain(survey, os.Stdout)
+	case c.Next == nil && c.Operands == nil:
+		return pipe(c, judge)
+	}
+	return serve(c, judge)
+}
+
+func server(c *app.Context) (rpc.End, error) {
+	next, err := c.Child()
+	return era.Stage(next.Open, era.Options{Modern: c.Bool("modern")}), err
+}
+
+func serve(c *app.Context, judge *rules.Rules) error {
+	end, err := server(c)
+	if err != nil {
+		return err
+	}
+	log, err := audit.Open(c.String("audit"))
+	if err != nil {
+		return err
+	}
+	if err := child.Protect(c.String("allow"), c.String("audit"), c.String("trace")); err != nil {
+		return err
+	}
+	end = limit.Stage(end, limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")})
+	end = log.Stage(judge.Stage(end), judge.Ruling)
+	if end, err = audit.Trace(end, c.String("trace")); err != nil {
+		return err
+	}
+	return c.Serve(end)
+}
+
+func pipe(c *app.Context, judge *rules.Rules) error {
+	for _, flag := range []string{"timeout", "max-output", "audit", "trace", "modern"} {
+		if c.IsSet(flag) {
+			return app.Usagef("-%s needs a server; name it after --", flag)
+		}
+	}
+	return c.Filter(func() error { return judge.Pipe(os.Stdin, os.Stdout, c.Limit()) })
+}
+
+func look(c *app.Context) (rules.Survey, error) {
+	end, err := server(c)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Look(c.Ctx, end, app.Info(name))
+}
+
+func starter(c *app.Context) error {
+	file := c.String("allow")
+	if file == "" && len(c.Operands) == 1 && c.Next != nil {
+		file, c.Operands = c.Operands[0], nil
+	}
+	survey, err := look(c)
+	if err != nil {
+		return err
+	}
+	if file == "" {
+		_, err := fmt.Print(survey.Starter())
+		return err
+	}
+	if err := rules.Create(file, survey.Starter()); err != nil {
+		return err
+	}
+	diag.Printf("wrote %s", file)
+	return nil
+}

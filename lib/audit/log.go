@@ -1,0 +1,126 @@
+// Package audit keeps records: a line for each call, or a trace of every message.
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"mcpipe/lib/raw"
+)
+
+// The verdicts.
+const (
+	Allow   = "allow"
+	Deny    = "deny"    // a rule refused it
+	Invalid = "invalid" // its arguments were wrong
+	Preview = "preview" // it was only shown
+)
+
+// The outcomes of a call that was allowed.
+const (
+	OK        = "ok"
+	Failed    = "error"
+	Cancelled = "cancelled"
+	TimedOut  = "timeout"
+)
+
+// An Entry is the record of one call.
+type Entry struct {
+	Time      time.Time `json:"time"` // when it came
+	Tool      string    `json:"tool"`
+	Verdict   string    `json:"verdict"`
+	Rule      string    `json:"rule"`
+	Argv      []string  `json:"argv,omitempty"`
+	Arguments []string  `json:"arguments,omitempty"` // their names only: values may be secret
+	Outcome   string    `json:"outcome,omitempty"`
+	Exit      *int      `json:"exit"` // nil if no command ran
+}
+
+const format = 1
+
+// A Log is a private file of entries, which several processes may share. A nil
+// Log records nothing and never fails. It is safe for concurrent use.
+type Log struct {
+	path string
+
+	mu      sync.Mutex
+	pending []byte // lines that could not be written yet
+}
+
+// Open returns the log at path, once it has found that it can be written, or nil for "".
+func Open(path string) (*Log, error) {
+	if path == "" {
+		return nil, nil
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{path: path}
+	return l, l.Ready()
+}
+
+// Ready reports an error unless all entries so far are written and there is
+// room for more. A call must not run without it.
+func (l *Log) Ready() error { return l.append("") }
+
+// Write adds e, with the time since e.Time as its duration. If that fails the
+// entry is kept, and [Log.Ready] fails until it can be written.
+func (l *Log) Write(e Entry) error {
+	if l == nil {
+		return nil
+	}
+	duration := time.Since(e.Time)
+	e.Time = e.Time.UTC()
+	return l.append(raw.Marshal(struct {
+		Entry
+		Duration float64 `json:"duration_ms"`
+		Format   int     `json:"format"`
+	}{e, float64(duration.Microseconds()) / 1000, format}) + "\n")
+}
+
+// maxPending bounds what is kept for a log that stays broken. No call runs
+// meanwhile, so what is lost beyond it is refusals.
+const maxPending = 16 << 20
+
+// append opens the file each time, so that it follows rotation and notices
+// deletion. One write to a file in append mode keeps a line whole among writers.
+func (l *Log) append(line string) error {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.pending) < maxPending {
+		l.pending = append(l.pending, line...)
+	}
+	f, err := openPrivate(l.path)
+	if err == nil {
+		var n int
+		if err = reserve(f, len(l.pending)); err == nil {
+			n, err = f.Write(l.pending)
+		}
+		l.pending, err = l.pending[n:], errors.Join(err, f.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("no call runs while the audit log cannot be written: %w", err)
+	}
+	return nil
+}
+
+func openPrivate(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// ArgumentNames returns the keys of a JSON object.
+func ArgumentNames(arguments string) []string {
+	var names []string
+	for name := range raw.Members(arguments) {
+		names = append(names, name)
+	}
+	return names
+}

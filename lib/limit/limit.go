@@ -1,0 +1,141 @@
+// Package limit is the stage that bounds how long a call takes and how much text it returns.
+package limit
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// Options are the limits. Zero is none.
+type Options struct {
+	Timeout   time.Duration // for a request, other than an opening or a listen
+	MaxOutput int           // bytes of text in the result of a tool
+}
+
+// Stage returns next within the limits. With none it returns next itself.
+func Stage(next rpc.End, options Options) rpc.End {
+	if options == (Options{}) {
+		return next
+	}
+	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return &conversation{Link: link, Options: options} })
+}
+
+type conversation struct {
+	*rpc.Link
+	Options
+	calls rpc.Calls[*time.Timer] // the timer is nil if the call has no limit of time
+}
+
+func (c *conversation) FromClient(m *rpc.Message) {
+	if m.Kind != rpc.Request {
+		c.end(m.Cancels())
+		c.Server.Send(m)
+		return
+	}
+	var timer *time.Timer
+	if c.Timeout > 0 && m.Method != mcp.Initialize && m.Method != mcp.Discover && m.Method != mcp.Listen {
+		timer = time.AfterFunc(math.MaxInt64, func() { c.expire(m) }) // it starts once the call is in the table
+	}
+	if err := c.calls.Add(m, timer); err != nil {
+		c.Client.Send(m.Fail(err))
+		return
+	}
+	if timer != nil {
+		timer.Reset(c.Timeout)
+	}
+	c.Server.Send(m)
+}
+
+func (c *conversation) end(id rpc.ID) (*rpc.Message, bool) {
+	call, open := c.calls.Take(id)
+	if call.Value != nil {
+		call.Value.Stop()
+	}
+	return call.Request, open
+}
+
+func (c *conversation) expire(request *rpc.Message) {
+	if _, open := c.end(request.ID); open {
+		err := fmt.Errorf("no answer within the limit of %v, so the call was cancelled; raise the limit with -timeout", c.Timeout)
+		c.Client.Send(request.Fail(err))
+		c.Server.Send(rpc.NewCancel(request.ID, err.Error()))
+	}
+}
+
+func (c *conversation) FromServer(m *rpc.Message) {
+	if m.Kind == rpc.Response && m.ID != "" {
+		request, open := c.end(m.ID)
+		switch {
+		case !open:
+			return
+		case c.MaxOutput == 0 || m.Result == "":
+		case request.Method == mcp.CallTool && len(m.Result) > c.MaxOutput:
+			m = m.WithResult(cut(m.Result, c.MaxOutput))
+		case request.Method == mcp.ListTools:
+			m = m.WithResult(withoutOutputSchemas(m.Result))
+		}
+	}
+	c.Client.Send(m)
+}
+
+// withoutOutputSchemas withdraws the promise of structured content, which a cut may break.
+func withoutOutputSchemas(page string) string {
+	tools := raw.Get(page, "tools")
+	if tools == "" {
+		return page
+	}
+	return raw.Set(page, raw.Edit(tools, func(tool string) string { return raw.Delete(tool, "outputSchema") }), "tools")
+}
+
+// cut returns a tool's result with at most limit bytes of text. Structured
+// content that is too large goes, since clients would show it in place of the text.
+func cut(result string, limit int) string {
+	content, structured := raw.Get(result, "content"), raw.Get(result, "structuredContent")
+	if len(structured) > limit {
+		result = raw.Delete(result, "structuredContent")
+		if strings.Trim(content, "[ ]") == "" {
+			content = raw.Array(raw.Marshal(mcp.Text(structured)))
+		}
+	}
+	if content == "" {
+		return result
+	}
+	total := 0
+	for block := range raw.Items(content) {
+		total += len(raw.String(block, textPath(block)...))
+	}
+	room := limit // negative once the cut is made
+	return raw.Set(result, raw.Edit(content, func(block string) string {
+		text := raw.String(block, textPath(block)...)
+		switch {
+		case text == "":
+			return block
+		case len(text) <= room:
+			room -= len(text)
+			return block
+		case room < 0:
+			return ""
+		}
+		end := room
+		for end > 0 && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		mark := fmt.Sprintf("\n[cut: the text has %d bytes, and -max-output is %d]", total, limit)
+		room = -1
+		return raw.Set(block, raw.Quote(text[:end]+mark), textPath(block)...)
+	}), "content")
+}
+
+func textPath(block string) []string {
+	if raw.String(block, "type") == "resource" {
+		return []string{"resource", "text"}
+	}
+	return []string{"text"}
+}

@@ -1,0 +1,85 @@
+package rules
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// An announcer knows how to tell one client that its lists have changed, which
+// an edit of the rules does even where the server's lists never change.
+type announcer struct {
+	offered atomic.Pointer[string]  // the capabilities, as we passed them on
+	session atomic.Bool             // the client has shaken hands
+	listens rpc.Calls[*atomic.Bool] // and whether each is acknowledged
+}
+
+var changeable = []mcp.List{mcp.Tools, mcp.Prompts, mcp.Resources}
+
+func (a *announcer) capabilities() string {
+	if offered := a.offered.Load(); offered != nil {
+		return *offered
+	}
+	return `{"tools":{"listChanged":true}}`
+}
+
+// greeted returns the answer to a handshake or a probe with the promise of notifications.
+func (a *announcer) greeted(reply *rpc.Message) *rpc.Message {
+	capabilities := raw.Get(reply.Result, "capabilities")
+	if capabilities == "" {
+		return reply
+	}
+	for _, list := range changeable {
+		if raw.Get(capabilities, list.Capability) != "" {
+			capabilities = raw.Set(capabilities, "true", list.Capability, "listChanged")
+		}
+	}
+	a.offered.Store(&capabilities)
+	return reply.WithResult(raw.Set(reply.Result, capabilities, "capabilities"))
+}
+
+func (a *announcer) fromClient(m *rpc.Message) {
+	switch m.Method {
+	case mcp.Initialized:
+		a.session.Store(true)
+	case mcp.Listen:
+		_ = a.listens.Add(m, new(atomic.Bool)) // a repeated id is the front's to refuse
+	case rpc.MethodCancelled:
+		a.listens.Take(m.Cancels())
+	}
+}
+
+// acknowledged returns a server's acknowledgement with what we grant too.
+func (a *announcer) acknowledged(m *rpc.Message) *rpc.Message {
+	listen, open := a.listens.Get(mcp.SubscriptionOf(m))
+	if !open {
+		return m
+	}
+	listen.Value.Store(true)
+	params, granted := m.Params, mcp.Grant(listen.Request, a.capabilities())
+	for _, list := range changeable {
+		if slices.Contains(granted.Methods, list.Changed) {
+			params = raw.Set(params, "true", "notifications", list.Filter)
+		}
+	}
+	return m.WithParams(params)
+}
+
+func (a *announcer) notifications() []*rpc.Message {
+	var all []*rpc.Message
+	for _, list := range changeable {
+		m := rpc.NewNotification(list.Changed, "")
+		if a.session.Load() && raw.Get(a.capabilities(), list.Capability) != "" {
+			all = append(all, m)
+		}
+		for _, listen := range a.listens.All() {
+			if s := mcp.Grant(listen.Request, a.capabilities()); listen.Value.Load() && s.Wants(m) {
+				all = append(all, s.Tag(m))
+			}
+		}
+	}
+	return all
+}

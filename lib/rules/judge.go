@@ -1,0 +1,211 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// A judge applies the rules to the messages of one server.
+type judge struct {
+	*Rules
+
+	mu     sync.Mutex
+	tools  map[string]Verdict     // on the definitions that the server has listed
+	listed [kinds]map[string]bool // the names on the pages so far
+}
+
+// A target is what a request would use.
+type target struct {
+	kind Kind
+	name string
+}
+
+var errAmbiguous = rpc.Errorf(rpc.CodeInvalidRequest,
+	"the message has a repeated or oddly spelt key, so the rules cannot tell what it asks; give each key once, in lower case")
+
+// targetOf returns what a client's message would use, or nil if no rule concerns it.
+func targetOf(m *rpc.Message) (*target, error) {
+	if m.Ambiguous {
+		return nil, errAmbiguous
+	}
+	t, holder, key := &target{}, m.Params, "name"
+	switch plainMethod(m.Method) {
+	case mcp.CallTool:
+	case mcp.GetPrompt:
+		t.kind = Prompt
+	case mcp.ReadResource, mcp.Subscribe:
+		t.kind, key = Resource, "uri"
+	case mcp.Complete:
+		ref, soleRef := raw.Sole(m.Params, "ref")
+		kind, soleKind := raw.Sole(ref, "type")
+		if !soleRef || !soleKind {
+			return nil, errAmbiguous
+		}
+		if t.kind, holder = Prompt, ref; raw.String(kind) != "ref/prompt" {
+			t.kind, key = Resource, "uri"
+		}
+	default:
+		return nil, nil
+	}
+	name, sole := raw.Sole(holder, key)
+	if !sole {
+		return nil, errAmbiguous
+	}
+	if t.name = raw.String(name); t.name == "" {
+		return nil, rpc.Errorf(rpc.CodeInvalidParams, "%s needs a string as its %q", m.Method, key)
+	}
+	return t, nil
+}
+
+// plainMethod returns the method that the most lenient server would run.
+func plainMethod(method string) string {
+	if method == mcp.CallTool {
+		return method
+	}
+	method, _, _ = strings.Cut(method, "\x00")
+	return strings.ToLower(strings.ToUpper(strings.TrimSpace(method)))
+}
+
+// verdict decides on t. It is not final if the definition of a tool is needed and not known.
+func (j *judge) verdict(t *target) (v Verdict, final bool) {
+	v = j.edition().judge(t.kind, t.name)
+	if !v.Allowed || t.kind != Tool || !j.needsDefinition() {
+		return v, true
+	}
+	j.mu.Lock()
+	defined, final := j.tools[t.name]
+	j.mu.Unlock()
+	if !final {
+		defined = j.judgeDefinition(raw.Object("name", raw.Quote(t.name)))
+	}
+	return v.and(defined), final
+}
+
+// ruleKey holds the rule in the data of a refusal.
+const ruleKey = "mcpipe/rule"
+
+func refusal(t *target, v Verdict) *rpc.Error {
+	err := rpc.Errorf(rpc.CodeInvalidParams, "%s %q is denied: %s", t.kind, t.name, v.Rule)
+	err.Data = raw.Object(ruleKey, raw.Quote(v.Rule))
+	return err
+}
+
+// Ruling says how a stage of these rules dealt with a call, given its response
+// or nil. It is for the audit stage.
+func (r *Rules) Ruling(call, reply *rpc.Message) (allowed bool, rule string) {
+	if !r.Any() {
+		return true, ""
+	}
+	if reply != nil {
+		if rule := raw.String(reply.Error, "data", ruleKey); rule != "" {
+			return false, rule
+		}
+	}
+	t, err := targetOf(call)
+	if err != nil {
+		return false, err.Error()
+	}
+	v := r.current.Load().judge(t.kind, t.name)
+	return v.Allowed || reply != nil, v.Rule
+}
+
+func kindOf(list mcp.List) Kind {
+	switch list.Method {
+	case mcp.ListTools:
+		return Tool
+	case mcp.ListPrompts:
+		return Prompt
+	}
+	return Resource
+}
+
+// judgeEntry decides on an entry of a list, and remembers a tool's definition.
+func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string, v Verdict) {
+	key, sole := raw.Sole(entry, list.Key)
+	if name = raw.String(key); !sole {
+		return name, Verdict{Rule: "it has more than one name"}
+	}
+	v = e.judge(kindOf(list), name)
+	if list != mcp.Tools || !j.needsDefinition() {
+		return name, v
+	}
+	defined := j.judgeDefinition(entry)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.tools == nil {
+		j.tools = map[string]Verdict{}
+	}
+	j.tools[strings.Clone(name)] = defined
+	return name, v.and(defined)
+}
+
+// prune returns a page of a list without the entries that are denied.
+func (j *judge) prune(list mcp.List, page *rpc.Message) *rpc.Message {
+	entries := raw.Get(page.Result, list.Member)
+	if entries == "" {
+		return page
+	}
+	e := j.edition()
+	var names, withheld []string
+	kept := raw.Edit(entries, func(entry string) string {
+		name, v := j.judgeEntry(e, list, entry)
+		if names = append(names, name); v.Allowed {
+			return entry
+		}
+		diag.Debugf("hid %s %q: %s", kindOf(list), name, v.Rule)
+		if v.Rule == ruleNoCode {
+			withheld = append(withheld, name)
+		}
+		return ""
+	})
+	if withheld != nil {
+		j.toldWithheld.Do(func() { diag.Printf("withholding %s: %s", strings.Join(withheld, ", "), ruleNoCode) })
+	}
+	j.notePage(e, kindOf(list), names, raw.Get(page.Result, "nextCursor"))
+	if kept == entries {
+		return page
+	}
+	return page.WithResult(raw.Set(page.Result, kept, list.Member))
+}
+
+// notePage warns of rules that match nothing, after the last page. Rules on
+// resources are spared, since a server need not list what it can read.
+func (j *judge) notePage(e *edition, kind Kind, names []string, cursor string) {
+	if kind == Resource {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.listed[kind] == nil {
+		j.listed[kind] = map[string]bool{}
+	}
+	for _, name := range names {
+		j.listed[kind][name] = true
+	}
+	if cursor == "" || cursor == "null" {
+		e.warned[kind].Do(func() { e.warn(kind, slices.Collect(maps.Keys(j.listed[kind]))) })
+		j.listed[kind] = nil
+	}
+}
+
+// narrowListen returns a listen without the resources that are denied.
+func (j *judge) narrowListen(m *rpc.Message) *rpc.Message {
+	uris := raw.Get(m.Params, "notifications", "resourceSubscriptions")
+	kept := raw.Edit(uris, func(uri string) string {
+		if j.edition().judge(Resource, raw.String(uri)).Allowed {
+			return uri
+		}
+		return ""
+	})
+	if kept == uris {
+		return m
+	}
+	return m.WithParams(raw.Set(m.Params, kept, "notifications", "resourceSubscriptions"))
+}

@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"mcpipe/lib/client"
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// A Survey is all that a server lists: the JSON text of each entry.
+type Survey map[mcp.List][]string
+
+// Look starts a server, reads its lists and ends it.
+func Look(ctx context.Context, server rpc.End, info mcp.Implementation) (Survey, error) {
+	session, err := client.Dial(ctx, server, info, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { session.End(context.Cause(ctx)) }()
+	survey := Survey{}
+	for _, list := range mcp.Lists {
+		if survey[list], err = session.List(ctx, list); err != nil {
+			return nil, err
+		}
+	}
+	return survey, nil
+}
+
+// Explain writes a line for each entry of s: the verdict, the name and the rule.
+func (r *Rules) Explain(s Survey, out io.Writer) error {
+	j, e := &judge{Rules: r}, r.current.Load()
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, list := range mcp.Lists {
+		var names []string
+		for _, entry := range s[list] {
+			name, v := j.judgeEntry(e, list, entry)
+			names = append(names, name)
+			word := "deny"
+			if v.Allowed {
+				word = "allow"
+			}
+			// The server chose the name, and must not get to write to the terminal.
+			fmt.Fprintf(w, "%s\t%s\t%s\n", word, strings.Trim(strconv.Quote(ruleName(list, name)), `"`), cmp.Or(v.Rule, "no rule applies"))
+		}
+		j.notePage(e, kindOf(list), names, "")
+	}
+	return w.Flush()
+}
+
+func ruleName(list mcp.List, name string) string {
+	if kind := kindOf(list); kind != Tool || strings.Contains(name, ":") {
+		return kind.String() + ":" + name
+	}
+	return name
+}
+
+// Starter returns a rule file that allows all of s but the tools that look able to run code.
+func (s Survey) Starter() string {
+	var lines []string
+	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+	variable := regexp.MustCompile(`\{[^}]*\}`)
+	for _, list := range mcp.Lists {
+		for _, entry := range s[list] {
+			name, value := raw.String(entry, list.Key), 1
+			if list == mcp.Tools && RunsCode(entry) {
+				diag.Printf("%q looks able to run code, and is set to 0", name)
+				value = 0
+			}
+			if list == mcp.Templates {
+				// A placeholder stands in, since a variable may hold a character of globs.
+				name = strings.ReplaceAll(literal.Replace(variable.ReplaceAllString(name, "\x00")), "\x00", "*")
+			} else {
+				name = literal.Replace(name)
+			}
+			lines = append(lines, fmt.Sprintf("\n  %s: %d", raw.Quote(ruleName(list, name)), value))
+		}
+	}
+	return "{" + strings.Join(lines, ",") + "\n}\n"
+}
+
+// Create writes a new rule file, and never replaces one.
+func Create(path, text string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists and was left alone; edit it, or name another file", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
