@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,8 @@ type Tool struct {
 	// Run serves one call, on a goroutine of its own, and returns soon after
 	// ctx ends. Its error becomes a failed result, for the model to read.
 	Run func(ctx context.Context, call *Call) (mcp.ToolResult, error) `json:"-"`
+	// Hidden leaves the tool out of the list. Run still gets calls to it, and can say why it refuses.
+	Hidden bool `json:"-"`
 }
 
 // A Resource is a definition with the code that gives its text.
@@ -77,7 +80,7 @@ func (c *conn) answer(ctx context.Context, request *rpc.Message) (string, error)
 	case mcp.Discover:
 		return c.discover(), nil
 	case mcp.ListTools:
-		return list(mcp.Tools, c.Tools), nil
+		return list(mcp.Tools, slices.DeleteFunc(slices.Clone(c.Tools), func(t Tool) bool { return t.Hidden })), nil
 	case mcp.CallTool:
 		return c.call(ctx, request)
 	case mcp.ListResources:
