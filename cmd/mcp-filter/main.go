@@ -12,6 +12,7 @@ import (
 	"mcpipe/lib/child"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/era"
+	"mcpipe/lib/fold"
 	"mcpipe/lib/limit"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/rules"
@@ -31,6 +32,7 @@ func main() {
 			&cli.BoolFlag{Name: "read-only", Usage: "allow only tools that are annotated as read-only"},
 			&cli.BoolFlag{Name: "init", Usage: "write a starter file for -allow from the server, and exit"},
 			&cli.BoolFlag{Name: "explain", Usage: "print the verdict on all that the server lists, and exit"},
+			&cli.BoolFlag{Name: "fold", Usage: "list only tools that search, describe and call the rest"},
 			app.TimeFlag("timeout", 0, "cancel a call after `TIME`"),
 			app.SizeFlag("max-output", 0, "cut the text of a result at `SIZE`"),
 			&cli.StringFlag{Name: "audit", Usage: "append a line for each call to `FILE`"},
@@ -86,8 +88,13 @@ func serve(c *app.Context, judge *rules.Rules) error {
 	if err := child.Protect(c.String("allow"), c.String("audit"), c.String("trace")); err != nil {
 		return err
 	}
-	end = limit.Stage(end, limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")})
-	end = log.Stage(judge.Stage(end), judge.Ruling)
+	limits := limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")}
+	if judge.Any() || log != nil || limits != (limit.Options{}) {
+		end = fold.Around(end, func(end rpc.End) rpc.End { return log.Stage(judge.Stage(limit.Stage(end, limits)), judge.Ruling) })
+	}
+	if c.Bool("fold") {
+		end = fold.Stage(end)
+	}
 	if end, err = audit.Trace(end, c.String("trace")); err != nil {
 		return err
 	}
@@ -95,7 +102,7 @@ func serve(c *app.Context, judge *rules.Rules) error {
 }
 
 func pipe(c *app.Context, judge *rules.Rules) error {
-	for _, flag := range []string{"timeout", "max-output", "audit", "trace", "modern"} {
+	for _, flag := range []string{"fold", "timeout", "max-output", "audit", "trace", "modern"} {
 		if c.IsSet(flag) {
 			return app.Usagef("-%s needs a server; name it after --", flag)
 		}
