@@ -1,0 +1,55 @@
+package serverlist
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/document"
+	"mcpipe/lib/state"
+)
+
+const trustFormat = 1
+
+// An Untrusted is a file of the working folder. Anyone may have put it there
+// and it can start programs, so it counts only once the user has vouched for it.
+type Untrusted struct {
+	Path    string
+	Entries []clientconfig.Entry // as written
+
+	digest string
+}
+
+// Trust lets the file load for as long as it stays as it was when it was read.
+func (u Untrusted) Trust() error {
+	record, err := trustRecord(u.Path)
+	if err != nil {
+		return err
+	}
+	return state.Save(record, trustFormat, consent{u.Path, u.digest})
+}
+
+type consent struct {
+	Path   string `json:"path"`
+	Digest string `json:"sha256"`
+}
+
+func trustRecord(path string) (string, error) {
+	return state.Path("trust", digest([]byte(path))+".json")
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// trusted judges the very bytes that were parsed, and notes a file that is passed over.
+func (l *loader) trusted(file clientconfig.File, doc *document.Document) bool {
+	u := Untrusted{Path: file.Path, Entries: file.EntriesIn(doc), digest: digest(doc.Bytes())}
+	if record, err := trustRecord(file.Path); err == nil && l.watch(record) {
+		if given, err := state.Load[consent](record, trustFormat); err == nil && given.Digest == u.digest {
+			return true
+		}
+	}
+	if len(u.Entries) > 0 || file.Client == l.client {
+		l.Untrusted = append(l.Untrusted, u)
+	}
+	return false
+}
