@@ -14,9 +14,10 @@ import (
 // Spec names it. It is an error if the command might read an operand or a value
 // as an option, and no spelling prevents that.
 //
-// The order is: each parent with its options, options, operands, options that
-// would swallow an operand, and the expression. The order of the arguments'
-// keys, which clients do not keep, plays no part.
+// The order is: each parent with its options; switches, which may say how a later
+// value is read; options with values; operands; options that would swallow an
+// operand; and the expression. The order of the arguments' keys, which clients
+// do not keep, plays no part.
 func (c *Call) Argv() ([]string, error) {
 	s, line := c.spec, &line{}
 	for i, word := range s.Command {
@@ -27,17 +28,7 @@ func (c *Call) Argv() ([]string, error) {
 		}
 		line.add(word)
 	}
-	var leading, greedy, trailing []Use
-	for _, p := range s.Options {
-		switch uses := c.of(p); {
-		case p.Trailing:
-			trailing = append(trailing, uses...)
-		case p.Variadic:
-			greedy = append(greedy, uses...)
-		default:
-			leading = append(leading, uses...)
-		}
-	}
+	leading, greedy, trailing := c.sortOptions()
 	switch {
 	case slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped }):
 		c.addScoped(line, append(leading, greedy...))
@@ -51,6 +42,32 @@ func (c *Call) Argv() ([]string, error) {
 	}
 	line.options(s.Options, append(trailing, c.listed(expressionName, 0)...))
 	return line.argv, line.err
+}
+
+// sortOptions returns the options that were given as properties, in three kinds.
+// A greedy one would take an operand that followed it for a value.
+func (c *Call) sortOptions() (leading, greedy, trailing []Use) {
+	var switches []Use
+	for _, p := range c.spec.Options {
+		for _, u := range c.of(p) {
+			switch {
+			case p.Trailing:
+				trailing = append(trailing, u)
+			case p.Variadic, p.Value == helptext.Optional && len(u.Values) == 0 && p.Attach[p.bareFlag()] == helptext.Separate:
+				greedy = append(greedy, u)
+			case len(u.Values) == 0:
+				switches = append(switches, u)
+			default:
+				leading = append(leading, u)
+			}
+		}
+	}
+	leading = append(switches, leading...)
+	// Before another option they are harmless, and not every command takes options after operands.
+	if len(leading) > 0 && isDashed(leading[0].Flags[0]) {
+		return append(greedy, leading...), nil, trailing
+	}
+	return leading, greedy, trailing
 }
 
 // listed returns the uses that a list gave.
@@ -151,8 +168,7 @@ func (l *line) fail(u Use, err error) {
 // operand adds an operand that no "--" protects from being one of known.
 func (l *line) operand(known []*Param, u Use) {
 	word := u.Values[0]
-	key, _, assigns := strings.Cut(word, "=")
-	special := isDashed(word) || assigns && hasFlag(known, key) ||
+	special := isDashed(word) || strings.Contains(word, "=") && hasFlag(known, word) ||
 		slices.Contains(operators, word) && slices.ContainsFunc(known, func(p *Param) bool { return p.Trailing })
 	switch {
 	case u.Type == helptext.Path && (special || strings.HasPrefix(word, "@")): // to some, @FILE is a file of options
@@ -212,7 +228,7 @@ func (u Use) spell(known []*Param) ([]string, error) {
 	words := []string{flag}
 	for _, value := range u.Values {
 		switch {
-		case !isDashed(value), u.Value == helptext.Required && !u.Variadic && isInert(value) && !hasFlag(known, value):
+		case !isDashed(value), u.Value == helptext.Required && !u.Variadic && isInert(value) && !hasFlag(known, value[:2]):
 			words = append(words, value)
 		case u.Type == helptext.Path:
 			words = append(words, "./"+value)
@@ -256,6 +272,8 @@ func isInert(word string) bool {
 	return strings.ContainsAny(word[1:2], "0123456789. \t\n") || strings.HasPrefix(word, "---")
 }
 
-func hasFlag(params []*Param, flag string) bool {
+// hasFlag reports whether word is a flag of params, alone or with "=value".
+func hasFlag(params []*Param, word string) bool {
+	flag, _, _ := strings.Cut(word, "=")
 	return slices.ContainsFunc(params, func(p *Param) bool { return slices.Contains(p.Flags, flag) })
 }

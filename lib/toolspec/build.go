@@ -18,7 +18,7 @@ const maxListed = 300
 func New(command []string, models []*helptext.Command) *Spec {
 	model := models[len(models)-1]
 	s := &Spec{Name: toolName(command), Description: model.Description, Command: command, Confidence: model.Confidence}
-	names := namespace{stdinName: true, cwdName: true}
+	names := namespace{Stdin: true, Cwd: true}
 	for i, parent := range models[:len(models)-1] {
 		if parent != nil && parent.Confidence != helptext.Low && len(parent.Options) > 0 {
 			name := names.claim(maxProperty, toolName(command[i:i+1])+"_options")
@@ -32,11 +32,34 @@ func New(command []string, models []*helptext.Command) *Spec {
 		}}
 		return s
 	}
-	names[expressionName] = slices.ContainsFunc(model.Options, func(o helptext.Option) bool { return o.Trailing })
 	s.EndOfOptions = model.EndOfOptions
+	// An option keeps a name that an operand shares, unless it is part of an
+	// expression about that operand, where one taken for the other fails in silence.
+	var reserved []string
+	if slices.ContainsFunc(model.Options, func(o helptext.Option) bool { return o.Trailing }) {
+		names[expressionName] = true
+		for _, positional := range model.Positionals {
+			if !names[positional.Name] {
+				names[positional.Name], reserved = true, append(reserved, positional.Name)
+			}
+		}
+	}
 	s.Options = options(model, names)
-	for _, positional := range model.Positionals {
-		s.Operands = append(s.Operands, operand(model, positional, names))
+	for _, name := range reserved {
+		delete(names, name)
+	}
+	positionals := model.Positionals
+	if len(positionals) == 0 && len(model.Usage) == 0 && len(model.Commands) == 0 { // nothing says that there are none
+		positionals = []helptext.Positional{{Name: "operands", Optional: true, Repeatable: true, Description: "Operands, if the command takes any"}}
+	}
+	for _, positional := range positionals {
+		p := operand(positional, names)
+		if !positional.Optional {
+			p.Unless = standIns(positional.Name, s.Options)
+			p.Required = len(p.Unless) == 0 && len(model.Usage) <= 1
+			p.Expected = !p.Required
+		}
+		s.Operands = append(s.Operands, p)
 	}
 	s.addScopes(model)
 	s.unlist()
@@ -61,7 +84,7 @@ func options(model *helptext.Command, names namespace) []*Param {
 		} else if p.Choices = o.Choices; len(p.Choices) > 0 {
 			p.Type = helptext.String
 		}
-		if !strings.Contains(strings.ToLower(p.Description), "default") {
+		if o.Default != "" && !strings.Contains(strings.ToLower(p.Description), "default") {
 			p.Description = withNote(p.Description, "default ", o.Default)
 		}
 		params[i] = p
@@ -77,7 +100,7 @@ func withNote(description, lead, note string) string {
 	return strings.TrimSpace(strings.TrimSuffix(description, ".") + " (" + lead + note + ")")
 }
 
-func operand(model *helptext.Command, o helptext.Positional, names namespace) *Param {
+func operand(o helptext.Positional, names namespace) *Param {
 	name := cmp.Or(snake(o.Name), "operand")
 	candidates := []string{name, name + "_operand"}
 	if o.Repeatable && !strings.HasSuffix(name, "s") {
@@ -85,24 +108,28 @@ func operand(model *helptext.Command, o helptext.Positional, names namespace) *P
 	}
 	p := &Param{
 		Name: names.claim(maxProperty, candidates...), Value: helptext.Required, Type: cmp.Or(o.Type, helptext.String),
-		Repeatable: o.Repeatable, AfterDashes: o.AfterDashes, Required: indispensable(model, o),
-		Description: cmp.Or(o.Description, "Operand"),
+		Repeatable: o.Repeatable, AfterDashes: o.AfterDashes,
+		Description: cmp.Or(o.Description, "Operand"), placeholders: []string{name},
 	}
 	// A usage line that lists words for an operand seldom lists them all.
 	p.Description = withNote(p.Description, "such as ", strings.Join(o.Choices, ", "))
 	return p
 }
 
-// indispensable reports whether no call can do without an operand. Usage lines
-// say so of many that an option can stand in for, and to require one of those
-// would put that option out of reach.
-func indispensable(model *helptext.Command, o helptext.Positional) bool {
-	word := strings.TrimSuffix(o.Name[strings.LastIndex(o.Name, "_")+1:], "s")
-	mentions := func(option helptext.Option) bool {
-		text := strings.Join(slices.Concat(option.Flags, option.Placeholders), " ") + " " + option.Description
-		return strings.Contains(strings.ToLower(text), word)
+// standIns returns the options that speak of an operand, and so may replace it,
+// as one that reads a script from a file replaces the script.
+func standIns(operand string, options []*Param) []string {
+	var names []string
+	for _, p := range options {
+		text := strings.ToLower(p.Name + " " + strings.Join(p.placeholders, " ") + " " + p.Description)
+		for word := range strings.SplitSeq(operand, "_") {
+			if len(word) > 2 && strings.Contains(text, strings.TrimSuffix(word, "s")) {
+				names = append(names, p.Name)
+				break
+			}
+		}
 	}
-	return !o.Optional && len(model.Usage) <= 1 && !slices.ContainsFunc(model.Options, mentions)
+	return names
 }
 
 // addScopes puts the arguments that take options of their own after the other operands.
@@ -117,7 +144,7 @@ func (s *Spec) addScopes(model *helptext.Command) {
 			continue
 		}
 		*from = slices.DeleteFunc(*from, func(q *Param) bool { return q == p })
-		p.Scoped, p.Required, p.Repeatable = true, false, scope.Repeatable
+		p.Scoped, p.Required, p.Expected, p.Repeatable = true, false, false, scope.Repeatable
 		p.Description = "Each " + scope.Name
 		s.Operands = append(s.Operands, p)
 	}
@@ -134,16 +161,21 @@ func (s *Spec) unlist() {
 	}
 }
 
-// Confine keeps the tool from running the subcommands that its model lists.
-func (s *Spec) Confine(subcommands []helptext.Subcommand) {
+// Confine keeps the tool from running its subcommands. Help may not list them
+// all, so if strict is set it also loses every operand that could be one.
+func (s *Spec) Confine(subcommands []helptext.Subcommand, strict bool) {
+	if len(subcommands) == 0 {
+		return
+	}
 	for _, sub := range subcommands {
 		s.Subcommands = append(append(s.Subcommands, sub.Name), sub.Aliases...)
 	}
 	selects := func(p *Param) bool { return strings.Contains(p.Name, "command") || strings.Contains(p.Name, "cmd") }
-	if i := slices.IndexFunc(s.Operands, selects); i >= 0 && len(subcommands) > 0 {
+	if i := slices.IndexFunc(s.Operands, selects); i >= 0 {
 		s.Operands = s.Operands[:i]
 	}
+	s.Operands = slices.DeleteFunc(s.Operands, func(p *Param) bool { return strict && !p.AfterDashes })
 	for _, p := range s.Operands {
-		p.Required = p.Required && len(subcommands) == 0
+		p.Required, p.Expected = false, false
 	}
 }

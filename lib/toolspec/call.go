@@ -16,7 +16,8 @@ type Call struct {
 	Cwd   string
 	Uses  []Use
 
-	spec *Spec
+	spec    *Spec
+	entries int // read from lists so far
 }
 
 // A Use is one occurrence of an option or operand on the command line.
@@ -29,8 +30,11 @@ type Use struct {
 	specifier string // ":a" in "-c:a"
 }
 
-// maxUses bounds the work that one call can ask for. No system takes a longer command line.
-const maxUses = 100_000
+// These bound the work that one call can ask for.
+const (
+	maxValues  = 50_000 // of one property
+	maxEntries = 1000   // in all its lists of options
+)
 
 // Read checks arguments, a JSON object, against the schema. An error names
 // every mistake and says how to mend it.
@@ -66,11 +70,11 @@ func (c *Call) read(name, value string) error {
 	if err := s.saved.check(name, value); err != nil {
 		return err
 	}
-	if (name == stdinName || name == cwdName) && s.saved.has(name) {
+	if (name == Stdin || name == Cwd) && s.saved.has(name) {
 		if value[0] != '"' {
 			return fmt.Errorf("want a string, not %s", excerpt(value))
 		}
-		if text := raw.String(value); name == stdinName {
+		if text := raw.String(value); name == Stdin {
 			c.Stdin = &text
 		} else {
 			c.Cwd = text
@@ -86,7 +90,7 @@ func (c *Call) read(name, value string) error {
 	if p == nil {
 		return s.unknown(name)
 	}
-	occurrences, err := p.decode(value)
+	occurrences, err := p.decode(value, slices.Index(s.Operands, p) == len(s.Operands)-1)
 	for _, values := range occurrences {
 		c.Uses = append(c.Uses, Use{Param: p, Values: values})
 	}
@@ -95,11 +99,11 @@ func (c *Call) read(name, value string) error {
 
 // unknown returns the error for a property that the tool lacks.
 func (s *Spec) unknown(name string) error {
-	spelt := func(p *Param) bool { return visible(p) && p.answersTo(name) }
-	if p := find(s.listed(), spelt); p != nil {
+	spelt := func(p *Param) bool { return visible(p) && p.Is(name) }
+	if p := find(s.Listed(), spelt); p != nil {
 		return fmt.Errorf("no such argument; it is called %s", p.Name)
 	}
-	names := []string{stdinName, cwdName}
+	names := []string{Stdin, Cwd}
 	for _, l := range s.lists() {
 		if p := find(l.options, spelt); p != nil {
 			return fmt.Errorf("no such argument; put %q in the list %s", p.entry(), l.name)
@@ -107,7 +111,7 @@ func (s *Spec) unknown(name string) error {
 		names = append(names, l.name)
 	}
 	var operands []string
-	for _, p := range s.listed() {
+	for _, p := range s.Listed() {
 		if names = append(names, p.Name); len(p.Flags) == 0 {
 			operands = append(operands, p.Name)
 		}
@@ -119,24 +123,45 @@ func (s *Spec) unknown(name string) error {
 	if len(operands) > 0 {
 		advice += "; operands go in " + strings.Join(operands, ", ")
 	}
-	return fmt.Errorf("no such argument; %s; input text goes in %s", advice, stdinName)
+	return fmt.Errorf("no such argument; %s; input text goes in %s", advice, Stdin)
 }
 
-// answersTo reports whether name is the option's name or any of its flags, with
-// or without dashes.
-func (p *Param) answersTo(name string) bool {
+// Is reports whether name is any spelling of p: a flag, its property, a flag
+// without its dashes, or an operand's placeholder.
+func (p *Param) Is(name string) bool {
+	switch {
+	case len(p.Flags) == 0:
+		return p.Name == name || slices.Contains(p.placeholders, name)
+	case strings.HasPrefix(name, "-"):
+		return slices.Contains(p.Flags, name)
+	}
 	word := snake(name)
 	return p.Name == name || word != "" && slices.ContainsFunc(p.Flags, func(flag string) bool { return snake(flag) == word })
+}
+
+// Values returns each word that the call gives for the argument with this
+// spelling, whether as a property or in a list.
+func (c *Call) Values(name string) []string {
+	var values []string
+	switch {
+	case name == Stdin && c.Stdin != nil:
+		values = append(values, *c.Stdin)
+	case name == Cwd && c.Cwd != "":
+		values = append(values, c.Cwd)
+	}
+	for _, u := range c.Uses {
+		if u.Is(name) {
+			values = append(values, u.Values...)
+		}
+	}
+	return values
 }
 
 // checkWhole returns the mistakes that lie in no single argument.
 func (c *Call) checkWhole() []error {
 	var mistakes []error
-	if len(c.Uses) > maxUses {
-		return []error{fmt.Errorf("over the limit of %d options and operands; make several calls", maxUses)}
-	}
-	for _, p := range c.spec.listed() {
-		if p.Required && len(c.of(p)) == 0 {
+	for _, p := range c.spec.Listed() {
+		if (p.Required || p.Expected && c.misses(p)) && len(c.of(p)) == 0 {
 			mistakes = append(mistakes, fmt.Errorf("%s: required, but not given", p.Name))
 		}
 	}
@@ -156,6 +181,17 @@ func (c *Call) checkWhole() []error {
 		}
 	}
 	return mistakes
+}
+
+// misses reports whether the call cannot do without an expected operand: a later
+// operand would slide into its place, or no option selects another usage.
+func (c *Call) misses(p *Param) bool {
+	later := c.spec.Operands[slices.Index(c.spec.Operands, p)+1:]
+	uses := func(match func(Use) bool) bool { return slices.ContainsFunc(c.Uses, match) }
+	if uses(func(u Use) bool { return slices.Contains(p.Unless, u.Name) }) {
+		return false
+	}
+	return len(c.Uses) == 0 || uses(func(u Use) bool { return slices.Contains(later, u.Param) && !u.AfterDashes })
 }
 
 // of returns the uses that p's own property gave.
@@ -186,6 +222,9 @@ func (c *Call) readList(l list, value string) error {
 			if item[0] != '"' {
 				return fmt.Errorf("want strings, not %s. %s", excerpt(item), l.description(c.spec))
 			}
+			if c.entries++; c.entries > maxEntries {
+				return fmt.Errorf("over the limit of %d entries", maxEntries)
+			}
 			use, err := l.read(raw.String(item))
 			if err != nil {
 				return fmt.Errorf("%s: %w", excerpt(item), err)
@@ -211,7 +250,7 @@ func (l list) read(entry string) (Use, error) {
 		name, use.specifier = base, ":"+specifier
 	}
 	if use.Param = find(l.options, func(p *Param) bool { return p.Name == name }); use.Param == nil {
-		use.Param = find(l.options, func(p *Param) bool { return p.answersTo(name) })
+		use.Param = find(l.options, func(p *Param) bool { return p.Is(name) })
 	}
 	switch p := use.Param; {
 	case p == nil:

@@ -21,7 +21,17 @@ func isAlnum(r rune) bool {
 
 // snake joins the runs of ASCII letters and digits in text with underscores.
 func snake(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !isAlnum(r) }), "_")
+	name := make([]byte, 0, maxProperty)
+	for i, r := range text {
+		if !isAlnum(r) {
+			continue
+		}
+		if len(name) > 0 && !isAlnum(rune(text[i-1])) {
+			name = append(name, '_')
+		}
+		name = append(name, byte(r))
+	}
+	return string(name)
 }
 
 // shorten cuts name to at most limit characters, keeping distinct names apart.

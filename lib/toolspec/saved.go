@@ -2,6 +2,7 @@ package toolspec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -152,12 +153,12 @@ func (s *Spec) adopt(schema string) error {
 	if raw.String(schema, "type") != "object" {
 		return errors.New(`inputSchema must have the type "object"`)
 	}
-	known := []string{stdinName, cwdName}
+	known := []string{Stdin, Cwd}
 	for _, l := range s.lists() {
 		known = append(known, l.name)
 	}
 	s.saved = &saved{schema: schema, properties: map[string]*jsonschema.Resolved{}}
-	params := s.listed()
+	params := s.Listed()
 	for name, property := range raw.Members(raw.Get(schema, "properties")) {
 		p := find(params, func(p *Param) bool { return p.Name == name })
 		if p == nil && !slices.Contains(known, name) {
@@ -181,14 +182,19 @@ func (s *Spec) adopt(schema string) error {
 	return nil
 }
 
-// validatorOf returns nil for a property that is as we would write it for p,
-// but for its description.
+// validatorOf gives p the choices of its property. It returns nil if the property
+// is then as we would write it, but for its description.
 func validatorOf(property string, p *Param) (*jsonschema.Resolved, error) {
 	plain := []string{stringSchema, arrayOf(stringSchema), arrayOf(arrayOf(stringSchema))}
 	if p != nil {
-		plain = []string{raw.Delete(p.schema(), "description")}
+		for choice := range raw.Items(cmp.Or(raw.Get(property, "enum"), raw.Get(property, "items", "enum"))) {
+			if p.Type == helptext.String && choice[0] == '"' {
+				p.Choices = append(p.Choices, raw.String(choice))
+			}
+		}
+		plain = []string{p.schema()}
 	}
-	if slices.Contains(plain, raw.Delete(property, "description")) {
+	if slices.ContainsFunc(plain, func(schema string) bool { return sameSchema(schema, property) }) {
 		return nil, nil
 	}
 	var schema jsonschema.Schema
@@ -199,4 +205,17 @@ func validatorOf(property string, p *Param) (*jsonschema.Resolved, error) {
 		return nil, fmt.Errorf("unknown keyword %q", keyword)
 	}
 	return schema.Resolve(nil)
+}
+
+// sameSchema compares schemas, whatever their descriptions and the order of their keys.
+func sameSchema(a, b string) bool {
+	for _, schema := range []string{a, b} {
+		for key := range raw.Members(schema) {
+			x, y := raw.Get(a, key), raw.Get(b, key)
+			if key != "description" && x != y && (key != "items" || !sameSchema(x, y)) {
+				return false
+			}
+		}
+	}
+	return strings.HasPrefix(a, "{") && strings.HasPrefix(b, "{")
 }

@@ -18,7 +18,7 @@ func (s *Spec) Schema() json.RawMessage {
 		return json.RawMessage(s.saved.schema)
 	}
 	var properties, required []string
-	for _, p := range s.listed() {
+	for _, p := range s.Listed() {
 		properties = append(properties, p.Name, p.schema())
 		if p.Required {
 			required = append(required, raw.Quote(p.Name))
@@ -29,7 +29,7 @@ func (s *Spec) Schema() json.RawMessage {
 			properties = append(properties, l.name, described(l.schema(), l.description(s)))
 		}
 	}
-	properties = append(properties, stdinName, stringSchema, cwdName, stringSchema)
+	properties = append(properties, Stdin, stringSchema, Cwd, stringSchema)
 	schema := `{"type":"object","properties":` + raw.Object(properties...)
 	if len(required) > 0 {
 		schema += `,"required":` + raw.Array(required...)
@@ -49,7 +49,7 @@ func described(schema, description string) string {
 }
 
 // bareNote marks an option whose value is optional, whatever the budget.
-const bareNote = `"" is bare`
+const bareNote = `"" for no value`
 
 func (p *Param) schema() string {
 	schema, description := stringSchema, p.Description
@@ -106,12 +106,12 @@ func Fit(specs []*Spec, budget int) {
 	for _, s := range specs {
 		budget -= len(s.Schema())
 		options := filter(s.Options, func(p *Param) bool { return !p.Unlisted && !p.Hidden })
-		slices.SortStableFunc(options, func(a, b *Param) int { return a.obscurity() - b.obscurity() })
+		slices.SortStableFunc(options, func(a, b *Param) int { return cmp.Or(a.tier()-b.tier(), a.shortest()-b.shortest()) })
 		for i, p := range options {
 			all = append(all, ranked{p, i})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b ranked) int { return b.rank - a.rank })
+	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(b.tier()-a.tier(), b.rank-a.rank) })
 	for _, p := range all {
 		if budget >= 0 {
 			return
@@ -122,15 +122,16 @@ func Fit(specs []*Spec, budget int) {
 	}
 }
 
-// obscurity is low for the options that a caller most needs explained. Authors
-// put the common ones in the short help and give them a letter, and a name that
-// is only a letter says nothing by itself.
-func (p *Param) obscurity() int {
-	switch {
-	case len(p.Name) == 1:
-		return p.rarity
-	case slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 }):
-		return p.rarity + 1
+// tier is 0 for the options that most need their descriptions: those of the
+// short help, and those whose name is only a letter and says nothing.
+func (p *Param) tier() int {
+	if len(p.Name) == 1 {
+		return 0
 	}
-	return p.rarity + 3
+	return p.rarity
+}
+
+// shortest is low for the options that are common enough to have been given a letter.
+func (p *Param) shortest() int {
+	return min(len(p.Name), 2) + min(len(slices.MinFunc(p.Flags, func(a, b string) int { return len(a) - len(b) })), 3)
 }

@@ -13,8 +13,8 @@ import (
 
 // The properties that every tool has beside its options and operands.
 const (
-	stdinName = "stdin"
-	cwdName   = "cwd"
+	Stdin = "stdin"
+	Cwd   = "cwd"
 )
 
 // A Spec is one tool. Its JSON form is the mapping in a saved tool's _meta.
@@ -69,6 +69,11 @@ type Param struct {
 	// Verbatim marks the operand of a command whose help could not be read.
 	// Its words may be options.
 	Verbatim bool `json:"verbatim,omitempty"`
+	// Expected marks an operand that the usage line demands, but that is not
+	// Required because there are other usages, or options that may stand in for
+	// it. Unless names those options.
+	Expected bool     `json:"expected,omitempty"`
+	Unless   []string `json:"unless,omitempty"`
 
 	// In a saved tool, the schema holds these.
 	Description string   `json:"-"`
@@ -135,8 +140,8 @@ func (s *Spec) lists() []list {
 	return slices.DeleteFunc(lists, func(l list) bool { return len(l.options) == 0 || !s.saved.has(l.name) })
 }
 
-// listed returns the operands and options that are properties of the schema.
-func (s *Spec) listed() []*Param {
+// Listed returns the operands and options that are properties of the schema.
+func (s *Spec) Listed() []*Param {
 	return filter(slices.Concat(s.Operands, s.Options), func(p *Param) bool { return !p.Unlisted && !p.Hidden })
 }
 

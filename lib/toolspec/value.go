@@ -15,15 +15,19 @@ import (
 //
 // Types are inferred from prose, so it also takes what is unambiguous though the
 // schema differs: a number for a string and the reverse, one value for a list,
-// and a list of texts for an option that help does not say can be repeated.
-func (p *Param) decode(value string) ([][]string, error) {
+// and a list of texts for an option, or for the last operand, that help does not
+// say can be repeated.
+func (p *Param) decode(value string, last bool) ([][]string, error) {
 	if p.Value == helptext.None {
 		return p.decodeFlag(value)
 	}
 	items := []string{value}
 	if value[0] == '[' {
 		items = slices.Collect(raw.Items(value))
-		isText := len(p.Flags) > 0 && len(p.Choices) == 0 && (p.Type == helptext.String || p.Type == helptext.Path)
+		if len(items) > maxValues {
+			return nil, fmt.Errorf("over the limit of %d values; make several calls", maxValues)
+		}
+		isText := (len(p.Flags) > 0 || last) && len(p.Choices) == 0 && (p.Type == helptext.String || p.Type == helptext.Path)
 		if !p.Repeatable && !p.Variadic && !isText {
 			return nil, p.mismatch(value)
 		}
@@ -94,7 +98,7 @@ func (p *Param) check(words []string) error {
 	for _, word := range words {
 		switch {
 		case strings.ContainsRune(word, 0):
-			return errors.New("a command line cannot hold a NUL character; pass such text in " + stdinName)
+			return errors.New("a command line cannot hold a NUL character; pass such text in " + Stdin)
 		case len(p.Choices) > 0 && !slices.Contains(p.Choices, word):
 			return fmt.Errorf("want one of %s, not %q", strings.Join(p.Choices, ", "), excerpt(word))
 		case !numeric(p.Type, word):

@@ -1,0 +1,265 @@
+package toolspec_test
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+
+	"mcpipe/lib/helptext"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/toolspec"
+)
+
+func flag(flags ...string) helptext.Option {
+	return helptext.Option{Flags: flags, Value: helptext.None, Type: helptext.Boolean, Source: helptext.FromHelp}
+}
+
+// valued returns an option from its spellings: "-o", "--output=" or "-i+" for a glued value.
+func valued(value helptext.Value, t helptext.Type, spellings ...string) helptext.Option {
+	o := helptext.Option{Value: value, Type: t, Source: helptext.FromHelp, Attach: map[string]helptext.Attach{}, Placeholders: []string{"X"}}
+	for _, spelling := range spellings {
+		name, attach := strings.TrimRight(spelling, "=+"), helptext.Separate
+		switch spelling[len(spelling)-1] {
+		case '=':
+			attach = helptext.Equals
+		case '+':
+			attach = helptext.Glued
+		}
+		o.Flags, o.Attach[name] = append(o.Flags, name), attach
+	}
+	return o
+}
+
+func text(spellings ...string) helptext.Option {
+	return valued(helptext.Required, helptext.String, spellings...)
+}
+
+func with(o helptext.Option, change func(*helptext.Option)) helptext.Option {
+	change(&o)
+	return o
+}
+
+func spec(model helptext.Command) *toolspec.Spec {
+	model.Confidence = helptext.High
+	return toolspec.New([]string{"cmd"}, []*helptext.Command{&model})
+}
+
+func files(name string) helptext.Positional {
+	return helptext.Positional{Name: name, Type: helptext.Path, Optional: true, Repeatable: true}
+}
+
+func argv(s *toolspec.Spec, arguments string) (string, error) {
+	call, err := s.Read(arguments)
+	if err != nil {
+		return "", err
+	}
+	words, err := call.Argv()
+	return toolspec.Quote(words), err
+}
+
+// check takes pairs of arguments and the command line, or "!" and part of the error.
+func check(t *testing.T, s *toolspec.Spec, pairs ...string) {
+	t.Helper()
+	saved, err := toolspec.Load([]byte(`{"tools":[` + raw.Marshal(s.Save()) + `]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		for _, s := range []*toolspec.Spec{s, saved[0]} {
+			got, err := argv(s, pair[0])
+			part, fails := strings.CutPrefix(pair[1], "!")
+			if fails && (err == nil || !strings.Contains(err.Error(), part)) || !fails && (err != nil || got != pair[1]) {
+				t.Errorf("%s gives %q, %v; want %q", pair[0], got, err, pair[1])
+			}
+		}
+	}
+}
+
+func usual() *toolspec.Spec {
+	return spec(helptext.Command{
+		Options: []helptext.Option{
+			flag("-r", "--raw-output"), flag("-C"), flag("-0"), flag("--stdin"),
+			with(flag("-v"), func(o *helptext.Option) { o.Repeatable = true }),
+			valued(helptext.Required, helptext.Integer, "-n", "--count="),
+			valued(helptext.Required, helptext.Path, "-f", "--file"),
+			valued(helptext.Optional, helptext.String, "-i+"),
+			valued(helptext.Optional, helptext.String, "--color"),
+			text("-e"), text("--data"), text("-name"), text("if="), flag("-in"),
+			with(text("--mode="), func(o *helptext.Option) { o.Choices = []string{"fast", "slow"} }),
+			with(text("--arg"), func(o *helptext.Option) { o.Placeholders = []string{"a", "v"} }),
+			with(text("--tags"), func(o *helptext.Option) { o.Variadic = true }),
+		},
+		Positionals: []helptext.Positional{{Name: "query", Type: helptext.String}, files("file")},
+	})
+}
+
+func TestArguments(t *testing.T) {
+	check(t, usual(),
+		`{"files":["a","b"],"query":"q","raw_output":true,"C":false,"e":null}`, "cmd -r q a b",
+		`{"query":"q","flag_0":true,"stdin_option":true,"v":3}`, "cmd -0 --stdin -v -v -v q",
+		`{"query":5,"count":"10K","files":"a","file":"f"}`, "cmd --count=10K --file f 5 a",
+		`{"query":"q","count":12345678901234567890}`, "cmd --count=12345678901234567890 q",
+		`{"query":"q","i":""}`, "cmd -i q",
+		`{"query":"q","i":true}`, "cmd -i q",
+		`{"query":"q","i":".bak","e":["a",""],"if":"x"}`, "cmd -i.bak -e a -e '' if=x q",
+		`{"query":"q","arg":[["a","1"],["b",2]]}`, "cmd --arg a 1 --arg b 2 q",
+		`{"query":"q","arg":["a","1"],"tags":["x","y"]}`, "cmd --tags x y --arg a 1 q",
+		`{"query":"q","tags":["x","y"],"color":""}`, "cmd q --color --tags x y",
+
+		`{}`, "!query: required",
+		`{"r":true}`, "!it is called raw_output",
+		`{"--raw-output":true}`, "!it is called raw_output",
+		`{"raw_ouput":true}`, "!did you mean raw_output?",
+		`{"argv":["-r"]}`, "!argv: no such argument",
+		`{"everything":["-r"]}`, "!operands go in query, files",
+		`{"raw_output":"yes"}`, `!raw_output: want true or false, not "yes"`,
+		`{"count":1.5}`, "!want an integer",
+		`{"count":"many"}`, "!want an integer",
+		`{"count":[1,2]}`, "!want an integer",
+		`{"mode":"quick"}`, "!want one of fast, slow",
+		`{"arg":["a"]}`, "!a list of 2 strings",
+		`{"query":["a"]}`, "!want a string",
+		`{"query":"a\u0000"}`, "!NUL",
+		`{"query":"a","query":"b"}`, "!given twice",
+		`{"query":"q","stdin":{}}`, "!stdin: want a string",
+	)
+}
+
+func TestDashes(t *testing.T) {
+	check(t, usual(),
+		`{"query":"q","files":["-x","-","@a","if=x"]}`, "cmd q ./-x - ./@a ./if=x",
+		`{"query":"q","e":"-x","data":"--y","file":"-z"}`, "cmd -f ./-z -e-x --data=--y q",
+		`{"query":"q","name":"-1","arg":["a","- item"]}`, "cmd -name -1 --arg a '- item' q",
+		`{"query":"--output=x"}`, "!would be read as an option",
+		`{"query":"if=x"}`, "!would be read as an option",
+		`{"query":"q","name":"-r"}`, "!could be read as an option",
+		`{"query":"q","name":"-0"}`, "!could be read as an option",
+		`{"query":"q","tags":["a","-5"]}`, "!could be read as an option",
+		`{"query":"q","i":"n"}`, "!read as the option -in",
+	)
+	pattern := helptext.Positional{Name: "pattern", Type: helptext.String}
+	check(t, spec(helptext.Command{EndOfOptions: true, Positionals: []helptext.Positional{pattern, files("path")}}),
+		`{"pattern":"x","path":["a"]}`, "cmd x a",
+		`{"pattern":"-x","path":["-a"]}`, "cmd -- -x -a",
+	)
+	path := files("path")
+	path.AfterDashes, pattern.Optional = true, true
+	check(t, spec(helptext.Command{EndOfOptions: true, Positionals: []helptext.Positional{pattern, path}}),
+		`{"pattern":"x"}`, "cmd x",
+		`{"path":["-a"]}`, "cmd -- -a",
+		`{"pattern":"--output=x","path":["a"]}`, "!would be read as an option",
+	)
+	check(t, spec(helptext.Command{Options: []helptext.Option{flag("-x", "--extract"), text("-f")}, Positionals: []helptext.Positional{files("path")}}),
+		`{"path":["xf","a"]}`, "cmd -- xf a",
+		`{"path":["a","xf"]}`, "cmd a xf",
+	)
+}
+
+func TestOperandThatAnOptionReplaces(t *testing.T) {
+	check(t, spec(helptext.Command{
+		Options:     []helptext.Option{flag("-n"), flag("--version"), with(text("-e"), func(o *helptext.Option) { o.Description = "Add a script" })},
+		Positionals: []helptext.Positional{{Name: "script", Type: helptext.String}, files("file")},
+	}),
+		`{"e":"p","file":["a"]}`, "cmd -e p a",
+		`{"version":true}`, "cmd --version",
+		`{"n":true,"file":["a"]}`, "!script: required",
+		`{"stdin":"a"}`, "!script: required",
+	)
+}
+
+func TestExpression(t *testing.T) {
+	trailing := func(o *helptext.Option) { o.Trailing = true }
+	check(t, spec(helptext.Command{
+		Options: []helptext.Option{
+			flag("-L"), with(flag("-o"), trailing), with(text("-name"), trailing), with(text("-path"), trailing), with(flag("-delete"), trailing),
+			with(text("-late"), func(o *helptext.Option) { o.Trailing, o.Source = true, helptext.FromMan }),
+		},
+		Positionals: []helptext.Positional{files("path")},
+	}),
+		`{"delete":true,"name":"x","path":["!"],"L":true}`, "cmd -L './!' -name x -delete",
+		`{"expression":["(","name=a=b","o","late=c",")","delete"]}`, "cmd '(' -name a=b -o -late c ')' -delete",
+		`{"path_option":"x","path":["a"]}`, "cmd a -path x",
+		`{"delete":true,"late":"x"}`, `!put "late=VALUE" in the list expression`,
+		`{"delete":true,"expression":["name=x"]}`, "!its place is unclear",
+		`{"expression":["-name","x"]}`, `!without dashes: "name=VALUE"`,
+		`{"expression":["L"]}`, "!no such option",
+	)
+}
+
+func TestScopes(t *testing.T) {
+	check(t, spec(helptext.Command{
+		Options:     []helptext.Option{text("-i"), text("-ss"), text("-c"), flag("-y")},
+		Positionals: []helptext.Positional{files("outfile")},
+		Scopes:      []helptext.Scope{{Name: "infile", Flag: "-i", Repeatable: true}, {Name: "outfile", Repeatable: true}},
+	}),
+		`{"outfile":["o"],"ss":"1","i":["a"]}`, "cmd -i a -ss 1 o",
+		`{"i":["a","b"],"i_options":[[],["ss=2"]],"outfile":["o","-p"],"outfile_options":[["c:a=x"],["y"]]}`, "cmd -i a -ss 2 -i b -c:a x o -y ./-p",
+		`{"i":"a","i_options":["ss=2"]}`, "cmd -ss 2 -i a",
+		`{"i":"a","i_options":[[],["y"]]}`, "!more lists than i has values",
+	)
+}
+
+func TestParents(t *testing.T) {
+	parent := &helptext.Command{Confidence: helptext.High, Options: []helptext.Option{text("-C"), flag("-P", "--no-pager")}}
+	own := &helptext.Command{Confidence: helptext.High, Options: []helptext.Option{flag("-C")}, Positionals: []helptext.Positional{files("name")}}
+	s := toolspec.New([]string{"vcs", "remote"}, []*helptext.Command{parent, own})
+	s.Confine([]helptext.Subcommand{{Name: "remove", Aliases: []string{"rm"}}}, false)
+	check(t, s,
+		`{"C":true,"vcs_options":["no-pager","C=a b"]}`, "vcs -P -C 'a b' remote -C",
+		`{"no_pager":true}`, `!put "no_pager" in the list vcs_options`,
+		`{"name":["rm","x"]}`, "!would run another command",
+	)
+}
+
+func TestNames(t *testing.T) {
+	var specs []*toolspec.Spec
+	for _, command := range []string{"/usr/bin/python3.11", "nc.openbsd", "g++", "7z", "[", "a-b", "a b", strings.Repeat("long", 20)} {
+		words := strings.Fields(command)
+		specs = append(specs, toolspec.New(words, append(make([]*helptext.Command, len(words)-1), &helptext.Command{})))
+	}
+	toolspec.Distinguish(specs)
+	var got []string
+	for _, s := range specs {
+		got = append(got, s.Name[:min(len(s.Name), 12)])
+	}
+	if diff := cmp.Diff([]string{"python3_11", "nc_openbsd", "gpp", "run_7z", "run", "a_b", "a_b_2", "longlonglong"}, got); diff != "" {
+		t.Error(diff)
+	}
+	if name := specs[len(specs)-1].Name; len(name) != 40 {
+		t.Errorf("%s has %d characters", name, len(name))
+	}
+}
+
+func TestFitDropsRareDescriptionsFirst(t *testing.T) {
+	explained := func(source helptext.Source) func(*helptext.Option) {
+		return func(o *helptext.Option) { o.Source, o.Description = source, "Explained at some length" }
+	}
+	s := spec(helptext.Command{Options: []helptext.Option{
+		with(flag("--rare"), explained(helptext.FromMan)), with(flag("--common"), explained(helptext.FromHelp)),
+	}})
+	for _, want := range []string{`[{"type":"boolean"},"Explained at some length"]`, `[{"type":"boolean"}]`} {
+		toolspec.Fit([]*toolspec.Spec{s}, len(s.Schema())-1)
+		if got := gjson.GetBytes(s.Schema(), "properties.[rare,common.description]").Raw; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func FuzzLoadAndCall(f *testing.F) {
+	f.Add(`{"tools":[`+raw.Marshal(usual().Save())+`]}`, `{"query":"q","arg":[["a","-b"]],"i":"","tags":[]}`)
+	f.Fuzz(func(t *testing.T, document, arguments string) {
+		specs, err := toolspec.Load([]byte(document))
+		if err != nil || !json.Valid([]byte(arguments)) {
+			return
+		}
+		for _, s := range specs {
+			if line, err := argv(s, arguments); err == nil && !strings.HasPrefix(line, toolspec.Quote(s.Command[:1])) {
+				t.Errorf("%s runs %s", s.Line(), line)
+			}
+		}
+	})
+}
