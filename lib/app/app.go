@@ -60,6 +60,7 @@ func (p Program) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	cli.HelpFlag = nil // else the library answers -help itself
 	parser := &cli.App{
 		Name: p.Name, Flags: p.Flags, Writer: io.Discard,
 		HideHelp: true, HideVersion: true, DisableSliceFlagSeparator: true,
