@@ -60,6 +60,8 @@ type shape struct {
 	timeoutCalls   bool          // the timeout bounds calls too
 
 	labelled   bool     // an entry repeats its name, and is off unless enabled
+	noSSE      bool     // the old HTTP+SSE transport is not spoken
+	typedSSE   bool     // it is spoken only if the type is "sse"
 	untypedSSE bool     // a URL with no type is an HTTP+SSE server
 	barredEnv  []string // variables that an entry may not set
 }
@@ -76,8 +78,8 @@ func Lookup(name string) (*Client, error) {
 	return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(names, ", "))
 }
 
-// Remote reports whether the client reaches a URL by itself.
-func (c *Client) Remote() bool { return c.shape.url != "" }
+// Reaches reports whether the client can connect to e's URL by itself.
+func (c *Client) Reaches(e Entry) bool { return c.shape.url != "" && (!e.SSE || !c.shape.noSSE) }
 
 // HasCwd reports whether an entry can name its working folder.
 func (c *Client) HasCwd() bool { return c.shape.cwd != "" }
@@ -85,3 +87,8 @@ func (c *Client) HasCwd() bool { return c.shape.cwd != "" }
 // Timeout reports whether an entry can set its start-up time, and whether
 // that setting bounds each call as well.
 func (c *Client) Timeout() (startup, calls bool) { return c.shape.timeout != "", c.shape.timeoutCalls }
+
+// Has reports whether the client reads servers in a scope.
+func (c *Client) Has(scope Scope) bool {
+	return scope == User || scope == Project && c.project != nil || scope == Local && c.local
+}

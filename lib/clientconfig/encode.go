@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"mcpipe/lib/document"
+	"mcpipe/lib/raw"
 )
 
 // maxName is the longest name of a server that every client takes.
@@ -51,10 +51,10 @@ func (c *Client) Encode(e Entry) (string, error) {
 	return o.String(), w.err
 }
 
-// An object is the members of a JSON object, in order.
+// An object is the keys and values of a JSON object, in order.
 type object []string
 
-func (o *object) add(key, value string) { *o = append(*o, document.Quote(key)+":"+value) }
+func (o *object) add(key, value string) { *o = append(*o, key, value) }
 
 func (o *object) addMap(key string, value object) {
 	if len(value) > 0 {
@@ -62,7 +62,7 @@ func (o *object) addMap(key string, value object) {
 	}
 }
 
-func (o object) String() string { return "{" + strings.Join(o, ",") + "}" }
+func (o object) String() string { return raw.Object(o...) }
 
 // An encoder writes the settings of one entry, and keeps the first fault.
 type encoder struct {
@@ -114,10 +114,12 @@ func (w *encoder) stdio(o *object, e Entry) {
 
 func (w *encoder) remote(o *object, e Entry) {
 	s := w.client.shape
-	if !w.client.Remote() {
-		w.fail("%s cannot reach a URL by itself", w.client.Title)
-	}
-	if s.remoteType != "" {
+	switch {
+	case !w.client.Reaches(e):
+		w.fail("%s cannot reach this URL by itself", w.client.Title)
+	case e.SSE && s.typedSSE:
+		o.add("type", w.quote("sse"))
+	case s.remoteType != "":
 		o.add("type", w.quote(s.remoteType))
 	}
 	o.add(s.url, w.spell("the URL", e.URL))
@@ -186,7 +188,7 @@ func (w *encoder) quote(s string) string {
 	if !utf8.ValidString(s) {
 		w.fail("an argument or value is not UTF-8, which a %s file cannot hold", w.client.Format)
 	}
-	return document.Quote(s)
+	return raw.Quote(s)
 }
 
 func (w *encoder) list(words []string) string {
@@ -194,5 +196,5 @@ func (w *encoder) list(words []string) string {
 	for i, word := range words {
 		quoted[i] = w.quote(word)
 	}
-	return "[" + strings.Join(quoted, ",") + "]"
+	return raw.Array(quoted...)
 }

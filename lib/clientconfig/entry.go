@@ -83,10 +83,10 @@ func (d *decoder) remote(e *Entry) {
 	e.SSE = kind == "sse" || kind == "" && d.client.shape.untypedSSE
 	e.Headers = d.texts("headers", "http_headers")
 	for header, variable := range d.texts("env_http_headers") {
-		put(&e.Headers, header, reference(variable.String()))
+		put(&e.Headers, header, Reference(variable.String()))
 	}
 	if variable := d.text("bearer_token_env_var"); variable != nil {
-		put(&e.Headers, "Authorization", append(Literal(bearer), reference(variable.String())...))
+		put(&e.Headers, "Authorization", append(Literal(bearer), Reference(variable.String())...))
 	}
 }
 
@@ -115,7 +115,7 @@ func (d *decoder) stdio(e *Entry) {
 	e.Env = d.texts("env", "environment", "envs")
 	for _, v := range d.get("env_vars", "env_keys").Array() {
 		if name := cmp.Or(v.Str, document.Get(v, "name").Str); name != "" && e.Env[name] == nil {
-			put(&e.Env, name, Text{{Raw: reference(name).String(), Var: name, Default: new("")}})
+			put(&e.Env, name, Text{{Raw: Reference(name).String(), Var: name, Default: new("")}})
 		}
 	}
 }

@@ -36,19 +36,18 @@ func (c *Client) File(scope Scope, path string) File { return File{c, scope, pat
 // Target returns the file in which the client looks for a new server.
 func (c *Client) Target(h Host, scope Scope) (File, error) {
 	switch {
-	case scope == User:
-		places := c.user(h)
-		if len(places) > 2 && strings.Contains(filepath.ToSlash(places[1]), packageData) {
-			return File{}, fmt.Errorf("%s is installed more than once: choose %s with -config-path",
-				c.Title, strings.Join(places[:len(places)-1], " or "))
-		}
-		return c.File(scope, inUse(places)), nil
-	case scope == Project && c.project != nil:
+	case !c.Has(scope):
+		return File{}, fmt.Errorf("%s has no %s scope: use -scope user", c.Title, scope)
+	case scope == Project:
 		return c.File(scope, inUse(in(h.Dir, c.project...))), nil
-	case scope == Local && c.local:
+	case scope == Local:
 		return File{c, scope, inUse(c.user(h)), []string{"projects", filepath.ToSlash(h.Dir), c.key}}, nil
 	}
-	return File{}, fmt.Errorf("%s has no %s scope: use -scope user", c.Title, scope)
+	places := c.user(h)
+	if packaged := slices.DeleteFunc(slices.Clone(places), unpackaged); len(packaged) > 1 {
+		return File{}, fmt.Errorf("%s is installed more than once: choose %s with -config-path", c.Title, strings.Join(packaged, " or "))
+	}
+	return c.File(scope, inUse(places)), nil
 }
 
 // inUse picks the first place that has a file, else the first that has its

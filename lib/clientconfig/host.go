@@ -94,6 +94,8 @@ func (h Host) packaged(prefix, file string) []string {
 
 const packageData = "LocalCache/Roaming"
 
+func unpackaged(path string) bool { return !strings.Contains(filepath.ToSlash(path), packageData) }
+
 func in(folder string, names ...string) []string {
 	paths := make([]string, len(names))
 	for i, name := range names {

@@ -21,7 +21,7 @@ var table = sync.OnceValue(func() []*Client {
 		user:    func(h Host) []string { return in(h.variable("CLAUDE_CONFIG_DIR", h.Home), ".claude.json") },
 		project: []string{".mcp.json"}, local: true,
 		syntax:   syntax{shell: true},
-		shape:    shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", url: "url", headers: "headers"},
+		shape:    shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
 		reserved: []string{"workspace", "claude-in-chrome", "computer-use"},
 	}, {
 		Name: "claude-desktop", Title: "Claude Desktop", key: "mcpServers",
@@ -35,7 +35,7 @@ var table = sync.OnceValue(func() []*Client {
 		user:    func(h Host) []string { return in(h.variable("CODEX_HOME", h.home(".codex")), "config.toml") },
 		project: []string{".codex/config.toml"},
 		shape: shape{
-			command: "command", args: "args", env: "env", cwd: "cwd", url: "url", headers: "http_headers",
+			command: "command", args: "args", env: "env", cwd: "cwd", url: "url", headers: "http_headers", noSSE: true,
 			passEnv: "env_vars", bearerEnv: "bearer_token_env_var", headersEnv: "env_http_headers",
 			timeout: "startup_timeout_sec", timeoutUnit: time.Second,
 		},
@@ -60,7 +60,7 @@ var table = sync.OnceValue(func() []*Client {
 		syntax: syntax{env: "${env:"},
 		shape: shape{
 			command: "command", args: "args", env: "env", cwd: "cwd",
-			remoteType: "streamableHttp", url: "url", headers: "headers", untypedSSE: true,
+			remoteType: "streamableHttp", url: "url", headers: "headers", typedSSE: true, untypedSSE: true,
 			// Unless this is set, if only to its default, a server gets 3 s to start.
 			timeout: "timeout", timeoutUnit: time.Second, timeoutDefault: time.Minute, timeoutCalls: true,
 		},
@@ -80,14 +80,14 @@ var table = sync.OnceValue(func() []*Client {
 		also:    func(h Host) []string { return in(h.appData(), "Code - Insiders/User/mcp.json") },
 		project: []string{".vscode/mcp.json"},
 		syntax:  syntax{env: "${env:", own: editorVariables + `|\$\{input:[^}]+\}`},
-		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", url: "url", headers: "headers"},
+		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
 	}, {
 		Name: "gemini", Title: "Gemini CLI", key: "mcpServers", program: "gemini",
 		user:    func(h Host) []string { return in(h.variable("GEMINI_CLI_HOME", h.Home), ".gemini/settings.json") },
 		project: []string{".gemini/settings.json"},
 		syntax:  syntax{shell: true, bare: true},
 		shape: shape{
-			command: "command", args: "args", env: "env", cwd: "cwd", remoteType: "http", url: "url", headers: "headers",
+			command: "command", args: "args", env: "env", cwd: "cwd", remoteType: "http", typedSSE: true, url: "url", headers: "headers",
 			timeout: "timeout", timeoutUnit: time.Millisecond, timeoutCalls: true,
 		},
 	}, {
@@ -96,7 +96,7 @@ var table = sync.OnceValue(func() []*Client {
 			return h.bySystem(in(h.configHome(), "zed/settings.json"), in(h.Home, ".config/zed/settings.json"), in(h.appData(), "Zed/settings.json"))
 		},
 		project: []string{".zed/settings.json"},
-		shape:   shape{command: "command", args: "args", env: "env", url: "url", headers: "headers"},
+		shape:   shape{command: "command", args: "args", env: "env", url: "url", headers: "headers", noSSE: true},
 	}, {
 		Name: "opencode", Title: "OpenCode", key: "mcp", program: "opencode",
 		user: func(h Host) []string {
@@ -127,7 +127,7 @@ var table = sync.OnceValue(func() []*Client {
 		},
 		shape: shape{
 			stdioType: "stdio", command: "cmd", args: "args", env: "envs", passEnv: "env_keys",
-			remoteType: "streamable_http", url: "uri", headers: "headers", labelled: true,
+			remoteType: "streamable_http", url: "uri", headers: "headers", noSSE: true, labelled: true,
 			timeout: "timeout", timeoutUnit: time.Second, timeoutCalls: true,
 			barredEnv: []string{"PATH", "NODE_OPTIONS", "PYTHONPATH", "PYTHONHOME", "RUBYOPT", "CLASSPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"},
 		},

@@ -31,7 +31,8 @@ func Literal(s string) Text {
 	return Text{{Raw: s}}
 }
 
-func reference(name string) Text { return Text{{Raw: "${" + name + "}", Var: name}} }
+// Reference returns text that stands for one variable.
+func Reference(name string) Text { return Text{{Raw: "${" + name + "}", Var: name}} }
 
 // String returns the text as written.
 func (t Text) String() string {
@@ -156,4 +157,15 @@ func (c *Client) Typed(s string) Text {
 		}
 	}
 	return parts
+}
+
+// Variables returns the NAME of each ${NAME} in s.
+func Variables(s string) []string {
+	var names []string
+	for _, p := range (syntax{shell: true}).parse(s) {
+		if p.Var != "" && p.Default == nil {
+			names = append(names, p.Var)
+		}
+	}
+	return names
 }

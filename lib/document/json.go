@@ -42,7 +42,7 @@ func (e jsonEditor) standardize(text []byte) []byte {
 		case comment:
 			copy(plain[at:], bytes.Repeat([]byte(" "), end-at))
 		case c == ' ', c == '\t', c == '\r', c == '\n':
-		case c == ',' && previous != '[' && previous != '{':
+		case c == ',' && previous != '[' && previous != '{' && previous != ',':
 			comma, previous = at, c
 		default:
 			if comma > 0 && (c == '}' || c == ']') {

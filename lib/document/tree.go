@@ -14,10 +14,10 @@ import (
 // Bounds on a decoded file, which YAML's aliases can make vast.
 const (
 	maxDepth    = 1000
-	maxExpanded = 64 << 20
+	maxExpanded = 32 << 20
 )
 
-var errTooComplex = errors.New("nested deeper than 1,000 levels, or larger than 64 MiB with its aliases expanded")
+var errTooComplex = errors.New("nested deeper than 1,000 levels, or larger than 32 MiB with its aliases expanded")
 
 // treeToJSON writes what the TOML or YAML decoder returned as JSON. Values
 // that JSON lacks, such as dates and NaN, become strings.

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
 	"github.com/tidwall/gjson"
 )
 
@@ -15,8 +17,11 @@ import (
 type yamlEditor struct{}
 
 func (yamlEditor) toJSON(text []byte) (string, error) {
+	if text = unixLines(text); tooDeep(text) {
+		return "", errTooComplex
+	}
 	var root any
-	err := yaml.UnmarshalWithOptions(unixLines(text), &root, yaml.UseOrderedMap())
+	err := yaml.UnmarshalWithOptions(text, &root, yaml.UseOrderedMap())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		at := syntax.GetToken().Position
 		return "", &SyntaxError{at.Line, at.Column, syntax.GetMessage()}
@@ -25,6 +30,26 @@ func (yamlEditor) toJSON(text []byte) (string, error) {
 		return "{}", err
 	}
 	return treeToJSON(root)
+}
+
+// tooDeep guards the parser, whose memory grows with the square of the depth.
+func tooDeep(text []byte) bool {
+	brackets := 0
+	for _, t := range lexer.Tokenize(string(text)) {
+		column := 0 // a block is no deeper than it is indented
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.SequenceEntryType, token.MappingKeyType:
+			column = t.Position.Column
+		}
+		if brackets+column > maxDepth {
+			return true
+		}
+	}
+	return false
 }
 
 // blockItems returns the keys of the block mapping within s, each with all

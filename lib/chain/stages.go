@@ -1,0 +1,65 @@
+package chain
+
+// A Stage is what must be known of one of our programs to move it to another
+// working folder. Flags are named without dashes. A test compares the table
+// with each program's -help.
+type Stage struct {
+	Name     string
+	Paths    []string // flags whose value is a file or a folder
+	Switches []string // flags with no value, beside those that every program has
+
+	mounts   []string // flags whose value is SOURCE:TARGET
+	atFiles  []string // flags whose value is text or @FILE
+	programs []string // flags whose value is a program
+	passes   []string // flags whose value, if it has no "=", is a variable to pass on
+	expands  bool     // the program itself fills in ${NAME} in its arguments
+
+	runsOperands bool     // the operands are programs
+	runsNext     bool     // what follows "--" is a chain on this machine
+	dirFlags     []string // flags that replace the working folder; the first is added if none is given
+	variables    []string // say where the program's own files are
+}
+
+// CommonSwitches are the flags with no value that every program has.
+var CommonSwitches = []string{"debug", "version", "help", "h"}
+
+// Stages lists our programs that can be part of a chain.
+var Stages = []Stage{{
+	Name:     "mcp-filter",
+	Paths:    []string{"allow", "audit", "trace"},
+	Switches: []string{"read-only", "init", "explain", "fold", "modern"},
+	runsNext: true,
+}, {
+	Name:         "mcp-exec",
+	Paths:        []string{"dir", "read", "write", "config", "audit", "workspace"},
+	Switches:     []string{"net", "dry-run", "tty", "doctor"},
+	passes:       []string{"env"},
+	runsOperands: true,
+	dirFlags:     []string{"dir", "workspace"},
+}, {
+	Name:         "mcp-helpschema",
+	Paths:        []string{"help-file", "man-file"},
+	Switches:     []string{"ir", "no-man", "all", "serve"},
+	runsOperands: true,
+}, {
+	Name:      "mcp-sse",
+	Paths:     []string{"allow", "ca-file", "header-file"},
+	Switches:  []string{"allow-http"},
+	atFiles:   []string{"static-oauth-client-metadata", "static-oauth-client-info"},
+	expands:   true,
+	variables: []string{"XDG_STATE_HOME"},
+}, {
+	Name:     "mcp-docker",
+	Paths:    []string{"env-file"},
+	Switches: []string{"read-only", "modern"},
+	mounts:   []string{"mount", "v"},
+	passes:   []string{"env", "e"},
+	programs: []string{"engine"},
+	variables: []string{
+		"MCP_DOCKER_IMAGE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "XDG_RUNTIME_DIR",
+	},
+}, {
+	Name:      "mcp-registry",
+	Paths:     []string{"config"},
+	variables: []string{"MCPORTER_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"},
+}}

@@ -1,0 +1,142 @@
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpipe/lib/child"
+	"mcpipe/lib/client"
+	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/era"
+	"mcpipe/lib/mcp"
+)
+
+// checkTimeout is how long the main clients wait for a server to start.
+const checkTimeout = 30 * time.Second
+
+// desktopEnv returns the little that a client started from the desktop passes on.
+func desktopEnv(h clientconfig.Host) map[string]string {
+	env := map[string]string{"PATH": "/usr/bin:/bin"}
+	names := []string{"HOME", "USER", "LOGNAME", "TMPDIR"}
+	if h.OS == "windows" {
+		names = []string{"PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "TEMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES"}
+	}
+	for _, name := range names {
+		if value, set := h.Env(name); set {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// command returns the process that the client will start for d, with
+// references filled in from our own environment, and the values that they had.
+func (d *draft) command(h clientconfig.Host) (cmd child.Command, secrets []string) {
+	env := desktopEnv(h)
+	for _, name := range slices.Sorted(maps.Keys(d.Env)) {
+		if value, err := d.Env[name].Expand(h); err != nil {
+			d.note("checking without %s: %v", name, err)
+		} else if env[name] = value; isSecret(name, value) {
+			secrets = append(secrets, value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		cmd.Env = append(cmd.Env, name+"="+env[name])
+	}
+	for _, word := range append([]clientconfig.Text{d.Command}, d.Args...) {
+		value, err := word.Expand(h)
+		if err != nil {
+			value = word.String()
+		}
+		cmd.Argv = append(cmd.Argv, value)
+	}
+	cmd.Dir = cmp.Or(d.Cwd.String(), filepath.VolumeName(h.Dir)+string(filepath.Separator))
+	return cmd, secrets
+}
+
+// check starts d's chain as its client will, unless that same process has
+// been tried already.
+func (e *Editor) check(ctx context.Context, d *draft) error {
+	if d.chain.Missing != nil {
+		return d.chain.Missing
+	}
+	cmd, secrets := d.command(e.Host)
+	e.tell(d)
+	key := fmt.Sprintf("%q %q %q", cmd.Argv, cmd.Env, cmd.Dir)
+	if passed, tried := e.tried[key]; passed {
+		return nil
+	} else if tried {
+		return errors.New("the chain fails in the same way")
+	}
+	var stderr tail
+	cmd.Stderr = &stderr
+	tools, err := countTools(ctx, cmd, e.Info, cmp.Or(d.StartupTimeout, checkTimeout))
+	if err != nil {
+		said := newRedactor(append(secrets, secretsOf(d.Entry)...), nil).redact(err.Error() + stderr.indented())
+		err = fmt.Errorf("the chain fails when started from %s with a bare environment: %s\n"+
+			"pass variables with -env NAME and give files by their full paths, or use -no-check", cmd.Dir, said)
+	} else {
+		fmt.Fprintf(e.Out, "%s starts and lists %s\n", d.Name, plural(tools, "tool"))
+	}
+	if e.tried == nil {
+		e.tried = map[string]bool{}
+	}
+	e.tried[key] = err == nil
+	return err
+}
+
+func countTools(ctx context.Context, cmd child.Command, info mcp.Implementation, timeout time.Duration) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var tools []string
+	session, err := client.Dial(ctx, era.Stage(cmd.Open, era.Options{}), info, nil)
+	if err == nil {
+		tools, err = session.List(ctx, mcp.Tools)
+		session.End(err)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer within %v (-startup-timeout allows more)", timeout)
+	}
+	return len(tools), err
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// A tail keeps the last lines of a process's diagnostics.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const limit = 4 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.text = append(t.text, p...); len(t.text) > limit {
+		_, t.text, _ = bytes.Cut(t.text[len(t.text)-limit:], []byte("\n")) // half a secret would not be masked
+	}
+	return len(p), nil
+}
+
+func (t *tail) indented() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if text := strings.TrimSpace(string(t.text)); text != "" {
+		return "\n    " + strings.ReplaceAll(text, "\n", "\n    ")
+	}
+	return ""
+}

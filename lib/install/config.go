@@ -1,0 +1,92 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/diag"
+	"mcpipe/lib/document"
+	"mcpipe/lib/rewrite"
+)
+
+// A config is a client's file, read for one edit.
+type config struct {
+	clientconfig.File
+	disk *rewrite.File
+	doc  *document.Document
+}
+
+// maxAttempts lets a dozen installs that start together all succeed.
+const maxAttempts = 16
+
+// retry reads a file and calls edit, and starts over if another program wrote
+// the file in between.
+func retry(file clientconfig.File, edit func(*config) error) error {
+	for range maxAttempts {
+		disk, err := rewrite.Read(file.Path)
+		if err != nil {
+			return err
+		}
+		doc, err := document.Parse(file.Client.Format, disk.Data)
+		if err != nil {
+			return fmt.Errorf("%s: %w; the file is left as it is: mend it first", file.Path, err)
+		}
+		if err := edit(&config{file, disk, doc}); !errors.Is(err, rewrite.ErrChanged) {
+			return err
+		}
+		diag.Printf("%s changed meanwhile; reading it again", file.Path)
+	}
+	return fmt.Errorf("%s: %w; quit %s and try again", file.Path, rewrite.ErrChanged, file.Client.Title)
+}
+
+// without returns the document with no entry at path.
+//
+// A file cannot show whether its map of servers came with the entry or was
+// there before, empty, nor how it was spaced. A backup can: if adding and
+// deleting the entry turns it into what is left now, it is what was there.
+func (c *config) without(path []string) (*document.Document, error) {
+	edited, err := c.doc.Delete(path)
+	if err != nil {
+		return nil, err
+	}
+	left := string(edited.Bytes())
+	for _, backup := range c.disk.Backups() {
+		data, near := readNear(backup, left)
+		if !near {
+			continue
+		}
+		if string(data) == left {
+			break
+		}
+		if before, after := c.replay(data, path); after != nil && string(after.Bytes()) == left {
+			return before, nil
+		}
+	}
+	return edited, nil
+}
+
+// readNear reads a backup if it may differ from text in one small place alone.
+func readNear(backup, text string) (data []byte, near bool) {
+	const small = 4 << 10 // far more than the maps around an entry take
+	if info, err := os.Stat(backup); err != nil || max(int(info.Size())-len(text), len(text)-int(info.Size())) > small {
+		return nil, false
+	}
+	data, err := document.ReadFile(backup)
+	head, tail := common(string(data), text)
+	return data, err == nil && len(text)-head-tail <= small
+}
+
+// replay adds an entry to a file that lacks it, and deletes it again. If that
+// cannot be done, after is nil.
+func (c *config) replay(data []byte, path []string) (before, after *document.Document) {
+	before, err := document.Parse(c.Client.Format, data)
+	if err != nil || before.Get(path...).Exists() {
+		return nil, nil
+	}
+	if with, err := before.Set(path, "{}"); err == nil {
+		after, _ = with.Delete(path)
+	}
+	return before, after
+}
