@@ -37,7 +37,7 @@ func (f Format) maxSize() int { return [...]int{maxFileSize, 16 << 20, 1 << 20}[
 func (f Format) editor() editor { return [...]editor{jsonEditor{}, tomlEditor{}, yamlEditor{}}[f] }
 
 // An editor knows one format. Its set and remove are given only text that
-// toJSON accepts, and a path that leads through maps.
+// toJSON accepts or set made, and a path that leads through maps.
 type editor interface {
 	toJSON(text []byte) (string, error)
 	set(text []byte, path []string, value gjson.Result) []byte
@@ -136,14 +136,31 @@ func Members(v gjson.Result) []Member {
 // Set returns the document with value, a JSON object, at path. It replaces
 // the whole of any earlier value and makes the maps that lead to it.
 func (d *Document) Set(path []string, value string) (*Document, error) {
-	parent := d.root
-	for i, key := range path[:len(path)-1] {
-		if parent = Get(parent, key); parent.Type != gjson.Null && !parent.IsObject() {
-			return nil, fmt.Errorf("%s is not a map", strings.Join(path[:i+1], "."))
-		}
+	if err := d.leadsThroughMaps(path); err != nil {
+		return nil, err
 	}
 	want := gjson.Parse(value)
 	return d.verified(d.format.editor().set(d.text, path, want), path, want)
+}
+
+func (d *Document) leadsThroughMaps(path []string) error {
+	parent := d.root
+	for i, key := range path[:len(path)-1] {
+		if parent = Get(parent, key); parent.Type != gjson.Null && !parent.IsObject() {
+			return fmt.Errorf("%s is not a map", strings.Join(path[:i+1], "."))
+		}
+	}
+	return nil
+}
+
+// Becomes reports whether d has no value at path, and turns into other when
+// one is set there and deleted again. That leaves the maps that lead to it.
+func (d *Document) Becomes(other *Document, path []string) bool {
+	if d.coding.mark != other.coding.mark || d.Get(path...).Exists() || d.leadsThroughMaps(path) != nil {
+		return false
+	}
+	e := d.format.editor()
+	return bytes.Equal(e.remove(e.set(d.text, path, gjson.Parse("{}")), path), other.text)
 }
 
 // Delete returns the document without the value at path.

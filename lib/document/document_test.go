@@ -208,7 +208,12 @@ func FuzzEdit(f *testing.F) {
 		}
 		set, err := doc.Set(path, value)
 		if err == nil {
-			_, err = set.Delete(path)
+			set, err = set.Delete(path)
+		}
+		if err != nil {
+			doc.Becomes(doc, path) // must survive any layout
+		} else if format != yaml && doc.Becomes(set, path) == doc.Get(path...).Exists() {
+			t.Fatalf("Becomes is wrong about %q", set.Bytes())
 		}
 		if err == nil {
 			_, err = doc.Delete(path)

@@ -16,6 +16,9 @@ import (
 type jsonEditor struct{}
 
 func (e jsonEditor) toJSON(text []byte) (string, error) {
+	if json.Valid(text) { // the large files have no comments
+		return string(text), nil
+	}
 	plain := e.standardize(text)
 	if skipOver(plain, 0, space) == len(plain) {
 		return "{}", nil

@@ -60,7 +60,7 @@ func (c *config) without(path []string) (*document.Document, error) {
 		if string(data) == left {
 			break
 		}
-		if before, after := c.replay(data, path); after != nil && string(after.Bytes()) == left {
+		if before, err := document.Parse(c.Client.Format, data); err == nil && before.Becomes(edited, path) {
 			return before, nil
 		}
 	}
@@ -76,17 +76,4 @@ func readNear(backup, text string) (data []byte, near bool) {
 	data, err := document.ReadFile(backup)
 	head, tail := common(string(data), text)
 	return data, err == nil && len(text)-head-tail <= small
-}
-
-// replay adds an entry to a file that lacks it, and deletes it again. If that
-// cannot be done, after is nil.
-func (c *config) replay(data []byte, path []string) (before, after *document.Document) {
-	before, err := document.Parse(c.Client.Format, data)
-	if err != nil || before.Get(path...).Exists() {
-		return nil, nil
-	}
-	if with, err := before.Set(path, "{}"); err == nil {
-		after, _ = with.Delete(path)
-	}
-	return before, after
 }
