@@ -17,6 +17,7 @@ import (
 	"mcpipe/lib/client"
 	"mcpipe/lib/clientconfig"
 	"mcpipe/lib/era"
+	"mcpipe/lib/mask"
 	"mcpipe/lib/mcp"
 )
 
@@ -39,14 +40,16 @@ func desktopEnv(h clientconfig.Host) map[string]string {
 }
 
 // command returns the process that the client will start for d, with
-// references filled in from our own environment, and the values that they had.
-func (d *draft) command(h clientconfig.Host) (cmd child.Command, secrets []string) {
+// references filled in from our own environment. It shows their values to secrets.
+func (d *draft) command(h clientconfig.Host, secrets *mask.Masker) (cmd child.Command) {
+	secrets.Learn(d.Entry)
 	env := desktopEnv(h)
 	for _, name := range slices.Sorted(maps.Keys(d.Env)) {
 		if value, err := d.Env[name].Expand(h); err != nil {
 			d.note("checking without %s: %v", name, err)
-		} else if env[name] = value; isSecret(name, value) {
-			secrets = append(secrets, value)
+		} else {
+			env[name] = value
+			secrets.Value(name, value)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -60,7 +63,7 @@ func (d *draft) command(h clientconfig.Host) (cmd child.Command, secrets []strin
 		cmd.Argv = append(cmd.Argv, value)
 	}
 	cmd.Dir = cmp.Or(d.Cwd.String(), filepath.VolumeName(h.Dir)+string(filepath.Separator))
-	return cmd, secrets
+	return cmd
 }
 
 // check starts d's chain as its client will, unless that same process has
@@ -69,7 +72,8 @@ func (e *Editor) check(ctx context.Context, d *draft) error {
 	if d.chain.Missing != nil {
 		return d.chain.Missing
 	}
-	cmd, secrets := d.command(e.Host)
+	var secrets mask.Masker
+	cmd := d.command(e.Host, &secrets)
 	e.tell(d)
 	key := fmt.Sprintf("%q %q %q", cmd.Argv, cmd.Env, cmd.Dir)
 	if passed, tried := e.tried[key]; passed {
@@ -81,7 +85,7 @@ func (e *Editor) check(ctx context.Context, d *draft) error {
 	cmd.Stderr = &stderr
 	tools, err := countTools(ctx, cmd, e.Info, cmp.Or(d.StartupTimeout, checkTimeout))
 	if err != nil {
-		said := newRedactor(append(secrets, secretsOf(d.Entry)...), nil).redact(err.Error() + stderr.indented())
+		said := secrets.Text(err.Error()+stderr.indented(), &secrets)
 		err = fmt.Errorf("the chain fails when started from %s with a bare environment: %s\n"+
 			"pass variables with -env NAME and give files by their full paths, or use -no-check", cmd.Dir, said)
 	} else {

@@ -6,6 +6,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"mcpipe/lib/document"
+	"mcpipe/lib/mask"
 )
 
 const (
@@ -15,10 +16,11 @@ const (
 
 // diff shows how edited differs from the file, with secrets masked.
 func (c *config) diff(edited *document.Document) string {
-	known := secretsOf(c.EntriesIn(c.doc)...)
-	hide := newRedactor(known, secretsOf(c.EntriesIn(edited)...))
+	var old, all mask.Masker
+	old.Learn(c.EntriesIn(c.doc)...)
+	all.Learn(append(c.EntriesIn(c.doc), c.EntriesIn(edited)...)...)
 	before, after, skipped := excerpts(c.doc.Text(), edited.Text())
-	before, after = clip(hide.redact(before), hide.redact(after))
+	before, after = clip(all.Text(before, &old), all.Text(after, &old))
 	from := c.Path
 	if !c.disk.Exists() {
 		from = "/dev/null"

@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 
 	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/mask"
 )
 
 // A Listing is one server of one client, with its secrets masked.
@@ -49,18 +50,18 @@ func List(h clientconfig.Host, where Selection) ([]Listing, error) {
 			failures = append(failures, err) // two scopes may share a file
 		}
 		for _, entry := range entries {
-			l := new(masker).listing(entry)
-			l.Client, l.Scope, l.File = file.Client.Name, file.Scope, file.Path
-			listings = append(listings, l)
+			listings = append(listings, listing(file, entry))
 		}
 	}
 	return listings, errors.Join(failures...)
 }
 
-func (m *masker) listing(e clientconfig.Entry) Listing {
+func listing(f clientconfig.File, e clientconfig.Entry) Listing {
+	var m mask.Masker
 	l := Listing{
-		Name: e.Name, Command: m.word(e.Command.String()), Args: m.words(e.Args), Env: m.values(e.Env), Cwd: e.Cwd.String(),
-		URL: m.word(e.URL.String()), Headers: m.values(e.Headers), Disabled: e.Disabled,
+		Client: f.Client.Name, Scope: f.Scope, File: f.Path, Name: e.Name, Disabled: e.Disabled,
+		Command: m.Word(e.Command.String()), Args: m.Words(e.Args), Env: m.Values(e.Env), Cwd: e.Cwd.String(),
+		URL: m.Word(e.URL.String()), Headers: m.Values(e.Headers),
 	}
 	if e.Err != nil {
 		l.Error = e.Err.Error()

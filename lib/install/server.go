@@ -5,6 +5,7 @@ package install
 import (
 	"errors"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 )
@@ -56,7 +57,7 @@ func cutHeader(header string) (name, value string, found bool) {
 
 // host returns the host of an HTTP address, or "". A reference may stand for any part.
 func host(address string) string {
-	u, err := url.Parse(patterns().reference.ReplaceAllString(address, "0"))
+	u, err := url.Parse(os.Expand(address, func(string) string { return "0" }))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return ""
 	}

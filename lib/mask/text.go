@@ -1,0 +1,47 @@
+package mask
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/document"
+)
+
+// Learn remembers the secrets of entries.
+func (m *Masker) Learn(entries ...clientconfig.Entry) {
+	for _, e := range entries {
+		m.Words(append([]clientconfig.Text{e.Command, e.URL}, e.Args...))
+		m.Values(e.Env)
+		m.Values(e.Headers)
+	}
+}
+
+// Text masks, in free text, the secrets that m has met. Those that earlier has
+// not met get a mask of their own, so that a change of secret still shows. It
+// also masks any setting with a secret's name: a client's file holds more than servers.
+func (m *Masker) Text(text string, earlier *Masker) string {
+	const minBare = 6 // anything shorter turns up inside other words
+	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	var pairs []string
+	for _, secret := range slices.SortedFunc(slices.Values(m.secrets), longestFirst) {
+		mask, quoted := stars, document.Quote(secret)
+		if !slices.Contains(earlier.secrets, secret) {
+			mask += "new"
+		}
+		if len(secret) >= minBare {
+			pairs = append(pairs, secret, mask, quoted[1:len(quoted)-1], mask)
+			continue
+		}
+		for _, form := range []string{`"_"`, `'_'`, `=_"`, ` _"`, ":_@", ": _\n", ": _\r"} {
+			pairs = append(pairs, strings.Replace(form, "_", secret, 1), strings.Replace(form, "_", mask, 1))
+		}
+	}
+	return replaceGroups(patterns().setting, strings.NewReplacer(pairs...).Replace(text), func(value string) string {
+		if strings.Contains(value, stars) || patterns().reference.MatchString(value) || slices.Contains(m.variables, value) {
+			return value
+		}
+		return stars
+	})
+}
