@@ -81,7 +81,9 @@ func (r *resolver) stage(argv []string) (next []string) {
 		r.Argv = append(r.Argv, rest[0])
 		return rest[1:]
 	}
-	r.Argv = append(r.Argv, rest...)
+	for _, word := range rest {
+		r.Argv = append(r.Argv, r.operand(s, word))
+	}
 	return nil
 }
 
@@ -116,14 +118,15 @@ func (r *resolver) arguments(s Stage, args []string) []string {
 // operand leaves a command's bare name as it is, since tools and rules go by
 // that name, and PATH finds it.
 func (r *resolver) operand(s Stage, word string) string {
-	if !s.runsOperands {
+	if !s.runsOperands || word == "--" {
 		return word
 	}
+	program, _, _ := strings.Cut(word, " ") // subcommands may follow
 	if r.Subject == s.Name {
-		r.Subject = filepath.Base(word)
+		r.Subject = filepath.Base(program)
 	}
-	if filepath.Base(word) != word {
-		return r.path(word)
+	if filepath.Base(program) != program {
+		return r.path(program) + word[len(program):]
 	}
 	return word
 }

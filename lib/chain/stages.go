@@ -14,7 +14,7 @@ type Stage struct {
 	passes   []string // flags whose value, if it has no "=", is a variable to pass on
 	expands  bool     // the program itself fills in ${NAME} in its arguments
 
-	runsOperands bool     // the operands are programs
+	runsOperands bool     // the operands, and what follows "--", are commands
 	runsNext     bool     // what follows "--" is a chain on this machine
 	dirFlags     []string // flags that replace the working folder; the first is added if none is given
 	variables    []string // say where the program's own files are
@@ -31,15 +31,16 @@ var Stages = []Stage{{
 	runsNext: true,
 }, {
 	Name:         "mcp-exec",
-	Paths:        []string{"dir", "read", "write", "config", "audit", "workspace"},
-	Switches:     []string{"net", "dry-run", "tty", "doctor"},
+	Paths:        []string{"dir", "read", "write", "config", "schema", "audit", "workspace"},
+	Switches:     []string{"net", "dry-run", "tty", "doctor", "all", "no-man"},
 	passes:       []string{"env"},
 	runsOperands: true,
 	dirFlags:     []string{"dir", "workspace"},
 }, {
 	Name:         "mcp-helpschema",
-	Paths:        []string{"help-file", "man-file"},
+	Paths:        []string{"read", "help-file", "man-file"},
 	Switches:     []string{"ir", "no-man", "all", "serve"},
+	passes:       []string{"env"},
 	runsOperands: true,
 }, {
 	Name:      "mcp-sse",
@@ -61,5 +62,6 @@ var Stages = []Stage{{
 }, {
 	Name:      "mcp-registry",
 	Paths:     []string{"config"},
+	Switches:  []string{"modern", "json"},
 	variables: []string{"MCPORTER_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"},
 }}

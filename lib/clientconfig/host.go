@@ -24,6 +24,9 @@ func ThisHost() (Host, error) {
 		return Host{}, err
 	}
 	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir) // as clients see it, and as ".." leaves it
+	}
 	return Host{runtime.GOOS, home, dir, os.LookupEnv}, err
 }
 
