@@ -25,7 +25,7 @@ func Stage(next rpc.End, options Options) rpc.End {
 		f := &family{client: client, end: Stage(next, options), members: map[string]rpc.Conn{}}
 		return f.open(rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
 			c := &conversation{Link: link, Options: options, family: f}
-			c.gate = rpc.NewGate(c.route)
+			c.Gate = rpc.NewGate(c.route)
 			return c
 		}))
 	}
@@ -37,7 +37,6 @@ type conversation struct {
 	*rpc.Link
 	Options
 	family *family
-	gate   *rpc.Gate
 
 	settled atomic.Pointer[rpc.Handler] // set once, by a task of the gate
 	modern  atomic.Bool                 // the server has shown that it speaks the new era
@@ -45,7 +44,7 @@ type conversation struct {
 	watched rpc.Calls[func(*rpc.Message)] // the client's openings, whose answers tell the era
 }
 
-func (c *conversation) FromClient(m *rpc.Message) { c.gate.Pass(m) }
+func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
 func (c *conversation) FromServer(m *rpc.Message) {
 	if m.Kind == rpc.Response {
@@ -91,7 +90,7 @@ func (c *conversation) route(m *rpc.Message) {
 
 // open has opener take the first request of a conversation, and holds back the rest meanwhile.
 func (c *conversation) open(first *rpc.Message, opener func(*rpc.Message)) {
-	c.gate.Defer(func() {
+	c.Gate.Defer(func() {
 		if c.settled.Load() != nil {
 			c.route(first)
 		} else {

@@ -162,11 +162,13 @@ func (k *keeper) retire(l *life, cause error) {
 	}
 	for _, c := range k.calls.All() {
 		if c.Value.life == l && c.Value.listening {
-			k.mu.Post(l, rpc.NewCancel(c.Request.ID, "the server is being replaced"))
 			k.leave(c.Value)
+			if k.lives[l] {
+				k.mu.Post(l, rpc.NewCancel(c.Request.ID, "the server is being replaced"))
+			}
 		}
 	}
-	if l.retired = true; l.open == 0 {
+	if l.retired = true; l.open == 0 && k.lives[l] {
 		k.mu.After(func() { l.Close(nil) })
 	}
 	if cause != nil {

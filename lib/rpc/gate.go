@@ -1,6 +1,9 @@
 package rpc
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // gateRoom is how many bytes a Gate holds before it makes senders wait.
 const gateRoom = 4 << 20
@@ -16,6 +19,7 @@ type Gate struct {
 	tasks   []func()
 	held    []*Message
 	bytes   int
+	last    func() // to run when nothing is left
 }
 
 // NewGate returns an open Gate in front of handle.
@@ -80,6 +84,30 @@ func (g *Gate) next() func() {
 		g.changed.Broadcast()
 		return func() { g.handle(m) }
 	}
+	if last := g.last; last != nil {
+		g.last = nil
+		return last
+	}
 	g.busy, g.tasks, g.held = false, nil, nil
 	return nil
+}
+
+// closeWait bounds how long held messages put off a Close.
+const closeWait = 2 * time.Second
+
+// close closes server in good order, after the messages that were sent before.
+func (g *Gate) close(server Conn) {
+	g.mu.Lock()
+	busy := g.busy
+	if busy && g.last == nil {
+		timer := time.AfterFunc(closeWait, func() { server.Close(nil) })
+		g.last = func() {
+			timer.Stop()
+			server.Close(nil)
+		}
+	}
+	g.mu.Unlock()
+	if !busy {
+		server.Close(nil)
+	}
 }

@@ -11,6 +11,9 @@ type Link struct {
 	Client, Server *Peer
 	// Ctx ends when the server hangs up.
 	Ctx context.Context
+	// Gate is for a stage that holds the client's messages back. If it is set
+	// at the start, a Close in good order lets them through first.
+	Gate *Gate
 }
 
 // A Handler is a stage's part in one conversation. It passes messages on, or
@@ -22,7 +25,7 @@ type Handler interface {
 }
 
 // Intercept returns next behind a stage, for which start makes the Handler of
-// each conversation. Start must not send. Closing passes straight through.
+// each conversation. Start must not send.
 func Intercept(next End, start func(*Link) Handler) End {
 	return func(client Conn) (Conn, error) {
 		ctx, cancel := context.WithCancelCause(context.Background())
@@ -59,7 +62,13 @@ func Intercept(next End, start func(*Link) Handler) End {
 					handler.FromClient(m)
 				}
 			},
-			OnClose: server.Close,
+			OnClose: func(cause error) {
+				if cause == nil && link.Gate != nil {
+					link.Gate.close(server)
+				} else {
+					server.Close(cause)
+				}
+			},
 		}, nil
 	}
 }

@@ -2,8 +2,8 @@ package rules
 
 import (
 	"fmt"
-	"net/url"
 	"path"
+	"strconv"
 	"strings"
 )
 
@@ -110,10 +110,7 @@ func (ps *patterns) find(name string) string {
 func resolve(uri string) (resolved string, climbs bool) {
 	scheme, rest, _ := strings.Cut(uri, ":")
 	rest = rest[:strings.IndexAny(rest+"#", "?#")]
-	if plain, err := url.PathUnescape(rest); err == nil {
-		rest = plain
-	}
-	rest = strings.ReplaceAll(rest, `\`, "/")
+	rest = strings.ReplaceAll(unescape(rest), `\`, "/")
 	host := ""
 	if after, ok := strings.CutPrefix(rest, "//"); ok {
 		end := strings.IndexByte(after+"/", '/')
@@ -127,4 +124,17 @@ func resolve(uri string) (resolved string, climbs bool) {
 		rest = path.Clean(rest)
 	}
 	return scheme + ":" + host + rest, climbs
+}
+
+// unescape undoes each sound escape, where net/url would give up at one that is not.
+func unescape(s string) string {
+	parts := strings.Split(s, "%")
+	for i, part := range parts[1:] {
+		if b, err := strconv.ParseUint(part[:min(2, len(part))], 16, 8); err == nil && len(part) >= 2 {
+			parts[i+1] = string([]byte{byte(b)}) + part[2:]
+		} else {
+			parts[i+1] = "%" + part
+		}
+	}
+	return strings.Join(parts, "")
 }

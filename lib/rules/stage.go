@@ -22,7 +22,7 @@ func (r *Rules) Stage(next rpc.End) rpc.End {
 	}
 	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
 		c := &conversation{Link: link, judge: judge{Rules: r}}
-		c.gate = rpc.NewGate(func(m *rpc.Message) { c.admit(m, false) })
+		c.Gate = rpc.NewGate(func(m *rpc.Message) { c.admit(m, false) })
 		var stop func()
 		if stop, c.editable = r.watch(c); c.editable {
 			context.AfterFunc(link.Ctx, stop)
@@ -34,8 +34,7 @@ func (r *Rules) Stage(next rpc.End) rpc.End {
 type conversation struct {
 	*rpc.Link
 	judge
-	gate     *rpc.Gate // holds messages while we ask for the tool list
-	editable bool      // the rules can change, and so the lists
+	editable bool // the rules can change, and so the lists
 
 	// awaited are the requests whose answers we edit. One that is cancelled
 	// stays, since a server may answer it all the same.
@@ -43,7 +42,7 @@ type conversation struct {
 	changes announcer
 }
 
-func (c *conversation) FromClient(m *rpc.Message) { c.gate.Pass(m) }
+func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
 // admit passes or refuses a client's message. Listed says that the tool list has just been fetched for it.
 func (c *conversation) admit(m *rpc.Message, listed bool) {
@@ -51,7 +50,7 @@ func (c *conversation) admit(m *rpc.Message, listed bool) {
 	if t != nil {
 		v, final := c.verdict(t)
 		if !final && !listed {
-			c.gate.Defer(func() { c.listThenAdmit(m, t) })
+			c.Gate.Defer(func() { c.listThenAdmit(m, t) })
 			return
 		}
 		if !v.Allowed {

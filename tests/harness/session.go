@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds every wait, so that a hang fails its test. It measures nothing.
-const patience = 60 * time.Second
+const patience = 30 * time.Second
 
 // Messages that most sessions need.
 const (
