@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"slices"
@@ -60,27 +59,21 @@ func (p Program) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	cli.HelpFlag = nil // else the library answers -help itself
-	parser := &cli.App{
-		Name: p.Name, Flags: p.Flags, Writer: io.Discard,
-		HideHelp: true, HideVersion: true, DisableSliceFlagSeparator: true,
-		ExitErrHandler: func(*cli.Context, error) {},
-		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return Usagef("%v", err) },
-		Action: func(c *cli.Context) error {
-			diag.Setup(program, c.Bool("debug") || !slices.Contains([]string{"", "0", "false"}, os.Getenv("MCP_DEBUG")))
-			switch {
-			case c.Bool("help"):
-				return p.help(os.Stdout)
-			case c.Bool("version"):
-				_, err := fmt.Println(program, Version())
-				return err
-			case p.Run == nil:
-				return p.needCommand(line.operands)
-			}
-			return p.Run(&Context{Context: c, Ctx: ctx, Operands: line.operands, Next: line.next})
-		},
+	c, err := p.apply(line.settings)
+	if err != nil {
+		return err
 	}
-	return parser.RunContext(ctx, append([]string{p.Name}, line.flags...))
+	diag.Setup(program, c.Bool("debug") || !slices.Contains([]string{"", "0", "false"}, os.Getenv("MCP_DEBUG")))
+	switch {
+	case c.Bool("help"):
+		return p.help(os.Stdout)
+	case c.Bool("version"):
+		_, err := fmt.Println(program, Version())
+		return err
+	case p.Run == nil:
+		return p.needCommand(line.operands)
+	}
+	return p.Run(&Context{Context: c, Ctx: ctx, Operands: line.operands, Next: line.next})
 }
 
 // Info names this program to a client or a server.

@@ -1,18 +1,24 @@
 package app
 
 import (
+	"flag"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 )
 
-// A commandLine is the arguments, sorted. The flag library gets only the flags,
-// each under its first name, because it stops at the first operand, finds
-// commands after "--" and refuses two spellings of one flag.
+// A commandLine is the arguments, sorted. The flag library defines, converts and
+// holds the flags, but does not get to walk the line: it stops at the first
+// operand, finds commands after "--", refuses two spellings of one flag, and its
+// help templates would add a quarter to the size of each program.
 type commandLine struct {
-	flags, operands, next []string
+	settings       []setting
+	operands, next []string
 }
+
+// A setting is one use of a flag, under its first name.
+type setting struct{ name, value string }
 
 // parse sorts args, and turns p into the subcommand that they name.
 func (p *Program) parse(args []string) (commandLine, error) {
@@ -30,12 +36,12 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
-		flag := p.flag(name)
+		f := p.flag(name)
 		switch {
-		case flag == nil:
+		case f == nil:
 			return line, p.unknownFlag(name, len(line.operands) > 0)
 		case joined:
-		case !flag.TakesValue():
+		case !f.TakesValue():
 			value = "true"
 		case i+1 == len(args) || args[i+1] == "--":
 			return line, Usagef("-%s needs a value", name)
@@ -43,9 +49,30 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			i++
 			value = args[i]
 		}
-		line.flags = append(line.flags, "-"+flag.Names()[0]+"="+value)
+		line.settings = append(line.settings, setting{f.Names()[0], value})
 	}
 	return line, nil
+}
+
+// apply gives p's flags their values: from settings, else the environment, else their defaults.
+func (p *Program) apply(settings []setting) (*cli.Context, error) {
+	set := flag.NewFlagSet(p.Name, flag.ContinueOnError)
+	for _, f := range p.Flags {
+		if err := f.Apply(set); err != nil {
+			return nil, Usagef("%v", err)
+		}
+	}
+	lists := map[string][]string{}
+	for _, s := range settings {
+		if err := set.Set(s.name, s.value); err != nil {
+			return nil, Usagef("invalid value %q for -%s: %v", s.value, s.name, err)
+		}
+		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok { // which has split at commas, and trimmed
+			lists[s.name] = append(lists[s.name], s.value)
+			*list = *cli.NewStringSlice(lists[s.name]...)
+		}
+	}
+	return cli.NewContext(&cli.App{Flags: p.Flags}, set, nil), nil
 }
 
 // enter turns p into its subcommand name, if it has one.
@@ -61,17 +88,17 @@ func (p *Program) enter(name string) bool {
 }
 
 func (p *Program) flag(name string) cli.DocGenerationFlag {
-	for _, flag := range p.Flags {
-		if slices.Contains(flag.Names(), name) {
-			return flag.(cli.DocGenerationFlag)
+	for _, f := range p.Flags {
+		if slices.Contains(f.Names(), name) {
+			return f.(cli.DocGenerationFlag)
 		}
 	}
 	return nil
 }
 
 func (p *Program) unknownFlag(name string, afterOperand bool) error {
-	for _, flag := range p.Flags {
-		if known := flag.Names()[0]; len(name) > 2 && (strings.HasPrefix(known, name) || strings.HasPrefix(name, known)) {
+	for _, f := range p.Flags {
+		if known := f.Names()[0]; len(name) > 2 && (strings.HasPrefix(known, name) || strings.HasPrefix(name, known)) {
 			return Usagef("unknown flag -%s; did you mean -%s?", name, known)
 		}
 	}
