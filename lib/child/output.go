@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"time"
 
 	"mcpipe/lib/raw"
@@ -35,6 +36,9 @@ func (o *output) Read(b []byte) (int, error) {
 	o.drained += n
 	return n, err
 }
+
+// SyscallConn lets the reader tune the pipe.
+func (o *output) SyscallConn() (syscall.RawConn, error) { return o.stdout.SyscallConn() }
 
 func (p *process) fromServer(m *rpc.Message) {
 	if m.Kind == rpc.Invalid && !meantAsMessage(m) {

@@ -24,6 +24,9 @@ func ReadLines(r io.Reader, limit int, handle func(*Message)) error {
 	for {
 		m, err := readLine(lines, limit)
 		if m != nil {
+			if len(m.Text) >= largeMessage {
+				widen(r)
+			}
 			m.burst = b
 			handle(m)
 		}

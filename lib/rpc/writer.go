@@ -132,6 +132,9 @@ func (w *Writer) drain() {
 
 func (w *Writer) write(queue [][]byte, tail []byte) error {
 	for _, piece := range queue {
+		if len(piece) >= largeMessage {
+			widen(w.out)
+		}
 		if _, err := w.out.Write(piece); err != nil {
 			return err
 		}
