@@ -45,3 +45,7 @@ require (
 	gopkg.in/cenkalti/backoff.v1 v1.1.0 // indirect
 	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78 // indirect
 )
+
+ignore ./tests/node_modules
+
+tool github.com/cpuguy83/go-md2man/v2

@@ -2,10 +2,12 @@ package rpc
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // A Call is a request that awaits its response, with its owner's note on it.
@@ -21,6 +23,8 @@ type Call[T any] struct {
 // Whoever takes a call out owes it its one answer. The zero table is ready,
 // and it is safe for concurrent use.
 type Calls[T any] struct {
+	count atomic.Int64 // len(open); most stages' tables are empty most of the time
+
 	mu     sync.Mutex
 	open   map[ID]Call[T]
 	tokens map[ID]ID // progress token to request id
@@ -45,6 +49,7 @@ func (c *Calls[T]) Add(request *Message, value T) error {
 	}
 	c.added++
 	c.open[id] = Call[T]{Request: request, Value: value, token: token, order: c.added}
+	c.count.Add(1)
 	if token != "" {
 		c.tokens[token] = id
 	}
@@ -53,11 +58,15 @@ func (c *Calls[T]) Add(request *Message, value T) error {
 
 // Take ends the call with this id, on its response or its cancellation.
 func (c *Calls[T]) Take(id ID) (Call[T], bool) {
+	if id == "" || c.Len() == 0 {
+		return Call[T]{}, false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key, call, ok := c.find(id)
 	if ok {
 		delete(c.open, key)
+		c.count.Add(-1)
 		if call.token != "" && c.tokens[call.token] == key {
 			delete(c.tokens, call.token)
 		}
@@ -82,11 +91,7 @@ func (c *Calls[T]) ByToken(token ID) (Call[T], bool) {
 }
 
 // Len counts the open calls.
-func (c *Calls[T]) Len() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.open)
-}
+func (c *Calls[T]) Len() int { return int(c.count.Load()) }
 
 // All returns the open calls, oldest first.
 func (c *Calls[T]) All() []Call[T] {
@@ -101,6 +106,7 @@ func (c *Calls[T]) Close(cause error) []Call[T] {
 	defer c.mu.Unlock()
 	calls := c.sorted()
 	c.open, c.tokens, c.closed = nil, nil, cmp.Or(c.closed, cause, ErrHungUp)
+	c.count.Store(0)
 	return calls
 }
 
@@ -120,7 +126,10 @@ func (c *Calls[T]) find(id ID) (ID, Call[T], bool) {
 	if call, ok := c.open[key]; ok {
 		return key, call, true
 	}
-	if n, err := strconv.ParseFloat(string(key), 64); err == nil && (n >= 1<<53 || n <= -1<<53) {
+	if len(key) < len("9007199254740992") || key[0] == '"' {
+		return "", Call[T]{}, false
+	}
+	if n, err := strconv.ParseFloat(string(key), 64); err == nil && math.Abs(n) >= 1<<53 {
 		for other, call := range c.open {
 			if m, err := strconv.ParseFloat(string(other), 64); err == nil && m == n {
 				return other, call, true
@@ -139,10 +148,19 @@ func (id ID) Key() ID {
 		if strings.Contains(s, `\`) {
 			return ID(`"` + unquote(s) + `"`)
 		}
-	case strings.ContainsAny(s, ".eE"):
+	case !isInteger(s):
 		if n, err := strconv.ParseFloat(s, 64); err == nil {
 			return ID(strconv.FormatFloat(n, 'f', -1, 64))
 		}
 	}
 	return id
+}
+
+func isInteger(number string) bool {
+	for i := 1; i < len(number); i++ {
+		if !isDigit(number[i]) {
+			return false
+		}
+	}
+	return true
 }
