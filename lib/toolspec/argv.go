@@ -29,16 +29,10 @@ func (c *Call) Argv() ([]string, error) {
 		line.add(word)
 	}
 	leading, greedy, trailing := c.sortOptions()
-	switch {
-	case slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped }):
+	if slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped }) {
 		c.addScoped(line, append(leading, greedy...))
-	case c.needsDashes(len(leading)):
-		line.options(s.Options, append(greedy, leading...))
-		c.addOperands(line, true)
-	default:
-		line.options(s.Options, leading)
-		c.addOperands(line, false)
-		line.options(s.Options, greedy)
+	} else {
+		c.addPlain(line, leading, greedy)
 	}
 	line.options(s.Options, append(trailing, c.listed(expressionName, 0)...))
 	return line.argv, line.err
@@ -75,24 +69,28 @@ func (c *Call) listed(name string, index int) []Use {
 	return c.where(func(u Use) bool { return u.list == name && u.index == index })
 }
 
-// needsDashes reports whether the operands are to follow a "--", given the
-// number of options before them. It is left out where it can be, because to some
-// commands it means more than the end of options.
-func (c *Call) needsDashes(options int) bool {
-	s := c.spec
-	var given []Use
-	for _, p := range s.Operands {
-		given = append(given, c.of(p)...)
-	}
+// dashesAt returns the index of the operand that a "--" is to precede, or -1.
+// It is left out where it can be, because to some commands it means more than
+// the end of options.
+func (s *Spec) dashesAt(operands []Use, afterOptions bool) int {
+	dashed := slices.IndexFunc(operands, func(u Use) bool { return isDashed(u.Values[0]) })
 	switch {
-	case len(given) == 0, slices.ContainsFunc(s.Options, func(p *Param) bool { return p.Trailing }):
-		return false
+	case len(operands) == 0, slices.ContainsFunc(s.Options, func(p *Param) bool { return p.Trailing }):
+		return -1
 	case slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.AfterDashes }):
-		return given[len(given)-1].AfterDashes
-	case options == 0 && len(s.Command) == 1 && given[0].Type == helptext.Path && s.isCluster(given[0].Values[0]):
-		return true
+		return slices.IndexFunc(operands, func(u Use) bool { return u.AfterDashes })
+	case !afterOptions && len(s.Command) == 1 && operands[0].Type == helptext.Path && s.isCluster(operands[0].Values[0]):
+		return 0
+	case dashed < 0 || !s.EndOfOptions:
+		return -1
+	case operands[dashed].Type == helptext.Path && s.hasLongOptions():
+		return dashed // these look for it among operands, and some take all after it for files
 	}
-	return s.EndOfOptions && slices.ContainsFunc(given, func(u Use) bool { return isDashed(u.Values[0]) })
+	return 0
+}
+
+func (s *Spec) hasLongOptions() bool {
+	return slices.ContainsFunc(s.Options, func(p *Param) bool { return slices.ContainsFunc(p.Flags, isLong) })
 }
 
 // isCluster reports whether word could be options in the style without a dash,
@@ -104,30 +102,34 @@ func (s *Spec) isCluster(word string) bool {
 			return false
 		}
 	}
-	return word != "" && slices.ContainsFunc(s.Options, func(p *Param) bool { return slices.ContainsFunc(p.Flags, isLong) })
+	return word != "" && s.hasLongOptions()
 }
 
-// addOperands adds the operands, with a "--" among them if dashes is set.
-func (c *Call) addOperands(line *line, dashes bool) {
+// addPlain adds the options and operands of a command that has no scopes.
+func (c *Call) addPlain(line *line, leading, greedy []Use) {
 	s := c.spec
-	dashesAt := max(slices.IndexFunc(s.Operands, func(p *Param) bool { return p.AfterDashes }), 0)
-	first := true
-	for i, p := range s.Operands {
-		if dashes && i == dashesAt {
+	var operands []Use
+	for _, p := range s.Operands {
+		operands = append(operands, c.of(p)...)
+	}
+	dashes := s.dashesAt(operands, len(leading) > 0)
+	line.options(s.Options, leading)
+	for i, u := range operands {
+		if i == dashes {
+			line.options(s.Options, greedy)
 			line.add("--")
 		}
-		for _, u := range c.of(p) {
-			word := u.Values[0]
-			switch {
-			case first && !u.AfterDashes && slices.Contains(s.Subcommands, word):
-				line.fail(u, fmt.Errorf("%q would run another command, %s %s; use that command's tool, if it is listed", word, s.Line(), word))
-			case u.Verbatim, dashes && i >= dashesAt:
-				line.add(word)
-			default:
-				line.operand(s.Options, u)
-			}
-			first = false
+		switch word := u.Values[0]; {
+		case i == 0 && !u.AfterDashes && slices.Contains(s.Subcommands, word):
+			line.fail(u, fmt.Errorf("%q would run another command, %s %s; use that command's tool, if it is listed", word, s.Line(), word))
+		case u.Verbatim, dashes >= 0 && i >= dashes:
+			line.add(word)
+		default:
+			line.operand(s.Options, u)
 		}
+	}
+	if dashes < 0 {
+		line.options(s.Options, greedy)
 	}
 }
 
@@ -174,8 +176,8 @@ func (l *line) operand(known []*Param, u Use) {
 	case u.Type == helptext.Path && (special || strings.HasPrefix(word, "@")): // to some, @FILE is a file of options
 		l.add("./" + word)
 	case special:
-		l.fail(u, fmt.Errorf("%q would be read as an option. Give an option as its own property; for text that starts so, "+
-			"use an option that takes it, or write it another way", excerpt(word)))
+		l.fail(u, fmt.Errorf("%q would be read as an option. Give an option as its own property. "+
+			"Give text that starts so through an option that takes a value, or write it another way", excerpt(word)))
 	default:
 		l.add(word)
 	}
@@ -198,15 +200,16 @@ func (l *line) options(known []*Param, uses []Use) {
 	}
 }
 
-// bareFlag returns the spelling for an option without a value: if there is one
-// that never takes a value, that one.
+// bareFlag returns the spelling for an option without a value: the one that it is
+// named after, unless that would take the next word and another would not.
 func (p *Param) bareFlag() string {
-	for _, flag := range p.Flags {
-		if _, attaches := p.Attach[flag]; !attaches {
+	named := namingFlag(p.Flags)
+	for _, flag := range append([]string{named}, p.Flags...) {
+		if p.Attach[flag] != helptext.Separate {
 			return flag
 		}
 	}
-	return p.Flags[0]
+	return named
 }
 
 // spell returns the words of an option with its value.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -54,15 +55,15 @@ func toolName(command []string) string {
 	return shorten(name, maxName)
 }
 
-// optionName names an option after its first long flag. The case of a single
-// letter is kept, since it tells options apart.
+// namingFlag returns the first of the longest kind of flags.
+func namingFlag(flags []string) string {
+	return slices.MaxFunc(flags, func(a, b string) int { return flagLength(a) - flagLength(b) })
+}
+
+// optionName names an option after its long flag. The case of a single letter is
+// kept, since it tells options apart.
 func optionName(flags []string) string {
-	flag := flags[0]
-	for _, f := range flags {
-		if flagLength(f) > flagLength(flag) {
-			flag = f
-		}
-	}
+	flag := namingFlag(flags)
 	name := snake(flag)
 	switch {
 	case name == "":

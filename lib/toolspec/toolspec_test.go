@@ -99,7 +99,7 @@ func usual() *toolspec.Spec {
 
 func TestArguments(t *testing.T) {
 	check(t, usual(),
-		`{"files":["a","b"],"query":"q","raw_output":true,"C":false,"e":null}`, "cmd -r q a b",
+		`{"files":["a","b"],"query":"q","raw_output":true,"C":false,"e":null}`, "cmd --raw-output q a b",
 		`{"query":"q","flag_0":true,"stdin_option":true,"v":3}`, "cmd -0 --stdin -v -v -v q",
 		`{"query":5,"count":"10K","files":"a","file":"f"}`, "cmd --count=10K --file f 5 a",
 		`{"query":"q","count":12345678901234567890}`, "cmd --count=12345678901234567890 q",
@@ -145,6 +145,9 @@ func TestDashes(t *testing.T) {
 	check(t, spec(helptext.Command{EndOfOptions: true, Positionals: []helptext.Positional{pattern, files("path")}}),
 		`{"pattern":"x","path":["a"]}`, "cmd x a",
 		`{"pattern":"-x","path":["-a"]}`, "cmd -- -x -a",
+	)
+	check(t, spec(helptext.Command{EndOfOptions: true, Options: []helptext.Option{flag("--long")}, Positionals: []helptext.Positional{pattern, files("path")}}),
+		`{"pattern":"x","path":["a","-b"]}`, "cmd x a -- -b",
 	)
 	path := files("path")
 	path.AfterDashes, pattern.Optional = true, true
@@ -209,7 +212,7 @@ func TestParents(t *testing.T) {
 	s := toolspec.New([]string{"vcs", "remote"}, []*helptext.Command{parent, own})
 	s.Confine([]helptext.Subcommand{{Name: "remove", Aliases: []string{"rm"}}}, false)
 	check(t, s,
-		`{"C":true,"vcs_options":["no-pager","C=a b"]}`, "vcs -P -C 'a b' remote -C",
+		`{"C":true,"vcs_options":["no-pager","C=a b"]}`, "vcs --no-pager -C 'a b' remote -C",
 		`{"no_pager":true}`, `!put "no_pager" in the list vcs_options`,
 		`{"name":["rm","x"]}`, "!would run another command",
 	)
