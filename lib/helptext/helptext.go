@@ -1,9 +1,25 @@
 // Package helptext reads a command's help text or rendered manual page into a
 // model of its options, operands and subcommands. It runs nothing, knows no
 // command by name, and takes time linear in the text.
+//
+// The text is read in layers, each of which claims lines from the prose:
+//
+//   - lines.go renders colours, overstrike, tabs and frames away;
+//   - sections.go finds the headings and what they announce;
+//   - usage.go finds the usage forms, grammar.go parses them, and synopsis.go
+//     and operands.go draw options and positionals from them;
+//   - table.go finds the rows of option tables, spec.go and flag.go parse the
+//     flags in a row, and options.go sorts them into options;
+//   - commands.go reads the lists that are left;
+//   - about.go and infer.go draw types, choices and defaults from descriptions.
+//
+// Where the text leaves doubt, the model errs towards accepting more: a string
+// and not an integer, open choices, an optional operand, two options and not
+// two names for one.
 package helptext
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -19,37 +35,92 @@ func ParseMore(name, text string) *Command { return parse(name, text, FromMoreHe
 // ParseMan is Parse for a rendered manual page.
 func ParseMan(name, text string) *Command { return parse(name, text, FromMan) }
 
-// Merge joins readings of one command, given from the most trusted to the
-// least: help, fuller help, manual. Nil readings are skipped, and none is changed.
-func Merge(readings ...*Command) *Command {
-	var all *Command
-	for _, c := range readings {
-		if c != nil && (all == nil || all.Confidence == Low) {
-			all = c
-		}
-	}
-	return all
+// A document is a text that is being read.
+type document struct {
+	name   []string // the words that run the command
+	source Source
+	manual bool // laid out as a manual page, as some help is too
+	lines  []line
 }
 
 func parse(name, text string, source Source) *Command {
-	c := &Command{Name: name, Confidence: Low, Options: []Option{}, Positionals: []Positional{}, Commands: []Subcommand{}}
-	for line := range strings.Lines(text) {
-		spec, about, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		if !strings.HasPrefix(spec, "-") {
-			continue
-		}
-		o := Option{Value: None, Type: Boolean, Source: source, Description: strings.TrimSpace(about)}
-		for _, word := range strings.FieldsFunc(spec, func(r rune) bool { return strings.ContainsRune(" ,=", r) }) {
-			if word[0] == '-' {
-				o.Flags = append(o.Flags, word)
-				continue
-			}
-			o.Value, o.Type, o.Placeholders = Required, String, []string{word}
-			o.Attach = map[string]Attach{o.Flags[len(o.Flags)-1]: Separate}
-		}
-		if !slices.Contains(o.Flags, "--") {
-			c.Options, c.Confidence = append(c.Options, o), High
+	d := newDocument(name, text, source)
+	d.findSections()
+	usage := d.findUsage()
+	rows := d.findRows()
+	rows = append(d.findAssignments(), rows...)
+	style := d.styleOf(rows)
+	options := d.tableOptions(rows, style)
+	tabled := len(options.options)
+
+	syn := readSynopsis(d.arguments(usage), options, style)
+	syn.readFragments(d.findFragments())
+	syn.addTo(options, source)
+	items := d.findItems()
+	c := &Command{
+		Name:         name,
+		Description:  d.description(),
+		Usage:        usage,
+		Options:      options.list(),
+		Commands:     d.subcommands(items, syn.forms),
+		EndOfOptions: syn.endOfOptions || slices.ContainsFunc(d.lines, showsEndOfOptions),
+		Scopes:       syn.scopes,
+	}
+	c.Positionals = d.positionals(ownForms(syn.forms, c.Commands))
+	d.describeOperands(c, items)
+	markExpression(c, syn)
+	if !d.manual {
+		c.Refused, c.MoreHelp, c.MoreCommands = d.refused(), d.moreHelp(), d.moreCommands()
+	}
+	c.Confidence = confidenceIn(c, tabled)
+	return c
+}
+
+func newDocument(name, text string, source Source) *document {
+	d := &document{name: strings.Fields(name), source: source, lines: splitLines(text)}
+	if len(d.name) > 0 {
+		d.name[0] = path.Base(d.name[0])
+	}
+	first := d.nextText(-1).text
+	title := firstWord(first)
+	d.manual = source == FromMan || strings.HasSuffix(title, ")") && len(first) > len(title) && strings.HasSuffix(first, title)
+	return d
+}
+
+// at returns line i. The text is taken to lie between blank lines.
+func (d *document) at(i int) line {
+	if i < 0 || i >= len(d.lines) {
+		return line{role: blank}
+	}
+	return d.lines[i]
+}
+
+// nextText returns the next line after i, passing over one that is empty.
+func (d *document) nextText(i int) line {
+	if d.at(i + 1).empty() {
+		i++
+	}
+	return d.at(i + 1)
+}
+
+// claim gives a role to the prose from line start up to end.
+func (d *document) claim(start, end int, r role) {
+	for i := start; i < end; i++ {
+		if d.lines[i].role == prose {
+			d.lines[i].role = r
 		}
 	}
-	return c
+}
+
+func showsEndOfOptions(l line) bool { return strings.HasPrefix(l.text, "--"+gap) || l.text == "--" }
+
+// confidenceIn judges a reading, of whose options tabled came from tables.
+func confidenceIn(c *Command, tabled int) Confidence {
+	switch {
+	case tabled > 1 || tabled > 0 && len(c.Usage) > 0 || len(c.Commands) > 1:
+		return High
+	case len(c.Usage) > 0 && len(c.Options)+len(c.Positionals)+len(c.Commands) > 0:
+		return Medium
+	}
+	return Low
 }

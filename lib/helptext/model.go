@@ -23,6 +23,9 @@ type Command struct {
 	// MoreHelp lists argument lists that the text says print fuller help,
 	// such as ["--help", "all"], the most promising first.
 	MoreHelp [][]string `json:"more_help,omitempty"`
+	// MoreCommands is the argument list that the text says lists every
+	// subcommand, such as ["help", "-a"].
+	MoreCommands []string `json:"more_commands,omitempty"`
 	// Refused reports that the text opens by complaining of an unknown option
 	// or command, so another way of asking for help may give more.
 	Refused bool `json:"refused,omitempty"`
@@ -61,9 +64,12 @@ type Option struct {
 	Default     string   `json:"default,omitempty"`
 	// Repeatable reports that the text says the flag may be given again.
 	Repeatable bool `json:"repeatable,omitempty"`
-	// Negation is the flag that turns the option off: "--no-x" for
-	// "--[no-]x". It takes no value, and is also an Option of its own.
+	// Negation is the argument that turns the option off: "--no-x", which is
+	// also an Option of its own, or "--x=false" for a switch that starts on.
 	Negation string `json:"negation,omitempty"`
+	// AliasOf is set on short flags that only stand for another flag without
+	// its optional value: "--color" for the -c of "-c, --color[=WHEN]".
+	AliasOf string `json:"alias_of,omitempty"`
 	// Description is one short sentence, or empty.
 	Description string `json:"description,omitempty"`
 	Source      Source `json:"source"`

@@ -1,0 +1,211 @@
+package helptext
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// maxSummary is the longest description, in bytes.
+	maxSummary = 140
+	// maxAboutText bounds the description in which facts are looked for.
+	maxAboutText = 1500
+)
+
+// An about is the description of an option or an operand.
+type about struct {
+	lines []string
+	text  string // on one line
+	lower string // text with small letters, at the same offsets
+}
+
+func newAbout(lines []string) about {
+	a := about{lines: lines, text: joinLines(lines)}
+	lower := []byte(a.text)
+	for i, c := range lower {
+		if isUpper(c) {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	a.lower = string(lower)
+	return a
+}
+
+// joinLines undoes the wrapping and justifying of text.
+func joinLines(lines []string) string {
+	var b strings.Builder
+	broken := true // the last word goes on in the next line
+	for _, l := range lines {
+		for w := range strings.FieldsSeq(l) {
+			if b.Len() > maxAboutText {
+				return b.String()
+			}
+			if !broken {
+				b.WriteByte(' ')
+			}
+			b.WriteString(strings.TrimSuffix(w, softHyphen))
+			broken = false
+		}
+		broken = broken || strings.HasSuffix(l, softHyphen) || len(l) > 1 && l[len(l)-1] == '-' && isLower(l[len(l)-2])
+	}
+	return b.String()
+}
+
+// after returns the text that follows the first of labels to occur.
+func (a about) after(labels ...string) (rest string, ok bool) {
+	for _, label := range labels {
+		if at := strings.Index(a.lower, label); at >= 0 {
+			return strings.TrimLeft(a.text[at+len(label):], " "), true
+		}
+	}
+	return "", false
+}
+
+// summary is the first sentence, without the tags that other fields carry.
+func (a about) summary() string {
+	text := a.text
+	if end := slices.Index(a.lines, ""); end >= 0 {
+		text = joinLines(a.lines[:end])
+	}
+	return firstSentence(dropTags(clip(text, 3*maxSummary)))
+}
+
+func dropTags(text string) string {
+	if !strings.ContainsAny(text, "[(<") {
+		return text
+	}
+	var kept strings.Builder
+	ends := bracketEnds(text)
+	for i := 0; i < len(text); i++ {
+		if ends[i] > 0 && isTag(text[i:ends[i]+1]) {
+			i = ends[i]
+		} else {
+			kept.WriteByte(text[i])
+		}
+	}
+	return strings.NewReplacer(" .", ".", " ;", ";", " ,", ",").Replace(strings.Join(strings.Fields(kept.String()), " "))
+}
+
+func isTag(bracketed string) bool {
+	inner := strings.ToLower(bracketed[1:])
+	return isTypeTag(bracketed) || hasAnyPrefix(inner, "default:", "default ", "default=", "possible values:", "choices:", "options:", "env:", "env var:", "aliases:", "alias:")
+}
+
+func isTypeTag(w string) bool {
+	return oneOf(w, "[boolean] [string] [number] [array] [count]")
+}
+
+func firstSentence(text string) string {
+	depth := 0
+scan:
+	for i := 0; i+1 < len(text); i++ {
+		switch c := text[i]; {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == '.' && text[i+1] == ' ' && depth <= 0 && !isAbbreviation(text[strings.LastIndexByte(text[:i], ' ')+1:i]):
+			text = text[:i]
+			break scan
+		}
+	}
+	if len(text) > maxSummary {
+		text = shorten(text)
+	}
+	if strings.HasSuffix(text, ellipsis) {
+		return text
+	}
+	return strings.TrimRight(text, ".;:, ")
+}
+
+func isAbbreviation(w string) bool {
+	return oneOf(strings.ToLower(strings.TrimLeft(w, "(")), "e.g i.e eg ie vs cf incl max min resp approx") || strings.HasSuffix(w, ".")
+}
+
+// shorten cuts a long sentence at the end of a clause, or else of a word.
+func shorten(text string) string {
+	text = clip(text, maxSummary-len(ellipsis))
+	for _, mark := range []string{"; ", ": ", " (", ", "} {
+		if at := strings.LastIndex(text, mark); at > maxSummary/3 && strings.Count(text[:at], "(") == strings.Count(text[:at], ")") {
+			return text[:at]
+		}
+	}
+	if at := strings.LastIndexByte(text, ' '); at > 0 {
+		text = text[:at]
+	}
+	return text + ellipsis
+}
+
+// preset returns the default that the description states, if it is one value.
+func (a about) preset() string {
+	rest, ok := a.after("default:", "default=", "(default is ", "(defaults to ", "(default ", "[default ", "default is ", "defaults to ", "default value is ")
+	if !ok || rest == "" {
+		return ""
+	}
+	if strings.Contains("\"'`", rest[:1]) {
+		if end := strings.IndexAny(rest[1:], strings.Replace(rest[:1], "`", "`'", 1)); end >= 0 {
+			return rest[1 : 1+end]
+		}
+	}
+	w := firstWord(rest)
+	value := strings.TrimRight(w, ".,;)]")
+	if value == w && w != rest || strings.ContainsAny(value, "([") || oneOf(value, "None null") {
+		return ""
+	}
+	return value
+}
+
+// choices returns the values that the description lists, and whether a parser
+// printed the list, so that it is sure to be whole.
+func (a about) choices() (values []string, whole bool) {
+	if rest, ok := a.after("[possible values:", "[choices:", "(choices:", "<options:"); ok {
+		list, _, _ := strings.Cut(rest[:max(0, strings.IndexAny(rest, "])>"))], ", default:")
+		values, rest = readList(list)
+		return values, rest == ""
+	}
+	if at := slices.Index(a.lines, "Possible values:"); at >= 0 {
+		for _, l := range a.lines[at+1:] {
+			if item, ok := strings.CutPrefix(l, "- "); ok && isLiteral(trimColon(firstWord(item))) {
+				values = append(values, trimColon(firstWord(item)))
+			}
+		}
+		return values, false
+	}
+	if rest, ok := a.after("one of:", "one of ", "values are:", "values are ", "values:", "choices:", "options are:", "can be '", "can be \"", "can be `"); ok {
+		if values, _ = readList(rest); len(values) > 1 {
+			return values, false
+		}
+	}
+	return nil, false
+}
+
+// readList reads "a, b or c" from the start of text, and returns what follows.
+func readList(text string) (values []string, rest string) {
+	words := strings.Fields(strings.NewReplacer(",", " , ", "|", " | ").Replace(clip(text, maxSpec)))
+	parted := true // from the value before
+	for i, w := range words {
+		if isSeparator(w) && len(values) > 0 {
+			parted = true
+			continue
+		}
+		value := strings.Trim(w, "\"'`()[]{}.;")
+		if !parted || !isLiteral(value) || value == w && oneOf(w, "the a an") {
+			return values, strings.Join(words[i:], " ")
+		}
+		values, parted = append(values, value), false
+	}
+	return values, ""
+}
+
+// repeatable reports whether the description invites giving the flag again.
+func (a about) repeatable() bool {
+	for _, phrase := range []string{
+		"multiple times", "more than once", "several times", "be repeated", "repeatable", "many times as", "[array]", "[count]",
+		"can specify multiple", "repeat this option", "repeat for more", "specify twice", "given twice", "multiple allowed",
+	} {
+		if at := strings.Index(a.lower, phrase); at >= 0 {
+			return !containsAny(a.lower[max(0, at-30):at], "not ", "n't ", "never ")
+		}
+	}
+	return false
+}

@@ -1,0 +1,139 @@
+package helptext
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// openingLines is how far into a text a complaint or a summary is looked for.
+	openingLines = 12
+	// fuller holds the words that ask for more help, the most promising first.
+	fuller = "all full long advanced extended extra more hidden verbose"
+)
+
+// refused reports whether the text opens by rejecting the way it was asked for.
+func (d *document) refused() bool {
+	for _, l := range d.lines[:min(len(d.lines), 3)] {
+		if l.role != optionLine && l.role != usageLine && isComplaint(l.text) {
+			return true
+		}
+	}
+	return false
+}
+
+func isComplaint(text string) bool {
+	text = strings.ToLower(clip(text, maxSpec))
+	rejects := mentions(text, "unknown unrecognized unrecognised invalid illegal bad unexpected unsupported") ||
+		containsAny(text, "no such", "not a valid", "not recognized", "not defined")
+	return rejects && (mentions(text, "option options flag switch argument arguments command subcommand parameter") || strings.Contains(text, "-help"))
+}
+
+// moreHelp finds the ways of asking for fuller help that the text shows.
+// Each has a help flag in it, so that following one starts no real work.
+func (d *document) moreHelp() [][]string {
+	var found [][]string
+	for want := range strings.SplitSeq(fuller, " ") {
+		for _, l := range d.lines {
+			if !strings.Contains(l.text, want) || !containsAny(l.text, "help", "-h ") {
+				continue
+			}
+			words := commandWords(l.text)
+			for i := range words {
+				if args := helpRequest(words[i:], want); args != nil && !slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
+					found = append(found, args)
+				}
+			}
+		}
+	}
+	return found
+}
+
+// commandWords splits a line into words without quotes and punctuation, and
+// keeps an empty word for each gap.
+func commandWords(text string) []string {
+	words := strings.Split(clip(text, maxSpec), " ")
+	for i, w := range words {
+		words[i] = strings.Trim(w, "\"'`.,;:()")
+	}
+	return words
+}
+
+// helpRequest returns the leading words if they ask for the help called want.
+func helpRequest(words []string, want string) []string {
+	flag, name := words[0], bareName(words[0])
+	switch {
+	case !startsWithFlag(flag) || len(flag)-len(name) > 2:
+	case oneOf(name, "h help") && len(words) > 1 && bareName(words[1]) == want && (want == "all" || words[1] == want):
+		return []string{flag, words[1]}
+	case slices.Contains([]string{"help-" + want, "help=" + want, "help" + want, want + "-help", want + "help"}, name):
+		return []string{flag}
+	}
+	return nil
+}
+
+// moreCommands finds the way of listing every subcommand that the text shows.
+func (d *document) moreCommands() []string {
+	for _, l := range d.lines {
+		if l.role == optionLine || !strings.Contains(l.text, "commands") {
+			continue
+		}
+		words := commandWords(l.text)
+		for i, w := range words {
+			if w == "help" && i+1 < len(words) && oneOf(words[i+1], "-a --all commands") {
+				return []string{w, words[i+1]}
+			}
+			if w == "--list" && slices.Contains(words, "all") {
+				return []string{w}
+			}
+		}
+	}
+	return nil
+}
+
+// description finds the sentence that says what the command does.
+func (d *document) description() string {
+	seen := 0
+	for i, l := range d.lines {
+		if l.role != prose {
+			continue
+		}
+		if seen++; seen > openingLines {
+			break
+		}
+		introduces := l.in.topic == aboutName || !d.manual &&
+			(l.in.title == "" || l.in.topic == aboutUsage || mentions(l.in.title, "description overview about"))
+		if !introduces || !d.isSummary(l.text) {
+			continue
+		}
+		lines := []string{l.text}
+		for next := i + 1; d.at(next).role == prose && len(lines) < maxAbout && !isTitle(d.at(next).text) && d.isSummary(d.at(next).text+" ."); next++ {
+			lines = append(lines, d.at(next).text)
+		}
+		text := joinLines(lines)
+		if name, rest, ok := strings.Cut(text, " - "); ok && (l.in.topic == aboutName || strings.Count(name, " ") < len(d.name)+1) {
+			text = rest
+		}
+		if at := strings.Index(text, " [version"); at > 0 {
+			text = text[:at]
+		}
+		return firstSentence(strings.TrimPrefix(strings.TrimPrefix(text, "OVERVIEW: "), "Description: "))
+	}
+	return ""
+}
+
+// isSummary rules out banners, credits, complaints and directions.
+func (d *document) isSummary(text string) bool {
+	text = clip(text, maxSpec)
+	first := firstWord(text)
+	if strings.Contains(text, " - ") && d.isProgram(strings.TrimSuffix(first, ",")) {
+		return true
+	}
+	hasVersion := slices.ContainsFunc(strings.Fields(text), func(w string) bool {
+		w = strings.TrimLeft(w, "v(")
+		return w != "" && isDigit(w[0]) && strings.Contains(w, ".")
+	})
+	return strings.Contains(text, " ") && isLetter(text[0]) && !hasVersion && !isComplaint(text) &&
+		!containsAny(text, "://", "@", "--help", " [-") && (!strings.HasSuffix(first, ":") || oneOf(first, "OVERVIEW: Description:")) &&
+		!oneOf(strings.ToLower(first), "copyright mandatory try see where report")
+}

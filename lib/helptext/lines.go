@@ -1,0 +1,182 @@
+package helptext
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A line is one line of text as a terminal would show it.
+type line struct {
+	indent int
+	text   string // without its margins; columns are two or more spaces apart
+	role   role
+	in     *section
+}
+
+// A role is what a line has been found to be. Each layer of the reader claims
+// its lines, and the next looks only at what is still prose.
+type role int
+
+const (
+	prose role = iota
+	blank
+	rule // a row of dashes or the like
+	heading
+	usageLine
+	optionLine
+	listLine
+)
+
+const (
+	tabWidth = 8
+	gap      = "  "
+	// softHyphen marks a word that a typesetter broke at the end of a line.
+	softHyphen = "\u00ad"
+)
+
+func splitLines(text string) []line {
+	lines := make([]line, 0, strings.Count(text, "\n")+1)
+	for raw := range strings.Lines(text) {
+		lines = append(lines, newLine(strings.TrimRight(raw, "\r\n")))
+	}
+	return lines
+}
+
+func newLine(raw string) line {
+	shown := strings.TrimRight(unframe(render(raw)), " ")
+	text := strings.TrimLeft(shown, " ")
+	l := line{indent: len(shown) - len(text), text: unbullet(text)}
+	switch {
+	case text == "":
+		l.role = blank
+	case len(text) > 3 && strings.Trim(text, "-=~+_ ") == "":
+		l.role = rule
+	}
+	return l
+}
+
+// empty reports whether the line has no words.
+func (l line) empty() bool { return l.role == blank || l.role == rule }
+
+// render applies escape sequences, backspaces and tabs, and turns typographic
+// marks into what one would type.
+func render(raw string) string {
+	if isPlain(raw) {
+		return raw
+	}
+	out := make([]rune, 0, len(raw))
+	var struck rune // what a backspace has just moved over
+	for raw != "" {
+		r, size := utf8.DecodeRuneInString(raw)
+		switch {
+		case r == '\x1b':
+			size = escapeLen(raw)
+		case r == '\b' && len(out) > 0:
+			struck, out = out[len(out)-1], out[:len(out)-1]
+		case r == '\t':
+			for range max(tabWidth-len(out)%tabWidth, minTab(out)) {
+				out = append(out, ' ')
+			}
+		case r == '…':
+			out = append(out, '.', '.', '.')
+		case r == '‐' && size == len(raw):
+			out = append(out, []rune(softHyphen)...)
+		case r == '_' && struck != 0:
+			out, struck = append(out, struck), 0
+		case !unicode.IsControl(r) && r != '\ufeff':
+			out, struck = append(out, typed(r)), 0
+		}
+		raw = raw[size:]
+	}
+	return string(out)
+}
+
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+// minTab keeps a tab that follows a word wide enough to part two columns.
+func minTab(before []rune) int {
+	if len(before) > 0 && before[len(before)-1] != ' ' {
+		return len(gap)
+	}
+	return 1
+}
+
+// escapeLen measures the terminal escape sequence at the start of s.
+func escapeLen(s string) int {
+	if len(s) < 3 {
+		return len(s)
+	}
+	end := 0
+	switch s[1] {
+	case '[': // colours and cursor movement
+		end = strings.IndexFunc(s[2:], func(r rune) bool { return r >= '@' && r <= '~' })
+	case ']': // titles and links, up to a bell or to the escape that ends them
+		if end = strings.IndexAny(s[2:], "\a\x1b"); end >= 0 {
+			return 2 + end
+		}
+	case '(', ')': // character sets
+	default:
+		return 2
+	}
+	if end < 0 {
+		return len(s)
+	}
+	return 3 + end
+}
+
+func typed(r rune) rune {
+	switch r {
+	case '‐', '‑', '−', '–', '—':
+		return '-'
+	case '\u00a0':
+		return ' '
+	case '‘', '’', '´':
+		return '\''
+	case '“', '”':
+		return '"'
+	case '⟨':
+		return '<'
+	case '⟩':
+		return '>'
+	}
+	return r
+}
+
+// unframe removes the borders of boxes and tables. The title in the top border
+// of a box becomes a heading.
+func unframe(s string) string {
+	inner := strings.TrimSpace(s)
+	if len(inner) > 2 && strings.HasPrefix(inner, "|") && strings.HasSuffix(inner, " |") && !strings.Contains(inner, "[") {
+		return strings.NewReplacer(" | ", "   ", " |", "  ").Replace(strings.Replace(s, "|", " ", 1))
+	}
+	if !strings.Contains(s, "\xe2\x94") && !strings.Contains(s, "\xe2\x95") { // how borders start in UTF-8
+		return s
+	}
+	s = strings.Map(func(r rune) rune {
+		if r >= '─' && r <= '╿' {
+			return ' '
+		}
+		return r
+	}, s)
+	if title := strings.TrimSpace(s); title != "" && (strings.HasPrefix(inner, "╭") || strings.HasPrefix(inner, "┌")) {
+		return title + ":"
+	}
+	return s
+}
+
+// unbullet removes a bullet, or the star of a required option, before a flag.
+func unbullet(text string) string {
+	mark, rest, _ := strings.Cut(text, " ")
+	if rest = strings.TrimLeft(rest, " "); oneOf(mark, "* o O • ·") && startsWithFlag(rest) {
+		return rest
+	}
+	return text
+}

@@ -1,0 +1,169 @@
+package helptext
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxOperands bounds the positionals of one command.
+const maxOperands = 32
+
+// positionals makes one list of operands with which every form can be written.
+func (d *document) positionals(forms [][]operand) []Positional {
+	lists := make([][]Positional, len(forms))
+	longest := []Positional{}
+	for i, form := range forms {
+		if lists[i] = d.positionalsOf(form); len(lists[i]) > len(longest) {
+			longest = lists[i]
+		}
+	}
+	all := slices.Clone(longest)
+	for _, list := range lists {
+		widen(all, list)
+	}
+	seen := map[string]int{}
+	for i := range all {
+		if seen[all[i].Name]++; seen[all[i].Name] > 1 {
+			all[i].Name += "_" + strconv.Itoa(seen[all[i].Name])
+		}
+	}
+	return all
+}
+
+// widen loosens all until it also fits the operands of another form.
+func widen(all, other []Positional) {
+	required := 0
+	for _, p := range other {
+		if !p.Optional {
+			required++
+		}
+		at := slices.IndexFunc(all, func(q Positional) bool { return q.Name == p.Name })
+		if at < 0 && !slices.ContainsFunc(all, func(q Positional) bool { return q.Repeatable }) {
+			at = len(all) - 1
+		}
+		if at >= 0 && p.Repeatable {
+			all[at].Repeatable = true
+		}
+	}
+	for i := range all {
+		p := &all[i]
+		if !p.Optional {
+			p.Optional = required == 0
+			required = max(0, required-1)
+		}
+		if i < len(other) && !slices.Equal(p.Choices, other[i].Choices) {
+			p.Choices = nil
+		}
+	}
+}
+
+func (d *document) positionalsOf(form []operand) []Positional {
+	var list []Positional
+	for _, o := range form[:min(len(form), maxOperands)] {
+		p := d.positional(o)
+		p.AfterDashes = o.afterDashes && len(list) > 0
+		if n := len(list); n > 0 && stem(list[n-1].Name) == stem(p.Name) && (p.Repeatable || list[n-1].Repeatable) {
+			list[n-1].Name, list[n-1].Repeatable = stem(p.Name), true // "FILE [FILE...]"
+		} else if p.Name != "" {
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+// stem is a name without the number that tells it from its fellows.
+func stem(name string) string { return cmp.Or(strings.TrimRight(name, "0123456789_"), name) }
+
+func (d *document) positional(o operand) Positional {
+	inner, _ := unwrap(o.text)
+	p := Positional{Optional: o.optional, Repeatable: o.repeats || strings.HasSuffix(inner, ellipsis) || mentions(inner, "s")}
+	name := snakeCase(mainPart(o.text))
+	if o.choices != nil {
+		name = snakeCase(o.choices[0])
+		if values, sure := choicesIn(o.text); sure {
+			name, p.Choices = "choice", values
+		}
+	}
+	if before, _, conditional := strings.Cut(strings.Replace(name, "_only_if_", "_if_", 1), "_if_"); conditional {
+		name, p.Optional = before, true
+	}
+	for _, own := range d.name {
+		name = strings.TrimPrefix(name, snakeCase(own)+"_")
+	}
+	p.Name, p.Type = name, String
+	if typeOf(stem(name)) == Path {
+		p.Type = Path
+	}
+	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:], "args arguments files paths classes directories")
+	return p
+}
+
+// mainPart drops the optional trimmings and alternatives of a placeholder:
+// that of "[user@]host[:port]" is "host".
+func mainPart(placeholder string) string {
+	var kept strings.Builder
+	ends := bracketEnds(placeholder)
+	for i := 0; i < len(placeholder) && placeholder[i] != '|'; i++ {
+		if placeholder[i] == '[' && ends[i] > 0 {
+			i = ends[i]
+		} else {
+			kept.WriteByte(placeholder[i])
+		}
+	}
+	if snakeCase(kept.String()) == "" {
+		return placeholder
+	}
+	return kept.String()
+}
+
+// describeOperands adds what the lists of arguments say. Where there is no
+// usage line, those lists are all that is known.
+func (d *document) describeOperands(c *Command, items []item) {
+	for _, it := range items {
+		terms := parseTerms(it.head, 0)
+		if it.in.topic != aboutOperands || len(terms) == 0 {
+			continue
+		}
+		t := terms[0]
+		p := d.positional(operand{text: t.text, optional: true, repeats: t.repeats})
+		at := slices.IndexFunc(c.Positionals, func(q Positional) bool { return q.Name == p.Name })
+		if at < 0 && len(c.Usage) == 0 && p.Name != "" && len(c.Positionals) < maxOperands {
+			at, c.Positionals = len(c.Positionals), append(c.Positionals, p)
+		}
+		if at >= 0 {
+			c.Positionals[at].Description = newAbout(it.about).summary()
+			c.Positionals[at].Repeatable = c.Positionals[at].Repeatable || t.repeats
+		}
+	}
+}
+
+// markExpression recognises a usage that ends in an expression made of the
+// options that it does not itself show.
+func markExpression(c *Command, s *synopsis) {
+	n := len(c.Positionals)
+	if n < 2 || c.Positionals[n-1].Name != "expression" || s.namesOptions || !s.style.wordFlags {
+		return
+	}
+	c.Positionals = c.Positionals[:n-1]
+	leading := map[string]bool{}
+	for _, m := range s.options {
+		leading[m.names[0].flag] = true
+	}
+	for i := range c.Options {
+		o := &c.Options[i]
+		if o.Trailing = !leading[o.Flags[0]] && !strings.HasPrefix(o.Flags[0], "--"); !o.Trailing {
+			continue
+		}
+		switch {
+		case o.Value == None:
+		case oneOf(stem(nounOf(o.Placeholders[0])), "expr expression"): // an operator
+			o.Value, o.Type, o.Attach, o.Placeholders = None, Boolean, nil, nil
+		case o.Type == Integer: // a comparison may carry a sign
+			o.Type = String
+		case o.Value == Optional && len(o.Placeholders[0]) > 1: // brackets around a set of letters
+			o.Value = Required
+		}
+	}
+}

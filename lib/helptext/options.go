@@ -1,0 +1,224 @@
+package helptext
+
+import (
+	"slices"
+	"strings"
+)
+
+// A style is what a whole text shows of its conventions.
+type style struct {
+	// wordFlags reports that a single dash starts a name, not a run of letters.
+	wordFlags bool
+	// tagged reports that switches are marked "[boolean]", and placeholders left out.
+	tagged bool
+	// valued counts the spellings that give each flag a value after "=".
+	valued map[string]int
+	// explained holds the placeholders that prose has more to say about.
+	explained map[string]bool
+}
+
+func (d *document) styleOf(rows []*row) style {
+	st := style{valued: map[string]int{}, explained: map[string]bool{}}
+	words, others := 0, 0
+	for _, r := range rows {
+		for _, s := range r.spellings {
+			if s.attach == Equals {
+				st.valued[s.flag]++
+			}
+			if len(s.flag) > 4 && s.flag[1] != '-' && isLower(s.flag[1]) && isLower(s.flag[2]) {
+				words++
+			} else {
+				others++
+			}
+		}
+		st.tagged = st.tagged || slices.ContainsFunc(r.about, func(l string) bool { return strings.Contains(l, "[boolean]") })
+	}
+	st.wordFlags = words*4 > others
+	for _, l := range d.lines {
+		if l.role != prose && l.role != heading {
+			continue
+		}
+		for term := range terms(l.text) {
+			if isUpper(term[len(term)-1]) {
+				st.explained[term] = true
+			}
+		}
+	}
+	return st
+}
+
+// tableOptions turns rows into options.
+func (d *document) tableOptions(rows []*row, st style) *optionSet {
+	set := newOptionSet()
+	for _, r := range joinStacked(rows) {
+		about := newAbout(r.about)
+		spellings := slices.Clone(r.spellings)
+		for i := range spellings {
+			spellings[i].unglue(r, st)
+		}
+		for _, names := range d.aliases(r, spellings) {
+			for _, o := range optionsOf(names, st) {
+				o.Source = d.source
+				o.infer(about, r.in, st)
+				set.add(o)
+			}
+		}
+	}
+	return set
+}
+
+// joinStacked gives stacked rows their shared description, and makes one row
+// of a short flag above its long name.
+func joinStacked(rows []*row) []*row {
+	for i := len(rows) - 2; i >= 0; i-- {
+		r, below := rows[i], rows[i+1]
+		if !r.stacked {
+			continue
+		}
+		r.about = below.about
+		first, next := r.spellings[0], below.spellings[0]
+		if len(r.spellings) == 1 && first.short() && !next.short() && (first.value == next.value || r.listed) {
+			r.spellings, r.listed = append(r.spellings, below.spellings...), true
+			rows[i+1] = nil
+		}
+	}
+	return slices.DeleteFunc(rows, func(r *row) bool { return r == nil })
+}
+
+// unglue parts a short flag from a placeholder written against it, as in
+// "-kWORD" and "-Idirectory".
+func (s *spelling) unglue(r *row, st style) {
+	if len(s.flag) < 3 || s.flag[0] != '-' || !isLetter(s.flag[1]) || s.value != None && s.attach == Separate {
+		return
+	}
+	name := s.flag[2:]
+	named := slices.ContainsFunc(r.spellings, func(other spelling) bool { return slices.Contains(other.placeholders, name) })
+	if named || !st.wordFlags && isGluedName(s.flag) {
+		if s.attach == Equals {
+			name += "=" + s.placeholders[0]
+		}
+		s.flag = s.flag[:2]
+		s.take(Required, Glued, name)
+	}
+}
+
+func isGluedName(flag string) bool {
+	name := flag[2:]
+	if isCapitals(name) {
+		return len(name) > 2 && isLower(flag[1]) && !strings.ContainsAny(name, ":0123456789") || isValueNoun(name) && len(name) > 2
+	}
+	return len(name) > 2 && isValueNoun(name) && (isUpper(flag[1]) || len(name) > 4)
+}
+
+// aliases sorts the spellings of a row into the options that they name. When
+// in doubt it parts them: a name taken for another's alias could not be used.
+func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
+	shorts := 0
+	for _, s := range spellings {
+		if s.short() {
+			shorts++
+		}
+	}
+	mereList := shorts == len(spellings) || !r.listed && len(r.about) == 0 && (shorts == 0 || len(spellings) > 3)
+	var groups [][]spelling
+	for i, s := range spellings {
+		if i > 0 && !s.unrelated && !mereList {
+			if at := slices.IndexFunc(groups, func(g []spelling) bool { return hasFlag(g, s.flag) }); at >= 0 {
+				groups[at] = append(groups[at], s)
+				continue
+			}
+			at := len(groups) - 1
+			if s.short() && at > 0 && negates(groups[at][0].flag, groups[at-1][0].flag) {
+				at--
+			}
+			if d.joins(groups[at], spellings[i:], shorts) {
+				groups[at] = append(groups[at], s)
+				continue
+			}
+		}
+		groups = append(groups, []spelling{s})
+	}
+	return groups
+}
+
+func hasFlag(names []spelling, flag string) bool {
+	return slices.ContainsFunc(names, func(s spelling) bool { return s.flag == flag })
+}
+
+// joins reports whether the first of rest is another name for group.
+func (d *document) joins(group, rest []spelling, shorts int) bool {
+	s, last := rest[0], group[len(group)-1]
+	if s.short() { // unless it starts a second pair, as in "-a, --all, -n, --none"
+		return !group[0].short() || last.short() || len(rest) == 1 || rest[1].short()
+	}
+	if slices.ContainsFunc(group, func(g spelling) bool { return negates(s.flag, g.flag) || negates(g.flag, s.flag) }) {
+		return false
+	}
+	// A manual often describes related options in one breath.
+	squeezed := func(s spelling) string { return strings.ReplaceAll(s.flag, "-", "") }
+	return !d.manual || shorts > 0 || squeezed(s) == squeezed(last)
+}
+
+// negates reports whether off is the flag that undoes on.
+func negates(off, on string) bool { return slices.Contains(negationsOf(on), off) }
+
+func negationsOf(flag string) []string {
+	name := bareName(flag)
+	dashes := flag[:len(flag)-len(name)]
+	if len(name) < 2 {
+		return nil
+	}
+	if feature, ok := strings.CutPrefix(name, "with-"); ok {
+		return []string{dashes + "no-" + name, dashes + "without-" + feature}
+	}
+	return []string{dashes + "no-" + name, dashes + "no" + name, dashes + "no_" + name}
+}
+
+// optionsOf makes an option of the names in one row. A value shown for one
+// name holds for all, except for short flags that evidently take none: those
+// make a second option.
+func optionsOf(names []spelling, st style) []Option {
+	i := slices.IndexFunc(names, func(s spelling) bool { return s.value != None && !s.short() })
+	if i < 0 {
+		i = max(0, slices.IndexFunc(names, func(s spelling) bool { return s.value != None }))
+	}
+	shown := names[i]
+	shortShown := slices.ContainsFunc(names, func(s spelling) bool { return s.value != None && s.short() })
+	fixed := shown.attach == Equals && st.valued[shown.flag] > 1 && isKeyword(shown.placeholders[0])
+	shortsAreBare := shortShown || fixed || shown.value == Optional && shown.attach == Equals
+
+	var valued, bare Option
+	for _, s := range names {
+		switch {
+		case s.value != None || shown.value == None || s.flag == shown.flag:
+		case s.short() && shortsAreBare:
+			bare.absorb(s.option())
+			continue
+		default:
+			s.value, s.placeholders, s.attach = shown.value, shown.placeholders, Separate
+			if shown.attach == Equals && (strings.HasPrefix(s.flag, "--") || shown.value == Optional) {
+				s.attach = Equals
+			}
+		}
+		valued.absorb(s.option())
+	}
+	if len(bare.Flags) == 0 {
+		return []Option{valued}
+	}
+	if valued.Value == Optional && !fixed {
+		bare.AliasOf = shown.flag
+	}
+	return []Option{valued, bare}
+}
+
+// option is what the spelling alone says.
+func (s spelling) option() Option {
+	o := Option{
+		Flags: []string{s.flag}, Value: s.value, Type: Boolean,
+		Variadic: s.variadic, Repeatable: s.repeatable, Default: s.preset,
+	}
+	if s.value != None {
+		o.Type, o.Attach, o.Placeholders = String, map[string]Attach{s.flag: s.attach}, slices.Clone(s.placeholders)
+	}
+	return o
+}

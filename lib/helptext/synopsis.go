@@ -1,0 +1,307 @@
+package helptext
+
+import (
+	"slices"
+	"strings"
+)
+
+// A synopsis is what the usage forms say, read in the light of the tables.
+type synopsis struct {
+	table *optionSet
+	style style
+
+	options      []mention
+	forms        [][]operand
+	scopes       []Scope
+	endOfOptions bool
+	// namesOptions reports that a form has a placeholder such as "[OPTIONS]".
+	namesOptions bool
+
+	afterDashes bool // in the form being read
+}
+
+// A mention is an option as a usage form shows it.
+type mention struct {
+	names []spelling
+	// enclosed reports that brackets hold just the flag and its value.
+	enclosed bool
+}
+
+// An operand is a word of a usage form that is neither a flag nor a value.
+type operand struct {
+	text                           string
+	optional, repeats, afterDashes bool
+	choices                        []string
+}
+
+// context is what the enclosing groups say of a term.
+type context struct{ enclosed, optional, repeats bool }
+
+func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
+	s := &synopsis{table: table, style: st}
+	s.style.wordFlags = st.wordFlags || len(table.options) == 0 && hasWordFlags(forms)
+	for _, terms := range forms {
+		s.afterDashes = false
+		s.forms = append(s.forms, s.sequence(terms, context{}))
+	}
+	return s
+}
+
+// readFragments records the options in pieces of usage that are no whole form.
+func (s *synopsis) readFragments(fragments [][]term) {
+	for _, terms := range fragments {
+		s.sequence(terms, context{})
+	}
+}
+
+// hasWordFlags reports whether several single-dash flags cannot be clusters.
+func hasWordFlags(forms [][]term) bool {
+	words := 0
+	for _, terms := range forms {
+		for _, t := range terms {
+			w := strings.Trim(t.text, "[] ")
+			flag := firstWord(w)
+			if len(flag) > 3 && flag[0] == '-' && isKeyword(flag[1:]) && (flag != w && !strings.Contains(w, "|") || repeatsLetter(flag[1:])) {
+				words++
+			}
+		}
+	}
+	return words > 1
+}
+
+// sequence records the options among terms, and returns the operands.
+func (s *synopsis) sequence(terms []term, ctx context) []operand {
+	var operands []operand
+	s.noteScope(terms, ctx)
+	for i := 0; i < len(terms); i++ {
+		t := terms[i]
+		switch {
+		case t.text == "--" || t.text == "[--]":
+			s.endOfOptions, s.afterDashes = true, true
+		case t.standsForOptions():
+			s.namesOptions = true
+		case t.onlyFlags():
+			i += s.flags(t, terms[i+1:], ctx, i == 0)
+		case t.group != nil:
+			operands = append(operands, s.group(t, ctx)...)
+		case isAssignment(t.text) && s.table.byFlag[t.text[:strings.IndexByte(t.text, '=')]] != nil:
+		case strings.ContainsFunc(t.text, func(r rune) bool { return r < 128 && isLetter(byte(r)) }) && !strings.Contains("-+", t.text[:1]):
+			operands = append(operands, operand{text: t.text, optional: ctx.optional, repeats: ctx.repeats || t.repeats, afterDashes: s.afterDashes})
+		}
+	}
+	return operands
+}
+
+func isAssignment(w string) bool {
+	key, _, ok := strings.Cut(w, "=")
+	return ok && isKeyword(key)
+}
+
+// group reads a group. Of alternatives, the one with most operands speaks for all.
+func (s *synopsis) group(t term, ctx context) []operand {
+	ctx = context{enclosed: true, optional: ctx.optional || t.optional, repeats: ctx.repeats || t.repeats}
+	if values, _ := choicesIn(t.text); values != nil && !t.hasFlag() {
+		return []operand{{text: t.text, optional: ctx.optional, repeats: ctx.repeats, choices: values}}
+	}
+	if name, ok := t.phrase(); ok {
+		return []operand{{text: name, optional: ctx.optional, repeats: ctx.repeats || t.group[0][len(t.group[0])-1].repeats}}
+	}
+	var best []operand
+	fewest, repeats, before := -1, false, len(s.options)
+	for _, terms := range t.group {
+		operands := s.sequence(terms, ctx)
+		if len(operands) > len(best) {
+			best = operands
+		}
+		if fewest < 0 || len(operands) < fewest {
+			fewest = len(operands)
+		}
+		repeats = repeats || slices.ContainsFunc(operands, func(o operand) bool { return o.repeats })
+	}
+	for i := range best {
+		best[i].optional = best[i].optional || i >= fewest
+		best[i].repeats = best[i].repeats || repeats && len(best) == 1
+	}
+	if len(t.group) == 2 && len(s.options) == before+2 {
+		s.pairUp()
+	}
+	return best
+}
+
+// phrase returns the text of a group such as "[input file]" that names one thing.
+func (t term) phrase() (string, bool) {
+	if len(t.group) != 1 || len(t.group[0]) < 2 {
+		return "", false
+	}
+	words := t.group[0]
+	plain := !slices.ContainsFunc(words, func(w term) bool { return !isKeyword(w.text) })
+	return t.text, plain && words[0].text != words[1].text && oneOf(words[len(words)-1].text, pathNouns+" name names list")
+}
+
+// pairUp makes one option of the last two, if they read "-p | --paginate".
+func (s *synopsis) pairUp() {
+	n := len(s.options)
+	a, b := s.options[n-2].names, s.options[n-1].names
+	short, long := a[0], b[0]
+	if long.short() {
+		short, long = long, short
+	}
+	if short.short() && strings.HasPrefix(long.flag, "--") && strings.EqualFold(short.flag[1:], long.flag[2:3]) {
+		s.options[n-2].names = append(a, b...)
+		s.options = s.options[:n-1]
+	}
+}
+
+// flags records the flag, or choice of flags, t. It returns how many of the
+// terms that follow are its value.
+func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int {
+	choices := t.group
+	if choices == nil {
+		choices = [][]term{{t}}
+	}
+	used := 0
+	for _, choice := range choices {
+		spellings, cluster := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
+		for _, sp := range spellings {
+			n := 0
+			if !cluster && sp.value == None {
+				n = s.valueWords(sp.flag, following, ctx.enclosed && leads)
+			}
+			for _, value := range following[:n] {
+				sp.addWord(value.text)
+				sp.repeatable = sp.repeatable || value.repeats
+			}
+			sp.repeatable = sp.repeatable || t.repeats || ctx.repeats && leads && n == len(following)
+			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following)})
+			used = max(used, n)
+		}
+	}
+	return used
+}
+
+// valueWords counts the terms that are the value of flag.
+func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int {
+	n := 0
+	for n < len(following) && !following[n].hasFlag() && !following[n].standsForOptions() && !oneOf(following[n].text, "-- [--]") {
+		n++
+	}
+	known := s.table.byFlag[flag]
+	switch {
+	case len(following) == 1 && enclosed && following[0].standsForOptions():
+		return 1
+	case n == 0:
+		return 0
+	case enclosed && n == len(following) && n <= maxPhrase && (known == nil || known.Value != None || n == 1 && !following[0].optional):
+		return n
+	case known != nil && known.Value == Required:
+		return min(n, len(known.Placeholders))
+	case known != nil || following[0].optional || following[0].repeats:
+		return 0
+	}
+	return 1
+}
+
+// spell reads a flag word of a usage form, which may be a cluster of letters.
+func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, cluster bool) {
+	spellings, _ = parseFlag(w)
+	letters := w[1:]
+	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil || s.style.wordFlags {
+		return spellings, false
+	}
+	if len(spellings) == 1 && isGluedName(w) {
+		spellings[0].flag = w[:2]
+		spellings[0].take(Required, Glued, w[2:])
+		return spellings, false
+	}
+	if !s.isCluster(letters, hasValue) {
+		return spellings, false
+	}
+	spellings = nil
+	for i := range len(letters) {
+		if flag := "-" + letters[i:i+1]; startsWithFlag(flag) {
+			spellings = append(spellings, spelling{flag: flag, value: None})
+		}
+	}
+	return spellings, true
+}
+
+func (s *synopsis) isCluster(letters string, hasValue bool) bool {
+	known := 0
+	for i := range len(letters) {
+		if s.table.byFlag["-"+letters[i:i+1]] != nil {
+			known++
+		}
+	}
+	switch {
+	case strings.ContainsAny(letters, "-_") || oneOf(letters, "help version"):
+		return false
+	case strings.ToLower(letters) != letters && !isTitle(letters) || strings.ContainsAny(letters, "0123456789"):
+		return !hasValue || known == len(letters)
+	case repeatsLetter(letters) || hasValue:
+		return false
+	}
+	return known == len(letters) || slices.IsSorted([]byte(strings.ToLower(letters))) || !isPronounceable(letters)
+}
+
+func repeatsLetter(s string) bool {
+	for i := range len(s) {
+		if strings.IndexByte(s, s[i]) < i {
+			return true
+		}
+	}
+	return false
+}
+
+// isPronounceable reports whether s has enough vowels to be a word.
+func isPronounceable(s string) bool {
+	vowels := 0
+	for _, r := range s {
+		if strings.ContainsRune("aeiou", r) {
+			vowels++
+		}
+	}
+	return len(s) > 2 && vowels*4 >= len(s)
+}
+
+// noteScope records a group of the shape "[NAME options] [-f] NAME".
+func (s *synopsis) noteScope(terms []term, ctx context) {
+	if !ctx.enclosed || len(terms) < 2 || len(terms) > 3 || !terms[0].standsForOptions() {
+		return
+	}
+	scope := Scope{Name: snakeCase(terms[len(terms)-1].text), Repeatable: ctx.repeats}
+	if len(terms) == 3 {
+		if !terms[1].isFlag() {
+			return
+		}
+		scope.Flag = terms[1].text
+	}
+	subject, _, qualified := strings.Cut(snakeCase(terms[0].text), "_")
+	if qualified && strings.HasPrefix(scope.Name, subject) && !slices.Contains(s.scopes, scope) {
+		s.scopes = append(s.scopes, scope)
+	}
+}
+
+// addTo adds the options that only the usage shows. The tables know best of
+// the others, except that they may leave out a value.
+func (s *synopsis) addTo(set *optionSet, source Source) {
+	listed := make(map[string]bool, len(set.byFlag))
+	for flag := range set.byFlag {
+		listed[flag] = true
+	}
+	for _, m := range s.options {
+		for _, o := range optionsOf(m.names, s.style) {
+			o.Source = source
+			o.infer(about{}, &section{}, style{explained: s.style.explained})
+			at := slices.IndexFunc(o.Flags, func(flag string) bool { return listed[flag] })
+			if at < 0 {
+				set.add(o)
+				continue
+			}
+			known := set.byFlag[o.Flags[at]]
+			known.Repeatable = known.Repeatable || o.Repeatable && !known.Variadic
+			if m.enclosed && known.Value == None && known.AliasOf == "" && o.Value != None || known.Value == o.Value && len(o.Flags) > 1 {
+				set.add(o)
+			}
+		}
+	}
+}
