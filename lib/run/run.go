@@ -1,0 +1,135 @@
+// Package run runs one command in a sandbox and collects what it prints.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"mcpipe/lib/sandbox"
+)
+
+// DefaultMaxOutput is the output kept when a Request names no limit.
+const DefaultMaxOutput = 32 << 10
+
+const (
+	// progressInterval is the time between two calls of Request.Progress.
+	progressInterval = time.Second
+	// drainTime is how long streams may stay open after the command has ended.
+	// Only a process that escaped the clean-up could hold them.
+	drainTime = 2 * time.Second
+)
+
+// A Request is one run of a command.
+type Request struct {
+	Argv    []string      // Argv[0] is an absolute path
+	Dir     string        // as for [sandbox.Sandbox.Folder]
+	Env     []string      // NAME=VALUE entries beyond the sandbox's own
+	Stdin   *string       // nil is the null device
+	Timeout time.Duration // zero means none
+	// MaxOutput bounds Stdout and Stderr together, in bytes. The middle of
+	// longer text is replaced by a mark.
+	MaxOutput int
+	// MaxBinary, if larger, is the bound on a Stdout that is not text.
+	MaxBinary int
+	// Terminal runs the command on a pseudo-terminal. All that it prints comes
+	// back in Stdout, as plain text.
+	Terminal bool
+	// Progress, if set, is called every second, on the goroutine of Run.
+	Progress func(Progress)
+}
+
+// Progress is the state of a command that is still running.
+type Progress struct {
+	Elapsed time.Duration
+	Bytes   int64  // printed so far
+	Line    string // the last line printed, as plain text
+}
+
+// A Result tells what a command did.
+type Result struct {
+	ExitCode       int // as a shell gives it: 128+N after signal N
+	Stdout, Stderr []byte
+	// Binary means that Stdout is not text. If it is also Truncated, it is the
+	// start of the output, with no mark.
+	Binary    bool
+	Truncated bool
+	TimedOut  bool
+	Duration  time.Duration
+	Hint      string // the flag or limit behind a failure, if that is likely
+}
+
+// Run runs r until it ends or times out; nothing that it started is left then.
+// An error means that it could not start, or that ctx was cancelled.
+func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	if r.MaxOutput <= 0 {
+		r.MaxOutput = DefaultMaxOutput
+	}
+	begun := time.Now()
+	command := sandbox.Command{Argv: r.Argv, Dir: r.Dir, Env: r.Env}
+	s := newStreams(r)
+	defer s.close()
+	if err := s.attach(&command, r); err != nil {
+		return Result{}, err
+	}
+	process, err := box.Start(command)
+	s.closeFarEnds()
+	if err != nil {
+		return Result{}, err
+	}
+	exit, err := await(ctx, process, r, s, begun)
+	s.drain()
+	if err != nil && !errors.Is(err, errTimeout) {
+		return Result{}, err
+	}
+	result := s.result(r)
+	result.ExitCode, result.TimedOut, result.Duration = exit.Code, err != nil, time.Since(begun)
+	switch {
+	case exit.Limit != "":
+		result.Hint = fmt.Sprintf("The command was stopped at its limit of %s.", exit.Limit)
+	case exit.Code == 0 || result.TimedOut:
+	case r.Terminal:
+		result.Hint = box.Hint(command, string(result.Stdout))
+	default:
+		result.Hint = box.Hint(command, string(result.Stderr))
+	}
+	return result, nil
+}
+
+var errTimeout = errors.New("timed out")
+
+// await waits for the process to end. The error says why it had to be killed.
+func await(ctx context.Context, process *sandbox.Process, r Request, s *streams, begun time.Time) (sandbox.Exit, error) {
+	if r.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, errTimeout)
+		defer cancel()
+	}
+	// The kill must not wait behind a slow Progress.
+	spare := context.AfterFunc(ctx, process.Kill)
+	ended := make(chan sandbox.Exit, 1)
+	var stopped error
+	go func() {
+		exit := process.Wait()
+		if !spare() {
+			stopped = context.Cause(ctx)
+		}
+		ended <- exit
+	}()
+	var ticks <-chan time.Time
+	if r.Progress != nil {
+		ticks = time.Tick(progressInterval)
+	}
+	for {
+		select {
+		case exit := <-ended:
+			return exit, stopped
+		case <-ticks:
+			r.Progress(s.progress(time.Since(begun)))
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package run
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/creack/pty"
+
+	"mcpipe/lib/sandbox"
+)
+
+// The size of the pseudo-terminal: wide, so that few lines are wrapped or cut.
+const (
+	terminalRows    = 50
+	terminalColumns = 200
+)
+
+// streams feeds a command and collects its output.
+type streams struct {
+	stdout, stderr *capture
+	near, far      []*os.File // our ends, and the command's
+	readers        sync.WaitGroup
+}
+
+func newStreams(r Request) *streams {
+	return &streams{stdout: &capture{limit: r.MaxOutput, binaryLimit: r.MaxBinary}, stderr: &capture{limit: r.MaxOutput}}
+}
+
+// attach gives c its streams. Given input is never typed at the terminal, which
+// would echo it and limit the length of its lines.
+func (s *streams) attach(c *sandbox.Command, r Request) (err error) {
+	if r.Terminal {
+		err = s.attachTerminal(c, r.Stdin == nil)
+	} else if c.Stdout, err = s.collect(s.stdout); err == nil {
+		c.Stderr, err = s.collect(s.stderr)
+	}
+	if err == nil && r.Stdin != nil {
+		c.Stdin, err = s.feed(*r.Stdin)
+	}
+	return err
+}
+
+func (s *streams) attachTerminal(c *sandbox.Command, asInput bool) error {
+	near, far, err := pty.Open()
+	if err != nil {
+		return fmt.Errorf("cannot open a pseudo-terminal: %w", err)
+	}
+	s.near, s.far = append(s.near, near), append(s.far, far)
+	if err := pty.Setsize(near, &pty.Winsize{Rows: terminalRows, Cols: terminalColumns}); err != nil {
+		return fmt.Errorf("cannot size the pseudo-terminal: %w", err)
+	}
+	c.Stdout, c.Stderr, c.Terminal = far, far, true
+	c.Env = append([]string{"TERM=xterm", "PAGER=cat", "GIT_PAGER=cat"}, c.Env...)
+	if asInput {
+		c.Stdin = far
+	}
+	// Nobody is at the keyboard, so whatever asks is told that input has ended.
+	const endOfInput = "\x04\x04\x04\x04\x04\x04\x04\x04"
+	_, _ = near.WriteString(endOfInput)
+	s.readers.Go(func() {
+		screen := NewScreen(s.stdout)
+		_, _ = io.Copy(screen, near) // ends in EIO
+		screen.Flush()
+	})
+	return nil
+}
+
+// collect returns a pipe that leads to c.
+func (s *streams) collect(c *capture) (*os.File, error) {
+	near, far, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s.near, s.far = append(s.near, near), append(s.far, far)
+	s.readers.Go(func() { _, _ = io.Copy(c, near) })
+	return far, nil
+}
+
+// feed returns a pipe that holds text. A command need not read it all.
+func (s *streams) feed(text string) (*os.File, error) {
+	far, near, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s.near, s.far = append(s.near, near), append(s.far, far)
+	go func() {
+		_, _ = near.WriteString(text)
+		near.Close()
+	}()
+	return far, nil
+}
+
+func (s *streams) closeFarEnds() {
+	for _, f := range s.far {
+		f.Close()
+	}
+	s.far = nil
+}
+
+func (s *streams) close() {
+	s.closeFarEnds()
+	for _, f := range s.near {
+		f.Close()
+	}
+}
+
+// drain waits for the output that is still on its way.
+func (s *streams) drain() {
+	done := make(chan struct{})
+	go func() {
+		s.readers.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(drainTime):
+	}
+}
+
+func (s *streams) progress(elapsed time.Duration) Progress {
+	p := Progress{Elapsed: elapsed, Bytes: s.stdout.size() + s.stderr.size(), Line: s.stderr.lastLine()}
+	if p.Line == "" {
+		p.Line = s.stdout.lastLine()
+	}
+	return p
+}
+
+// result shares the room between the streams: each is sure of half, and may
+// have what the other does not need.
+func (s *streams) result(r Request) Result {
+	var result Result
+	var cutOut, cutErr bool
+	if result.Binary = !r.Terminal && s.stdout.isBinary(); result.Binary {
+		result.Stdout, cutOut = s.stdout.start()
+		result.Stderr, cutErr = s.stderr.text(r.MaxOutput)
+	} else {
+		result.Stderr, cutErr = s.stderr.text(r.MaxOutput - int(min(s.stdout.size(), int64(r.MaxOutput/2))))
+		result.Stdout, cutOut = s.stdout.text(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
+	}
+	result.Truncated = cutOut || cutErr
+	return result
+}

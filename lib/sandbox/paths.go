@@ -1,0 +1,91 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const separator = string(filepath.Separator)
+
+// maxLinks is how many symbolic links one path may pass through, as in Linux.
+const maxLinks = 40
+
+// A link is a symbolic link whose own path passes through no other.
+type link struct{ path, target string }
+
+// resolve returns path made absolute and free of links, and the links that it
+// passed through. Parts that do not exist are kept as they are.
+func resolve(path string) (string, []link) {
+	if !filepath.IsAbs(path) {
+		wd, _ := os.Getwd()
+		path = wd + separator + path
+	}
+	var links []link
+	done, rest := splitRoot(path)
+	for rest != "" {
+		var name string
+		name, rest, _ = strings.Cut(rest, separator)
+		next := filepath.Join(done, name)
+		target, err := os.Readlink(next)
+		if err != nil || len(links) == maxLinks {
+			done = next
+			continue
+		}
+		links = append(links, link{next, target})
+		if filepath.IsAbs(target) {
+			done, target = splitRoot(target)
+		}
+		rest = target + separator + rest
+	}
+	return done, links
+}
+
+func splitRoot(path string) (root, rest string) {
+	volume := filepath.VolumeName(path)
+	return volume + separator, filepath.FromSlash(path[len(volume):])
+}
+
+// within reports whether path is dir or lies beneath it. Both are clean.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || strings.HasPrefix(rest, separator) || strings.HasSuffix(dir, separator))
+}
+
+// beneath is like within, but false for dir itself.
+func beneath(path, dir string) bool { return path != dir && within(path, dir) }
+
+// expand replaces a leading ~, which no shell has done for a client's config.
+func expand(path string) string {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path
+	}
+	return home + path[1:]
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// public reports whether every user of the machine may read a file or folder.
+func public(mode os.FileMode) bool {
+	if mode.IsDir() {
+		return mode&0o005 == 0o005
+	}
+	return mode&0o004 != 0
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// entered records that Enter was called, without which a re-executed helper
+// would run the program itself.
+var entered bool
+
+// A Command is one program to start.
+type Command struct {
+	Argv []string // Argv[0] is an absolute path
+	Dir  string   // as for [Sandbox.Folder]
+	Env  []string // NAME=VALUE entries beyond the sandbox's own
+	// The ends of pipes or of a pseudo-terminal, which the caller closes once
+	// Start has returned. Nil is the null device.
+	Stdin, Stdout, Stderr *os.File
+	// Terminal makes Stdout the controlling terminal.
+	Terminal bool
+}
+
+// Exit tells how a command ended.
+type Exit struct {
+	Code  int    // as a shell gives it: 128+N after signal N
+	Limit string // the limit that stopped it, in words, if one did
+}
+
+// Start starts c in the sandbox. The caller must Wait for the process.
+func (s *Sandbox) Start(c Command) (*Process, error) {
+	if len(c.Argv) == 0 || !filepath.IsAbs(c.Argv[0]) {
+		return nil, errors.New("sandbox: a command needs an absolute path")
+	}
+	if slices.ContainsFunc(slices.Concat(c.Argv, c.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
+		return nil, errors.New("an argument cannot hold a NUL character")
+	}
+	var err error
+	if c.Dir, err = s.Folder(c.Dir); err != nil {
+		return nil, err
+	}
+	c.Env = override(s.env, append([]string{"PWD=" + c.Dir}, c.Env...)...)
+	p, err := s.start(c)
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
+	}
+	return p, nil
+}
+
+// startWithStreams starts a program in c's folder, with c's streams as the
+// first three of attr.Files.
+func startWithStreams(path string, argv []string, c Command, attr *os.ProcAttr) (*os.Process, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	for i, stream := range []*os.File{c.Stdin, c.Stdout, c.Stderr} {
+		attr.Files[i] = cmp.Or(stream, null)
+	}
+	attr.Dir = c.Dir
+	return os.StartProcess(path, argv, attr)
+}

@@ -1,0 +1,87 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+)
+
+// Enter readies a program to use this package. Only Linux needs a helper.
+func Enter() { entered = true }
+
+// A Process is a running command with its process group, which outlives
+// neither the command nor us. Its methods are safe for concurrent use.
+type Process struct {
+	leader *os.Process
+	wait   func() Exit
+}
+
+// Pid returns a process id that stands for the command.
+func (p *Process) Pid() int { return p.leader.Pid }
+
+// Signal sends sig to the command and its process group.
+func (p *Process) Signal(sig syscall.Signal) { signalGroup(p.leader, sig) }
+
+// Kill ends the command and its process group.
+func (p *Process) Kill() { p.Signal(syscall.SIGKILL) }
+
+// Wait returns once the command has ended and what it left has been killed.
+func (p *Process) Wait() Exit { return p.wait() }
+
+type starter struct{}
+
+func (starter) close() {}
+
+// programs returns the executables that confinement itself rests on.
+func (starter) programs() []string {
+	self, _ := os.Executable()
+	return []string{self}
+}
+
+func preferred(bool) []Backend { return []Backend{Seatbelt} }
+
+func checkLimits(l Limits) error {
+	if l != (Limits{}) {
+		return errors.New("resource limits are enforced only on Linux: remove resource_limits, or run under mcp-docker")
+	}
+	return nil
+}
+
+// probe says why s.backend does not work here, if it does not.
+func (s *Sandbox) probe() error {
+	if s.backend != Seatbelt || !isProgram(sandboxExec) {
+		return fmt.Errorf("%s does not exist on %s (mcp-docker can run the command in a container)", s.backend, runtime.GOOS)
+	}
+	return nil
+}
+
+func (s *Sandbox) describe() string { return sandboxExec + " confines files, network and signals" }
+
+func (s *Sandbox) start(c Command) (*Process, error) {
+	argv := c.Argv
+	if s.backend == Seatbelt {
+		argv = append(s.seatbelt(c.Terminal), argv...)
+	}
+	leader, err := startWithStreams(argv[0], argv, c, &os.ProcAttr{Env: c.Env, Files: make([]*os.File, 3), Sys: ownSession(c.Terminal)})
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{leader: leader}
+	p.wait = sync.OnceValue(func() Exit {
+		state, err := leader.Wait()
+		p.Kill()
+		if err != nil {
+			return Exit{Code: 1}
+		}
+		if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+			return Exit{Code: 128 + int(status.Signal())}
+		}
+		return Exit{Code: state.ExitCode()}
+	})
+	return p, nil
+}
