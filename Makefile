@@ -1,18 +1,52 @@
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-TAGS    := urfave_cli_no_docs
-BUILD   := CGO_ENABLED=0 go build -trimpath -tags $(TAGS) -ldflags '-s -w -X mcpipe/lib/app.version=$(VERSION)'
-# The race detector needs cgo, and so a C compiler.
-RACE    := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+GOOS    ?= $(shell go env GOOS)
+GOARCH  ?= $(shell go env GOARCH)
+OUT     ?= bin
 
-.PHONY: build install test test-real lint bench demo clean
+TAGS  := urfave_cli_no_docs
+BUILD  = CGO_ENABLED=0 GOARCH=$(GOARCH) go build -trimpath -tags $(TAGS) -ldflags '-s -w -X mcpipe/lib/app.version=$(VERSION)'
+# The race detector needs cgo, and so a C compiler.
+RACE  := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+PAGES := $(patsubst man/%.md,bin/man/%,$(wildcard man/*.md))
+TO     = $(DESTDIR)$(PREFIX)
+
+.PHONY: build man install uninstall dist demo test test-real lint bench clean
 
 build:
-	$(BUILD) -o bin/ ./cmd/...
+	GOOS=$(GOOS) $(BUILD) -o '$(OUT)/' ./cmd/...
 
-install: build
-	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install bin/mcp-* '$(DESTDIR)$(PREFIX)/bin'
+man: $(PAGES)
+
+bin/man/%: man/%.md
+	@mkdir -p bin/man
+	GOOS= GOARCH= go tool go-md2man -in $< -out $@
+
+install: build man
+	mkdir -p '$(TO)/bin' '$(TO)/share/bash-completion/completions' '$(TO)/share/zsh/site-functions'
+	install '$(OUT)'/mcp-* '$(TO)/bin'
+	for page in $(PAGES); do \
+		mkdir -p '$(TO)/share/man/man'$${page##*.} && install -m 644 $$page '$(TO)/share/man/man'$${page##*.} || exit; \
+	done
+	for program in $(notdir $(wildcard cmd/*)); do \
+		install -m 644 .release/completion.bash '$(TO)/share/bash-completion/completions/'$$program || exit; \
+	done
+	install -m 644 .release/completion.zsh '$(TO)/share/zsh/site-functions/_mcpipe'
+ifneq ($(GOOS),linux)
+# mcp-docker mounts our programs into containers, which run Linux.
+	GOOS=linux $(BUILD) -o '$(TO)/lib/mcpipe/linux-$(GOARCH)/' ./cmd/...
+endif
+
+uninstall:
+	cd '$(TO)' && rm -rf lib/mcpipe share/zsh/site-functions/_mcpipe \
+		$(foreach p,$(notdir $(wildcard cmd/*)),bin/$(p) share/bash-completion/completions/$(p)) \
+		$(foreach p,$(notdir $(PAGES)),share/man/man?/$(p))
+
+dist:
+	.release/dist $(VERSION) $(TARGETS)
+
+demo: build
+	@PATH="$(CURDIR)/bin:$$PATH" sh examples/demo.sh
 
 test:
 	go test $(RACE) -count=1 -tags $(TAGS) ./...
@@ -21,7 +55,8 @@ test-real:
 	go test -count=1 -timeout 40m -tags $(TAGS),real -run '^TestReal' ./tests/...
 
 lint:
-	@unformatted=$$(gofmt -l cmd lib tests examples); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
+	@unformatted=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +); \
+		test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet -tags $(TAGS),real ./...
 	GOOS=darwin go vet -tags $(TAGS) ./cmd/...
 	GOOS=windows go vet -tags $(TAGS) ./cmd/...
@@ -30,9 +65,6 @@ lint:
 bench: build
 	go build -o bin/tools/ ./tests/bench/...
 	bin/tools/bench $(BENCH)
-
-demo: build
-	@PATH="$(CURDIR)/bin:$$PATH" sh examples/demo.sh
 
 clean:
 	rm -rf bin dist
