@@ -1,0 +1,98 @@
+// Mcp-exec serves command-line programs as MCP tools, and runs them in a sandbox.
+package main
+
+import (
+	"errors"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/app"
+	"mcpipe/lib/commands"
+	"mcpipe/lib/era"
+	"mcpipe/lib/run"
+	"mcpipe/lib/sandbox"
+)
+
+const name = "mcp-exec"
+
+// maxBinary is the most that model providers take as one picture.
+const maxBinary = 3 << 20
+
+// startGCPercent spares a usual start the collector, which would take a quarter of its time.
+const startGCPercent = 400
+
+func main() {
+	sandbox.Enter()
+	app.Main(app.Program{
+		Name:    name,
+		Summary: "Serve commands as MCP tools, made from their own help and run in a sandbox.",
+		Usage:   []string{"[OPTION]... COMMAND...", "[OPTION]... -config FILE", "[OPTION]... -schema FILE", "-doctor [OPTION]... [COMMAND]..."},
+		Flags: append([]cli.Flag{
+			&cli.StringFlag{Name: "dir", Usage: "run commands in `DIR`, which they can read"},
+			&cli.StringSliceFlag{Name: "write", Usage: "let commands change `DIR`; repeatable"},
+			&cli.BoolFlag{Name: "net", Usage: "let commands use the network"},
+			app.TimeFlag("timeout", time.Minute, "stop a call after `TIME`; 0 is never"),
+			app.SizeFlag("max-output", run.DefaultMaxOutput, "cut a call's output to `SIZE`"),
+			&cli.BoolFlag{Name: "tty", Usage: "run commands on a pseudo-terminal"},
+			&cli.StringFlag{Name: "config", Usage: "serve what the policy in `FILE` allows"},
+			&cli.StringFlag{Name: "schema", Usage: "serve the tools that mcp-helpschema saved in `FILE`"},
+			&cli.StringFlag{Name: "audit", Usage: "append a line to `FILE` for each call"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "answer calls with their argv, and run nothing"},
+			&cli.BoolFlag{Name: "doctor", Usage: "report what this machine can enforce and which commands resolve"},
+		}, commands.Flags()...),
+		Run: serve,
+	})
+}
+
+func options(c *app.Context) (commands.Options, error) {
+	o, err := commands.FromFlags(c)
+	o.ConfigFile, o.SchemaFile, o.AuditFile = c.String("config"), c.String("schema"), c.String("audit")
+	o.Sandbox.Dir, o.Sandbox.Write, o.Sandbox.Net = c.String("dir"), c.StringSlice("write"), c.Bool("net")
+	o.Timeout, o.MaxOutput, o.Terminal, o.DryRun = c.Time("timeout"), c.Size("max-output"), c.Bool("tty"), c.Bool("dry-run")
+	if !c.IsSet("max-output") {
+		o.MaxBinary = maxBinary
+	}
+	switch named := len(o.Commands) > 0; {
+	case err != nil:
+		return o, err
+	case o.MaxOutput == 0:
+		return o, app.Usagef("-max-output must be more than 0")
+	case named && c.IsSet("config"), named && c.IsSet("schema"), c.IsSet("config") && c.IsSet("schema"):
+		return o, app.Usagef("give just one of COMMAND, -config and -schema")
+	case !named && o.ConfigFile == "" && o.SchemaFile == "" && !c.Bool("doctor"):
+		return o, app.Usagef("name a command to serve, as in '%s jq'", name)
+	}
+	return o, nil
+}
+
+func serve(c *app.Context) error {
+	o, err := options(c)
+	if err != nil {
+		return err
+	}
+	if c.Bool("doctor") {
+		if !commands.Doctor(c.Ctx, os.Stdout, o) {
+			return app.Exit(1)
+		}
+		return nil
+	}
+	gcPercent := debug.SetGCPercent(startGCPercent)
+	set, err := commands.New(o)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	// With no sandbox the server still starts, so that the client hears why nothing runs.
+	if err := set.Discover(c.Ctx); err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
+		return err
+	}
+	server, err := set.Server(app.Info(name))
+	if err != nil {
+		return err
+	}
+	debug.SetGCPercent(gcPercent)
+	return c.Serve(era.Stage(server.Open, era.Options{}))
+}

@@ -1,0 +1,119 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/run"
+	"mcpipe/lib/sandbox"
+	"mcpipe/lib/toolspec"
+)
+
+const (
+	timeLimit = 5 * time.Second // for each run
+	sizeLimit = 8 << 20         // of each text
+)
+
+// helpEnv asks for plain English help, in one piece.
+var helpEnv = []string{"LC_ALL=C.UTF-8", "LANGUAGE=en", "NO_COLOR=1", "TERM=dumb", "PAGER=cat", "MANPAGER=cat", "COLUMNS=200", "MANWIDTH=200"}
+
+// slots bounds the commands that run at once, across all readers.
+var slots = make(chan struct{}, 2*runtime.NumCPU())
+
+// A Reader runs commands for their help. It is safe for concurrent use.
+type Reader struct {
+	config sandbox.Config
+
+	once     sync.Once // opens the sandbox, which a cached reading does not need
+	box      *sandbox.Sandbox
+	err      error
+	renderer []string
+}
+
+// NewReader returns a Reader for the commands that config names. They can read
+// what config grants, but cannot write or use the network.
+func NewReader(config sandbox.Config) *Reader { return &Reader{config: config} }
+
+func (r *Reader) open() error {
+	r.once.Do(func() {
+		config := r.config
+		if r.renderer = Renderer(); r.renderer != nil {
+			config.Commands = append(slices.Clip(config.Commands), r.renderer[0])
+		}
+		r.box, r.err = sandbox.New(config.ForHelp())
+	})
+	return r.err
+}
+
+// Close removes the sandbox's folder.
+func (r *Reader) Close() {
+	r.once.Do(func() { r.err = errors.New("the reader is closed") })
+	if r.box != nil {
+		r.box.Close()
+	}
+}
+
+// A survey is the reading of one tree.
+type survey struct {
+	*Reader
+	Options
+	manual *manual
+
+	partial atomic.Bool           // something was not read that another try might read
+	failure atomic.Pointer[error] // why nothing can be run
+}
+
+// An invocation is one command line that may print help.
+type invocation struct {
+	argv     []string
+	stdin    *string
+	terminal bool
+}
+
+// output runs a command and returns the help in what it prints, on whichever
+// stream and with whatever status. It reports whether the command ended by itself.
+func (s *survey) output(ctx context.Context, in invocation) (text string, finished bool) {
+	if err := s.open(); err != nil {
+		s.failure.Store(&err)
+		return "", false
+	}
+	slots <- struct{}{}
+	defer func() { <-slots }()
+	result, err := run.Run(ctx, s.box, run.Request{
+		Argv: in.argv, Env: helpEnv, Stdin: in.stdin, Terminal: in.terminal, Timeout: timeLimit, MaxOutput: sizeLimit,
+	})
+	line := toolspec.Quote(in.argv)
+	switch {
+	case err != nil:
+		s.partial.Store(true)
+		diag.Debugf("%s: %v", line, err)
+		return "", false
+	case result.TimedOut:
+		s.partial.Store(true)
+		diag.Printf("%s did not end within %v", line, timeLimit)
+	}
+	diag.Debugf("%s: exit status %d, %d bytes in %v", line, result.ExitCode, len(result.Stdout)+len(result.Stderr), result.Duration)
+	if result.Binary {
+		result.Stdout = nil
+	}
+	if result.ExitCode == 0 && len(result.Stdout) >= len(result.Stderr) { // stderr has only warnings
+		result.Stderr = nil
+	}
+	return string(result.Stderr) + string(result.Stdout), !result.TimedOut
+}
+
+// plain returns text without colours and overstrike.
+func plain(text string) string {
+	var out strings.Builder
+	screen := run.NewScreen(&out)
+	_, _ = screen.Write([]byte(strings.ReplaceAll(text, "\n", "\r\n")))
+	screen.Flush()
+	return out.String()
+}

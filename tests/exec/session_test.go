@@ -1,0 +1,154 @@
+package exec_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpipe/tests/harness"
+)
+
+// shell is a command that runs its operand as a script.
+const shell = `#!/bin/sh
+case $1 in --help) printf 'Usage: do [OPTION]... SCRIPT\n\nOptions:\n  -q, --quiet  say nothing\n  --help  show this\n'; exit; esac
+eval "$1"
+`
+
+func serveShell(t *testing.T, args ...string) (s *harness.Session, dir string) {
+	t.Helper()
+	dir = folder(t, "do", shell)
+	return serve(t, dir, append(args, "./do")...), dir
+}
+
+func TestResults(t *testing.T) {
+	s, _ := serveShell(t, "-max-output", "1K")
+	for _, c := range []struct{ script, want string }{
+		{`echo out`, `[["out\n"],0]`},
+		{`echo out; echo note >&2`, `[["out\n","[stderr]\nnote"],0]`},
+		{`true`, `[["[exit code 0, no output]"],0]`},
+		{`exit 1`, `[["[exit code 1, no output]"],1]`},
+		{`echo differs; exit 1`, `[["differs\n","[exit code 1]"],1]`},
+		{`echo why >&2; exit 1`, `[["[stderr]\nwhy\n[exit code 1]"],1,true]`},
+		{`echo part; exit 3`, `[["part\n[exit code 3]"],3,true]`},
+		{`read line || echo closed; [ -t 1 ] || echo pipe`, `[["closed\npipe\n"],0]`},
+	} {
+		result := call(s, "do", `{"script":"`+c.script+`"}`)
+		harness.Want(t, result, "[content.#.text,structuredContent.exit_code,isError]", c.want)
+	}
+	result := call(s, "do", `{"script":"cat","stdin":"héllo"}`)
+	harness.Want(t, result, "structuredContent.@keys", `["argv","exit_code","stdout","stderr","timed_out","truncated","duration_ms","hint"]`)
+	harness.Want(t, result, "structuredContent.stdout", "héllo")
+
+	result = call(s, "do", `{"script":"i=0; while [ $i -lt 999 ]; do echo line $i; i=$((i+1)); done"}`)
+	harness.Want(t, result, "structuredContent.truncated", "true")
+	if text := result.Get("content.0.text").String(); len(text) > 1200 || !strings.HasSuffix(text, "line 998\n") {
+		t.Errorf("the cut output is %q", text)
+	}
+}
+
+func TestBinaryOutput(t *testing.T) {
+	s, _ := serveShell(t)
+	harness.Want(t, call(s, "do", `{"script":"printf '\\211PNG\\r\\n\\032\\n\\0\\0'"}`), "content.0",
+		`{"type":"image","data":"iVBORw0KGgoAAA==","mimeType":"image/png"}`)
+	harness.Want(t, call(s, "do", `{"script":"printf 'RIFF\\0\\0\\0\\0WAVE'"}`), "content.0.[type,mimeType]", `["audio","audio/wav"]`)
+	result := call(s, "do", `{"script":"printf '\\0\\377\\376'"}`)
+	harness.Want(t, result, "content.0.resource.blob", "AP/+")
+	harness.Want(t, result, "structuredContent.stdout", "[3 bytes of binary output, in the blob]")
+}
+
+func TestTerminal(t *testing.T) {
+	s, _ := serveShell(t, "-tty")
+	result := call(s, "do", `{"script":"[ -t 1 ] && printf '10%%\\r\\033[1mdone\\033[0m\\n'"}`)
+	harness.Want(t, result, "content.0.text", "done\n")
+}
+
+func TestTimeout(t *testing.T) {
+	s, _ := serveShell(t, "-timeout", "50ms")
+	result := call(s, "do", `{"script":"sleep 900"}`)
+	harness.Want(t, result, "[isError,structuredContent.timed_out]", "[true,true]")
+	harness.WantIn(t, result.Get("content.0.text").String(), "-timeout")
+}
+
+func TestLongCall(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "audit")
+	s, _ := serveShell(t, "-audit", log)
+	s.Send(harness.Call(`"slow"`, "do", `{"script":"echo working; sleep 900"}`, `"_meta":{"progressToken":7}`))
+	harness.Want(t, call(s, "do", `{"script":"echo meanwhile"}`), "content.0.text", "meanwhile\n")
+	harness.Want(t, s.Until("params.message", "working"), "params.progressToken", "7")
+	s.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`)
+	rest, status := s.Finish()
+	if status != 0 || strings.Contains(strings.Join(rest, ""), "slow") {
+		t.Errorf("exit status %d after %q", status, rest)
+	}
+	lines, err := os.ReadFile(log)
+	harness.Check(t, err)
+	harness.WantIn(t, string(lines), `"outcome":"cancelled"`)
+}
+
+func TestNothingRunsWithoutItsRecord(t *testing.T) {
+	logs, out := folder(t, "logs/audit", ""), t.TempDir()
+	s, _ := serveShell(t, "-audit", filepath.Join(logs, "logs", "audit"), "-write", out)
+	harness.Want(t, call(s, "do", `{"script":"echo ran"}`), "content.0.text", "ran\n")
+	harness.Check(t, os.RemoveAll(filepath.Join(logs, "logs")))
+	harness.Check(t, os.WriteFile(filepath.Join(logs, "logs"), nil, 0o600))
+	harness.WantIn(t, call(s, "do", `{"script":"echo >`+out+`/made"}`).Get("content.0.text").String(), "nothing was run")
+	if made, _ := os.ReadDir(out); len(made) > 0 {
+		t.Error("the call ran")
+	}
+}
+
+func TestEveryRevision(t *testing.T) {
+	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
+		s, _ := serveShell(t)
+		harness.Want(t, s.Handshake(revision, "{}"), "result.serverInfo.name", "mcp-exec")
+		harness.Want(t, call(s, "do", `{"script":"echo hi"}`), "content.0.text", "hi\n")
+	}
+	s, _ := serveShell(t)
+	harness.Want(t, s.Ask(harness.Call("1", "do", `{"script":"echo hi"}`, harness.Meta)), "result.[resultType,content.0.text]", `["complete","hi\n"]`)
+}
+
+func TestIndependentClient(t *testing.T) {
+	cmd := harness.Command(t, "mcp-filter", "-only", "do", "--", "mcp-exec", "./do", "./other.v1")
+	cmd.Dir = folder(t, "do", shell, "other.v1", shell)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+	harness.Check(t, err)
+	defer session.Close()
+	list, err := session.ListTools(t.Context(), nil)
+	harness.Check(t, err)
+	if len(list.Tools) != 1 || !list.Tools[0].Annotations.ReadOnlyHint || list.Tools[0].Meta != nil {
+		t.Fatalf("the tools are %+v", list.Tools)
+	}
+	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "do", Arguments: map[string]any{"script": "cat", "stdin": "hi"}})
+	harness.Check(t, err)
+	if diff := cmp.Diff([]sdk.Content{&sdk.TextContent{Text: "hi"}}, result.Content); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// What follows holds whatever the argv, under each sandbox that the machine has.
+func TestConfinement(t *testing.T) {
+	report, _ := harness.Command(t, "mcp-exec", "-doctor").Output()
+	backends := regexp.MustCompile(`(?m)^ok +(landlock|bwrap|seatbelt) `).FindAllStringSubmatch(string(report), -1)
+	if len(backends) == 0 {
+		t.Fatalf("no sandbox works here:\n%s", report)
+	}
+	for _, backend := range backends {
+		t.Run(backend[1], func(t *testing.T) {
+			dir, elsewhere := folder(t, "do", shell, "sub/note", "kept"), folder(t, "secret", "hidden")
+			cmd := harness.Command(t, "mcp-exec", "-sandbox", backend[1], "-env", "PASSED", "-env", "SET=2", "./do")
+			cmd.Dir, cmd.Env = dir, append(cmd.Env, "PASSED=1", "TOKEN=leaked")
+			s := harness.Start(t, cmd)
+			harness.Want(t, call(s, "do", `{"script":"echo $PASSED$SET$TOKEN"}`), "content.0.text", "12\n")
+			harness.Want(t, call(s, "do", `{"script":"[ -t 0 ] || [ -t 1 ] || cat; cat note","cwd":"sub"}`), "content.0.text", "kept")
+			harness.WantIn(t, call(s, "do", `{"script":"echo lost >sub/note"}`).Get("structuredContent.hint").String(), "-write")
+			harness.WantIn(t, call(s, "do", `{"script":"cat `+elsewhere+`/secret"}`).Get("structuredContent.hint").String(), "-read")
+			harness.Want(t, call(s, "do", `{"script":"cat secret","cwd":"`+elsewhere+`"}`), "structuredContent.verdict", "invalid")
+			harness.Want(t, call(s, "do", `{"script":"cat sub/note"}`), "content.0.text", "kept")
+		})
+	}
+}
