@@ -49,9 +49,9 @@ func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit 
 	select {
 	case <-written:
 	case <-ctx.Done():
-		select {
-		case <-written:
-		case <-time.After(abortWait): // the client does not read, and so holds up the server's last words
+		// A client that does not read holds up the server's last words for ever.
+		if within(linger, func() { _ = f.out.Wait() }) {
+			within(abortWait, func() { <-written })
 		}
 	}
 	switch cause := context.Cause(ctx); {
@@ -65,6 +65,21 @@ func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit 
 
 // abortWait is longer than any server takes to end in a hurry.
 const abortWait = 5 * time.Second
+
+// within reports whether wait returned in time.
+func within(limit time.Duration, wait func()) bool {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		wait()
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
 
 // A front is the client, as the server's Conn.
 type front struct {
@@ -102,10 +117,7 @@ func (f *front) converse(in io.Reader, limit int) {
 		f.endInput()
 	}()
 	<-f.hungUp
-	select {
-	case <-read:
-	case <-time.After(linger):
-	}
+	within(linger, func() { <-read })
 }
 
 func (f *front) fromClient(m *rpc.Message) {
