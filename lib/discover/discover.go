@@ -216,6 +216,10 @@ func (s *survey) node(ctx context.Context, c Command, parent *node, depth int) *
 	for _, more := range s.moreHelp(ctx, c, n.help.model) {
 		readings = append(readings, more.model)
 	}
+	if args := n.help.model.MoreCommands; s.All && depth > 0 && args != nil {
+		text, _ := s.output(ctx, c.with(args...))
+		readings = append(readings, &helptext.Command{Confidence: helptext.High, Commands: helptext.Parse(c.name(), text).Commands})
+	}
 	wait.Wait()
 	n.Model = helptext.Merge(append(readings, page)...)
 	if parent != nil {

@@ -58,10 +58,7 @@ func (s *survey) help(ctx context.Context, c Command, parent *node) reading {
 // ways lists the command lines that may print help, the likeliest first.
 func ways(c Command, parent *node) []invocation {
 	last := len(c.Words) - 1
-	with := func(words ...string) invocation {
-		return invocation{argv: slices.Concat([]string{c.Path}, c.Words[1:], words)}
-	}
-	list := []invocation{with("--help"), with("-h"), with("-help"), with(helpWord), with("--help")}
+	list := []invocation{c.with("--help"), c.with("-h"), c.with("-help"), c.with(helpWord), c.with("--help")}
 	list[4].terminal = true
 	if parent == nil {
 		return list
@@ -119,7 +116,7 @@ func fromParent(c Command, parent *node, repeated bool, otherwise reading) readi
 func (s *survey) moreHelp(ctx context.Context, c Command, model *helptext.Command) []reading {
 	var readings []reading
 	for _, args := range model.MoreHelp[:min(len(model.MoreHelp), maxMoreHelp)] {
-		text, _ := s.output(ctx, invocation{argv: slices.Concat([]string{c.Path}, c.Words[1:], args)})
+		text, _ := s.output(ctx, c.with(args...))
 		readings = append(readings, reading{text, helptext.ParseMore(c.name(), text)})
 	}
 	return readings

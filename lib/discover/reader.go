@@ -77,6 +77,10 @@ type invocation struct {
 	terminal bool
 }
 
+func (c Command) with(args ...string) invocation {
+	return invocation{argv: slices.Concat([]string{c.Path}, c.Words[1:], args)}
+}
+
 // output runs a command and returns the help in what it prints, on whichever
 // stream and with whatever status. It reports whether the command ended by itself.
 func (s *survey) output(ctx context.Context, in invocation) (text string, finished bool) {

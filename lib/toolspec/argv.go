@@ -189,6 +189,8 @@ func (l *line) options(known []*Param, uses []Use) {
 		switch {
 		case len(u.Flags) == 0: // an operator
 			l.add(u.Values...)
+		case u.Value == helptext.None && len(u.Values) > 0:
+			l.add(u.Off)
 		case len(u.Values) == 0:
 			l.add(u.bareFlag() + u.specifier)
 		default:

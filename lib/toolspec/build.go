@@ -67,8 +67,17 @@ func New(command []string, models []*helptext.Command) *Spec {
 }
 
 func options(model *helptext.Command, names namespace) []*Param {
-	params := make([]*Param, len(model.Options))
-	for i, o := range model.Options {
+	aliases := map[string][]string{}
+	for _, o := range model.Options {
+		if o.AliasOf != "" {
+			aliases[o.AliasOf] = append(aliases[o.AliasOf], o.Flags...)
+		}
+	}
+	var params []*Param
+	for _, o := range model.Options {
+		if o.AliasOf != "" {
+			continue
+		}
 		name := optionName(o.Flags)
 		p := &Param{
 			Name: names.claim(maxProperty, name, name+"_option"), Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
@@ -87,7 +96,13 @@ func options(model *helptext.Command, names namespace) []*Param {
 		if o.Default != "" && !strings.Contains(strings.ToLower(p.Description), "default") {
 			p.Description = withNote(p.Description, "default ", o.Default)
 		}
-		params[i] = p
+		for _, flag := range o.Flags {
+			p.Flags = append(slices.Clip(p.Flags), aliases[flag]...)
+		}
+		if o.Value == helptext.None && strings.Contains(o.Negation, "=") {
+			p.Off = o.Negation
+		}
+		params = append(params, p)
 	}
 	return params
 }

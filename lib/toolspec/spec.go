@@ -55,6 +55,8 @@ type Param struct {
 	Value  helptext.Value             `json:"value"`
 	Attach map[string]helptext.Attach `json:"attach,omitempty"`
 	Type   helptext.Type              `json:"type"`
+	// Off is the word that false gives, for a switch that starts on.
+	Off string `json:"off,omitempty"`
 	// Words is the number of words in one value, if that is more than one.
 	Words       int  `json:"words,omitempty"`
 	Variadic    bool `json:"variadic,omitempty"`

@@ -61,6 +61,8 @@ func (p *Param) decodeFlag(value string) ([][]string, error) {
 	switch {
 	case value == "true":
 		count = 1
+	case value == "false" && p.Off != "":
+		return [][]string{{"false"}}, nil
 	case value == "false":
 	case err != nil || !p.Repeatable || count < 0 || count > maxRepeats:
 		return nil, p.mismatch(value)
