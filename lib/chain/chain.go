@@ -122,6 +122,9 @@ func (r *resolver) operand(s Stage, word string) string {
 		return word
 	}
 	program, _, _ := strings.Cut(word, " ") // subcommands may follow
+	if _, err := os.Stat(r.host.Abs(word)); err == nil {
+		program = word
+	}
 	if r.Subject == s.Name {
 		r.Subject = filepath.Base(program)
 	}

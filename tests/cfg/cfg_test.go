@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"mcpipe/lib/chain"
 	"mcpipe/tests/harness"
 )
@@ -60,24 +58,17 @@ func TestStagesMatchHelp(t *testing.T) {
 			if i < 0 {
 				t.Fatal("lib/chain/stages.go has no row for it")
 			}
-			const path, bare = "in Paths", "in Switches"
-			table, help := map[string]string{}, map[string]string{}
-			for _, name := range chain.Stages[i].Paths {
-				table[name] = path
+			stage, flags := chain.Stages[i], helpFlags(t, program)
+			if len(flags) <= len(chain.CommonSwitches) {
+				t.Fatalf("-help shows only %v", flags)
 			}
-			for _, name := range slices.Concat(chain.Stages[i].Switches, chain.CommonSwitches) {
-				table[name] = bare
-			}
-			for name, value := range helpFlags(t, program) {
-				switch value {
-				case "FILE", "DIR", "PATH":
-					help[name] = path
-				case "":
-					help[name] = bare
+			for name, value := range flags { // the table may also have flags that help hides
+				if want := value == "FILE" || value == "DIR" || value == "PATH"; slices.Contains(stage.Paths, name) != want {
+					t.Errorf("-%s %s: in lib/chain/stages.go, its being in Paths should be %v", name, value, want)
 				}
-			}
-			if diff := cmp.Diff(table, help); diff != "" {
-				t.Errorf("lib/chain/stages.go (-) differs from -help (+):\n%s", diff)
+				if want := value == ""; slices.Contains(slices.Concat(stage.Switches, chain.CommonSwitches), name) != want {
+					t.Errorf("-%s %s: in lib/chain/stages.go, its being in Switches should be %v", name, value, want)
+				}
 			}
 		})
 	}
