@@ -23,8 +23,10 @@ type Chain struct {
 
 	// Subject is the program at the chain's end, which can lend it a name.
 	Subject string
-	// Dir is the working folder that was added to Argv, if any.
-	Dir string
+	// NeedsDir says that a program was given no working folder. Dir is the one
+	// added to Argv, or "" if the user's is too wide to grant.
+	NeedsDir bool
+	Dir      string
 	// Relative is an argument of another's program that names a file or folder
 	// relative to the user's working folder, if there is one.
 	Relative string
@@ -108,11 +110,18 @@ func (r *resolver) arguments(s Stage, args []string) []string {
 			args[i] = r.value(s, name, args[i])
 		}
 	}
-	if needsDir {
+	if r.NeedsDir = needsDir; needsDir && !r.holdsHome() {
 		r.Dir = r.host.Dir
 		return append([]string{"-" + s.dirFlags[0], r.Dir}, args...)
 	}
 	return args
+}
+
+// holdsHome reports whether the working folder is HOME or above it.
+func (r *resolver) holdsHome() bool {
+	home, _ := filepath.EvalSymlinks(r.host.Home)
+	below, err := filepath.Rel(r.host.Dir, cmp.Or(home, r.host.Home))
+	return err == nil && filepath.IsLocal(below)
 }
 
 // operand leaves a command's bare name as it is, since tools and rules go by

@@ -130,6 +130,8 @@ func (d *draft) run(h clientconfig.Host, argv []string) {
 	}
 	if d.chain.Dir != "" {
 		d.note("commands will work in %s; to choose another folder, give mcp-exec -dir", d.chain.Dir)
+	} else if d.chain.NeedsDir {
+		d.note("%s is too wide to expose, so commands will work where the client starts them; to choose a folder, give mcp-exec -dir", h.Dir)
 	}
 	switch relative := d.chain.Relative; {
 	case relative == "":
