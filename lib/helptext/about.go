@@ -209,3 +209,37 @@ func (a about) repeatable() bool {
 	}
 	return false
 }
+
+// aliases returns the other names that a tag such as "[aliases: all]" gives.
+func (a about) aliases() []spelling {
+	rest, ok := a.after("[aliases:", "[alias:", "(alias:", "(aliases:")
+	if !ok {
+		return nil
+	}
+	var names []spelling
+	for name := range strings.SplitSeq(rest[:max(0, strings.IndexAny(rest, "])"))], ",") {
+		name = strings.TrimSpace(name)
+		if len(name) > 1 && isKeyword(name) {
+			name = "--" + name
+		}
+		if found, _ := parseFlag(name); len(found) == 1 && len(names) < maxFlags {
+			names = append(names, found[0])
+		}
+	}
+	return names
+}
+
+// negations returns the flags that undo o, if the description names them.
+func (a about) negations(o Option) []Option {
+	var found []Option
+	for _, flag := range o.Flags {
+		if !strings.HasPrefix(flag, "--") {
+			continue
+		}
+		off := "--no-" + flag[2:]
+		if at := strings.Index(a.text, off); at >= 0 && flagLen(a.text[at:]) == len(off) {
+			found = append(found, Option{Flags: []string{off}, Value: None, Type: Boolean, Source: o.Source, Description: "Undo " + flag})
+		}
+	}
+	return found
+}

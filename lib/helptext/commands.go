@@ -36,7 +36,12 @@ func (d *document) findItems() []item {
 			}
 		}
 		described := d.nextText(i).indent > l.indent
-		if open = tail != "" && !d.manual || listed && (d.manual && described || !d.manual && l.indent > 0) && !isSentence(head); open {
+		if d.manual {
+			open = listed && described && l.indent <= manualIndent
+		} else {
+			open = tail != "" || listed && l.indent > 0
+		}
+		if open = open && !isSentence(head) && !endsSentence(head); open {
 			it := item{head: head, indent: l.indent, in: l.in}
 			if tail != "" {
 				it.about = []string{tail}
@@ -60,6 +65,9 @@ func cutItem(text string) (head, tail string) {
 	if before, _, ok := strings.Cut(head, " - "); ok && strings.Count(before, " ") < maxPhrase {
 		head, tail = before, text[len(before)+1:]
 	}
+	if name, rest, ok := strings.Cut(text, ": "); ok && isKeyword(name) {
+		head, tail = name, strings.TrimSpace(rest)
+	}
 	return trimColon(clip(head, maxSpec)), trimMark(tail)
 }
 
@@ -71,13 +79,14 @@ func isCommandNoun(name string) bool {
 // headed so, in other lists if the usage asks for a command, or in the usage.
 func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 	var found commandList
+	asked := slices.ContainsFunc(forms, asksForCommand)
 	for _, it := range items {
-		if it.in.topic == aboutCommands {
+		if it.in.topic == aboutCommands && (!d.manual || asked) {
 			found.add(d.commandsIn(it)...)
 		}
 	}
 	found.add(d.dispatched(items, forms)...)
-	if len(found.list) == 0 && !d.manual && slices.ContainsFunc(forms, asksForCommand) {
+	if len(found.list) == 0 && !d.manual && asked {
 		for _, it := range items {
 			if it.in.topic != aboutOperands && it.in.topic != aboutOptions && it.indent > 0 && isKeyword(firstWord(strings.Replace(it.head, ",", " ", 1))) {
 				found.add(d.commandsIn(it)...)
@@ -87,7 +96,7 @@ func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 			found = commandList{}
 		}
 	}
-	if len(found.list) == 0 {
+	if len(found.list) == 0 || d.manual {
 		found.add(keywordsOf(forms)...)
 	}
 	return append([]Subcommand{}, found.list...)
@@ -128,10 +137,11 @@ func (d *document) commandsIn(it item) []Subcommand {
 	if len(words) == 0 || !isCommandName(strings.TrimSuffix(words[0], "*")) {
 		return nil
 	}
-	c := Subcommand{Name: strings.TrimSuffix(words[0], "*"), Description: newAbout(it.about).summary()}
-	if base, _, ok := strings.Cut(c.Name, "("); ok {
-		c.Name = base
+	name := strings.TrimPrefix(strings.TrimSuffix(words[0], "*"), strings.Join(d.name, "-")+"-")
+	if len(name) < 2 && len(words) < 3 || d.isProgram(name) && len(d.name) == 1 {
+		return nil
 	}
+	c := Subcommand{Name: name, Description: newAbout(it.about).summary()}
 	for words = words[1:]; len(words) > 1 && oneOf(words[0], ", | (") && isCommandName(strings.TrimSuffix(words[1], ")")); words = words[2:] {
 		alias := strings.TrimSuffix(words[1], ")")
 		if len(alias) > len(c.Name) && words[0] != "(" && len(c.Name) < 3 {
@@ -148,7 +158,9 @@ func (d *document) commandsIn(it item) []Subcommand {
 	return []Subcommand{c}
 }
 
-func isCommandName(w string) bool { return isKeyword(strings.ReplaceAll(w, ":", "-")) }
+func isCommandName(w string) bool {
+	return isKeyword(strings.ReplaceAll(w, ":", "-")) && !strings.Contains(w, ".") && !strings.HasSuffix(w, ":")
+}
 
 // nameGrid reads a line that is nothing but names, in columns or with commas.
 func nameGrid(it item) ([]Subcommand, bool) {
@@ -181,7 +193,7 @@ func (d *document) dispatched(items []item, forms [][]operand) []Subcommand {
 			found.add(d.commandsIn(items[i])...)
 		}
 		for _, name := range last.choices {
-			if isCommandName(name) && last.text[0] == '{' {
+			if isCommandName(name) && strings.Contains(last.text, ",") {
 				found.add(Subcommand{Name: name})
 			}
 		}
@@ -211,22 +223,28 @@ func keywordsOf(forms [][]operand) []Subcommand {
 	return found.list
 }
 
-// ownForms leaves out the forms, and parts of forms, that belong to subcommands.
-func ownForms(forms [][]operand, commands []Subcommand) [][]operand {
-	if len(commands) == 0 {
-		return forms
-	}
-	names := map[string]bool{}
+// namesOf is the set of the commands' names.
+func namesOf(commands []Subcommand) map[string]bool {
+	names := make(map[string]bool, len(commands))
 	for _, c := range commands {
 		names[c.Name] = true
 	}
-	own := make([][]operand, len(forms))
+	return names
+}
+
+// ownForms leaves out the parts of forms that belong to subcommands.
+func ownForms(forms [][]operand, commands map[string]bool) [][]operand {
+	if len(commands) == 0 {
+		return forms
+	}
+	selects := func(o operand) bool {
+		name := snakeCase(o.text)
+		return commands[mainPart(o.text)] || len(o.choices) > 0 && commands[o.choices[0]] ||
+			isCommandNoun(name) || strings.HasSuffix(name, "_command") || isKeyword(o.text) && !o.optional && !isValueNoun(o.text)
+	}
+	own := slices.Clone(forms)
 	for i, form := range forms {
-		end := slices.IndexFunc(form, func(o operand) bool {
-			name := snakeCase(o.text)
-			return names[o.text] || len(o.choices) > 0 && names[o.choices[0]] || isCommandNoun(name) || strings.HasSuffix(name, "_command")
-		})
-		if own[i] = form; end >= 0 {
+		if end := slices.IndexFunc(form, selects); end >= 0 {
 			own[i] = form[:end]
 		}
 	}

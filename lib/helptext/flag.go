@@ -65,7 +65,7 @@ func expandFlag(w string) []string {
 	part, after, closed := strings.Cut(w[open+1:], string(closers[strings.IndexByte(openers, w[open])]))
 	before := w[:open]
 	inName := strings.HasPrefix(w, "--") || before == "-" || len(before) > 2 && (strings.HasSuffix(before, "-") || strings.HasSuffix(part, "-"))
-	if !closed || !inName || !isKeyword(strings.Trim(part, "-")) {
+	if !closed || !inName || w[open] != '[' && !strings.HasSuffix(part, "-") || !isKeyword(strings.Trim(part, "-")) {
 		return []string{w}
 	}
 	return []string{before + after, before + part + after}
@@ -90,7 +90,7 @@ func flagLen(w string) int {
 // readSuffix reads what is joined to the flag's name.
 func (s *spelling) readSuffix(suffix string) bool {
 	switch {
-	case suffix == "" || strings.HasPrefix(suffix, "[:"):
+	case suffix == "" || strings.HasPrefix(suffix, "[:") || oneOf(suffix, "{true} {false}"):
 	case suffix == ellipsis:
 		s.repeatable = true
 	case strings.HasPrefix(suffix, "[="):
@@ -98,13 +98,17 @@ func (s *spelling) readSuffix(suffix string) bool {
 	case strings.HasPrefix(suffix, "[ "):
 		s.take(Optional, Separate, strings.TrimSuffix(suffix[2:], "]"))
 	case suffix[0] == '=':
+		if inner, bracket := unwrap(suffix[1:]); bracket == '[' && isLiteral(inner) {
+			s.take(Optional, Equals, inner)
+			break
+		}
 		s.take(Required, Equals, suffix[1:])
 	case suffix[0] == '[':
 		inner, bracket := unwrap(suffix)
 		if s.take(Optional, Glued, inner); bracket == 0 && strings.HasSuffix(suffix, ">") {
 			s.value = Required
 		}
-	case suffix[0] == '<' || suffix[0] == '{':
+	case suffix[0] == '<' || suffix[0] == '{' || suffix == "#":
 		s.take(Required, Glued, suffix)
 	case len(suffix) > 1 && strings.Contains(":,", suffix[:1]) && looksLikePlaceholder(suffix[1:]):
 		if !s.short() {
@@ -157,6 +161,10 @@ func (s *spelling) addWord(w string) {
 	s.variadic = s.variadic || many
 	switch {
 	case s.value != None && bracket == '[':
+	case s.value != None && strings.HasSuffix(w, ellipsis) && stem(snakeCase(w)) == stem(snakeCase(s.placeholders[0])):
+		s.variadic = true
+	case s.value == Optional && s.attach == Separate: // "[KIND] NAME" is one value with a prefix
+		s.take(Required, Separate, w)
 	case s.value != None:
 		s.placeholders = append(s.placeholders, w)
 	case bracket == '[' && strings.HasPrefix(inner, "="):

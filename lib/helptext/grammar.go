@@ -34,7 +34,7 @@ func parseTerms(text string, depth int) []term {
 
 func parseAlternatives(text string, depth int) [][]term {
 	alternatives := [][]term{nil}
-	for _, w := range splitWords(text) {
+	for _, w := range splitWords(strings.ReplaceAll(text, "][-", "] [-")) {
 		terms := &alternatives[len(alternatives)-1]
 		switch {
 		case w.text == "|" || w.text == "or" && depth > 0:
@@ -50,7 +50,7 @@ func parseAlternatives(text string, depth int) [][]term {
 
 func parseTerm(w string, depth int) term {
 	var t term
-	for _, mark := range []string{ellipsis, "[...]", "*"} {
+	for _, mark := range []string{ellipsis, "..", "[...]", "*"} {
 		if name, ok := strings.CutSuffix(w, mark); ok && name != "" && !strings.HasSuffix(name, ",") {
 			w, t.repeats = name, true
 		}
@@ -102,10 +102,14 @@ func (t term) afterLead() []term {
 
 // standsForOptions reports whether t is a placeholder such as "[OPTIONS]".
 func (t term) standsForOptions() bool {
+	if hasAnyPrefix(strings.TrimLeft(t.text, "[-"), "OPTIONS", "options]") {
+		return true
+	}
 	if len(t.group) > 1 || strings.ContainsAny(strings.Trim(t.text, "[]<>. "), "[<=|") || t.hasFlag() {
 		return false
 	}
-	name := snakeCase(t.text)
+	name, _, _ := strings.Cut(t.text, ";")
+	name = snakeCase(name)
 	return oneOf(name[strings.LastIndexByte(name, '_')+1:], "option options opts opt flag flags switches")
 }
 

@@ -48,31 +48,41 @@ func parse(name, text string, source Source) *Command {
 	d.findSections()
 	usage := d.findUsage()
 	rows := d.findRows()
-	rows = append(d.findAssignments(), rows...)
+	assignments := d.findAssignments()
+	rows = slices.Concat(assignments, rows)
 	style := d.styleOf(rows)
 	options := d.tableOptions(rows, style)
 	tabled := len(options.options)
 
 	syn := readSynopsis(d.arguments(usage), options, style)
 	syn.readFragments(d.findFragments())
-	syn.addTo(options, source)
+	description := d.description()
 	items := d.findItems()
+	commands := d.subcommands(items, syn.forms)
+	names := namesOf(commands)
+	syn.addTo(options, source, names)
+
 	c := &Command{
 		Name:         name,
-		Description:  d.description(),
+		Description:  description,
 		Usage:        usage,
 		Options:      options.list(),
-		Commands:     d.subcommands(items, syn.forms),
+		Positionals:  d.positionals(ownForms(syn.forms, names)),
+		Commands:     commands,
 		EndOfOptions: syn.endOfOptions || slices.ContainsFunc(d.lines, showsEndOfOptions),
 		Scopes:       syn.scopes,
 	}
-	c.Positionals = d.positionals(ownForms(syn.forms, c.Commands))
+	if len(assignments) > 0 {
+		c.Positionals = slices.DeleteFunc(c.Positionals, func(p Positional) bool { return p.Name == "operand" })
+	}
 	d.describeOperands(c, items)
-	markExpression(c, syn)
+	d.markExpression(c, syn)
 	if !d.manual {
 		c.Refused, c.MoreHelp, c.MoreCommands = d.refused(), d.moreHelp(), d.moreCommands()
 	}
-	c.Confidence = confidenceIn(c, tabled)
+	if c.Confidence = confidenceIn(c, tabled, syn); c.Confidence == Low {
+		c.Description = ""
+	}
 	return c
 }
 
@@ -115,11 +125,11 @@ func (d *document) claim(start, end int, r role) {
 func showsEndOfOptions(l line) bool { return strings.HasPrefix(l.text, "--"+gap) || l.text == "--" }
 
 // confidenceIn judges a reading, of whose options tabled came from tables.
-func confidenceIn(c *Command, tabled int) Confidence {
+func confidenceIn(c *Command, tabled int, syn *synopsis) Confidence {
 	switch {
 	case tabled > 1 || tabled > 0 && len(c.Usage) > 0 || len(c.Commands) > 1:
 		return High
-	case len(c.Usage) > 0 && len(c.Options)+len(c.Positionals)+len(c.Commands) > 0:
+	case len(c.Usage) > 0 && (len(c.Options)+len(c.Positionals)+len(c.Commands) > 0 || !syn.namesOptions):
 		return Medium
 	}
 	return Low

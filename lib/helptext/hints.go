@@ -66,6 +66,8 @@ func helpRequest(words []string, want string) []string {
 	case !startsWithFlag(flag) || len(flag)-len(name) > 2:
 	case oneOf(name, "h help") && len(words) > 1 && bareName(words[1]) == want && (want == "all" || words[1] == want):
 		return []string{flag, words[1]}
+	case name == "help" && want == "all" && len(words) > 1 && strings.Contains(words[1], "|") && mentions(words[1], want):
+		return []string{flag, want}
 	case slices.Contains([]string{"help-" + want, "help=" + want, "help" + want, want + "-help", want + "help"}, name):
 		return []string{flag}
 	}
@@ -103,7 +105,9 @@ func (d *document) description() string {
 		}
 		introduces := l.in.topic == aboutName || !d.manual &&
 			(l.in.title == "" || l.in.topic == aboutUsage || mentions(l.in.title, "description overview about"))
-		if !introduces || !d.isSummary(l.text) {
+		midSentence := d.at(i-1).role == prose && isLower(l.text[0]) && !d.isProgram(firstWord(l.text))
+		headsTable := d.at(i-1).empty() && d.at(i+1).role == optionLine && !strings.HasSuffix(l.text, ".")
+		if !introduces || midSentence || headsTable || !d.isSummary(l.text) {
 			continue
 		}
 		lines := []string{l.text}
@@ -117,7 +121,10 @@ func (d *document) description() string {
 		if at := strings.Index(text, " [version"); at > 0 {
 			text = text[:at]
 		}
-		return firstSentence(strings.TrimPrefix(strings.TrimPrefix(text, "OVERVIEW: "), "Description: "))
+		if label, rest, ok := strings.Cut(text, ": "); ok && d.isSummaryLabel(label) {
+			text = rest
+		}
+		return firstSentence(text)
 	}
 	return ""
 }
@@ -133,7 +140,12 @@ func (d *document) isSummary(text string) bool {
 		w = strings.TrimLeft(w, "v(")
 		return w != "" && isDigit(w[0]) && strings.Contains(w, ".")
 	})
-	return strings.Contains(text, " ") && isLetter(text[0]) && !hasVersion && !isComplaint(text) &&
-		!containsAny(text, "://", "@", "--help", " [-") && (!strings.HasSuffix(first, ":") || oneOf(first, "OVERVIEW: Description:")) &&
-		!oneOf(strings.ToLower(first), "copyright mandatory try see where report")
+	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion && !isComplaint(text) &&
+		!containsAny(text, "://", "@", "--help", " [-", " -- ") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
+		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note")
+}
+
+func (d *document) isSummaryLabel(w string) bool {
+	w = strings.ToLower(w)
+	return oneOf(w, "overview description") || d.isProgram(w)
 }

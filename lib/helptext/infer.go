@@ -10,14 +10,14 @@ import (
 // What placeholders are called, by the kind of value that they stand for.
 const (
 	integerTypes = "int integer uint int32 int64 uint16 uint32 uint64 long"
-	integerNouns = "n num number count lines jobs threads depth columns cols levels"
+	integerNouns = "n num number count lines jobs threads depth levels"
 	numberTypes  = "float float32 float64 double decimal"
 	numberNouns  = "seconds secs sec"
 	listTypes    = "strings ints uints stringarray stringslice stringtostring"
 	pathNouns    = "file files filename filenames path paths pathname dir dirs directory directories dirname folder " +
-		"infile outfile filepath logfile"
+		"infile outfile filepath dirpath logfile"
 	otherNouns = "string str text name value val arg args pattern regex expr level size list type mode format fmt command cmd " +
-		"url uri host port address addr date time duration data key id user group suffix prefix commit glob spec octal extension module"
+		"url uri host port address addr date time duration data key id user group suffix prefix commit glob spec octal extension module option library"
 )
 
 // isValueNoun reports whether w is a common name for a value.
@@ -29,7 +29,7 @@ func isValueNoun(w string) bool {
 // isTypeName reports whether w is how a parser prints the type of a value.
 func isTypeName(w string) bool {
 	w = strings.ToLower(w)
-	return oneOf(w, integerTypes) || oneOf(w, numberTypes) || oneOf(w, listTypes) || oneOf(w, "string text path")
+	return oneOf(w, integerTypes) || oneOf(w, numberTypes) || oneOf(w, listTypes) || oneOf(w, "string str text path")
 }
 
 // infer fills in what the description and the placeholder tell of the option.
@@ -85,7 +85,7 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 			return
 		}
 	case takesValues(in.title):
-	case st.tagged || hasAnyPrefix(strings.TrimPrefix(a.lower, "the "), "number of ", "path to ", "name of ", "comma-separated ", "comma separated "):
+	case st.tagged || a.describesValue(st.silent):
 		value = Optional // likely, but the bare flag stays possible
 	default:
 		return
@@ -94,6 +94,18 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 	for _, flag := range o.Flags {
 		o.Attach[flag] = Separate
 	}
+}
+
+// describesValue reports whether the description is that of a value, not of an
+// action. Weaker signs count in a table that never shows placeholders.
+func (a about) describesValue(weak bool) bool {
+	text := strings.TrimPrefix(a.lower, "the ")
+	if hasAnyPrefix(text, "number of ", "path to ", "name of ", "comma-separated ", "comma separated ") {
+		return true
+	}
+	opening := clip(text, 40)
+	return weak && (hasAnyPrefix(text, "specify ", "specifies ", "list of ") || containsAny(opening, " to use", "(s) ") ||
+		oneOf(firstWord(text), "path file directory port address"))
 }
 
 func isFieldLine(l string) bool { return hasAnyPrefix(l, "one of: ", "one or more: ") }
@@ -135,7 +147,7 @@ func choicesIn(placeholder string) (values []string, sure bool) {
 		if value = strings.TrimSpace(value); !isLiteral(value) {
 			return nil, false
 		}
-		if separator == "|" && (isValueNoun(value) && !oneOf(value, "text name") || isCapitals(value)) {
+		if separator == "|" && (isValueNoun(value) && !oneOf(value, "text name list") || isCapitals(value)) {
 			sure = false
 		}
 		values = append(values, value)
@@ -145,7 +157,7 @@ func choicesIn(placeholder string) (values []string, sure bool) {
 
 // nounOf is a placeholder's bare name, in small letters.
 func nounOf(placeholder string) string {
-	return strings.ToLower(strings.Trim(placeholder, "<>+. "))
+	return strings.TrimSuffix(strings.ToLower(strings.Trim(placeholder, "<>+. ")), " range")
 }
 
 func typeOf(placeholder string) Type {

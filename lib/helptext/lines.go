@@ -30,6 +30,7 @@ const (
 
 const (
 	tabWidth = 8
+	maxName  = 64
 	gap      = "  "
 	// softHyphen marks a word that a typesetter broke at the end of a line.
 	softHyphen = "\u00ad"
@@ -78,7 +79,7 @@ func render(raw string) string {
 			for range max(tabWidth-len(out)%tabWidth, minTab(out)) {
 				out = append(out, ' ')
 			}
-		case r == '…':
+		case r == '…' && !endsInLongFlag(out):
 			out = append(out, '.', '.', '.')
 		case r == '‐' && size == len(raw):
 			out = append(out, []rune(softHyphen)...)
@@ -99,6 +100,14 @@ func isPlain(s string) bool {
 		}
 	}
 	return true
+}
+
+// endsInLongFlag reports whether an ellipsis after shown would mark a flag as
+// cut short. Such a flag is left unreadable.
+func endsInLongFlag(shown []rune) bool {
+	tail := string(shown[max(0, len(shown)-maxName):])
+	tail = tail[strings.LastIndexByte(tail, ' ')+1:]
+	return strings.HasPrefix(tail, "--") && flagLen(tail) == len(tail)
 }
 
 // minTab keeps a tab that follows a word wide enough to part two columns.
@@ -172,10 +181,12 @@ func unframe(s string) string {
 	return s
 }
 
-// unbullet removes a bullet, or the star of a required option, before a flag.
+// unbullet removes what stands before a flag: a bullet, the star of a required
+// option, or a spelling such as "+x," that the model has no place for.
 func unbullet(text string) string {
 	mark, rest, _ := strings.Cut(text, " ")
-	if rest = strings.TrimLeft(rest, " "); oneOf(mark, "* o O • ·") && startsWithFlag(rest) {
+	isPlus := len(mark) == 3 && mark[0] == '+' && mark[2] == ','
+	if rest = strings.TrimLeft(rest, " "); startsWithFlag(rest) && (isPlus || oneOf(mark, "* o O • ·")) {
 		return rest
 	}
 	return text

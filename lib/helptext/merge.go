@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // maxFlags bounds the spellings of one option.
@@ -30,10 +31,7 @@ func Merge(readings ...*Command) *Command {
 		if all.Confidence == Low || c.Confidence == High {
 			all.Confidence = c.Confidence
 		}
-		if len(all.Usage) == 0 && len(all.Positionals) == 0 {
-			all.Usage, all.Scopes = c.Usage, c.Scopes
-			all.Positionals = append(all.Positionals, c.Positionals...)
-		}
+		all.absorbUsage(c)
 		if len(all.Commands) == 0 && (len(all.Positionals) == 0 || len(set.options) == 0) {
 			all.Commands = append(all.Commands, c.Commands...)
 		}
@@ -49,6 +47,24 @@ func Merge(readings ...*Command) *Command {
 	}
 	all.Options = set.list()
 	return all
+}
+
+// absorbUsage takes the operands of the first reading that shows the command's
+// ordinary use, and lets later readings loosen them.
+func (c *Command) absorbUsage(other *Command) {
+	unknown := len(c.Usage) == 0 && len(c.Positionals) == 0
+	ordinary := slices.ContainsFunc(other.Usage, isOrdinaryUse)
+	if unknown || ordinary && !slices.ContainsFunc(c.Usage, isOrdinaryUse) {
+		c.Usage, c.Scopes = other.Usage, other.Scopes
+		c.Positionals = append([]Positional{}, other.Positionals...)
+	} else if ordinary && len(other.Positionals) > 0 {
+		widen(c.Positionals, other.Positionals)
+	}
+}
+
+// isOrdinaryUse reports whether a usage form is not that of a mode which a flag selects.
+func isOrdinaryUse(form string) bool {
+	return !slices.ContainsFunc(parseTerms(form, 0), func(t term) bool { return t.isFlag() && strings.HasPrefix(t.text, "--") })
 }
 
 // An optionSet gathers options so that each flag belongs to one of them.

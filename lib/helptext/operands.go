@@ -15,7 +15,7 @@ func (d *document) positionals(forms [][]operand) []Positional {
 	lists := make([][]Positional, len(forms))
 	longest := []Positional{}
 	for i, form := range forms {
-		if lists[i] = d.positionalsOf(form); len(lists[i]) > len(longest) {
+		if lists[i] = d.positionalsOf(form); len(lists[i]) > len(longest) && !slices.ContainsFunc(longest, repeats) {
 			longest = lists[i]
 		}
 	}
@@ -32,15 +32,20 @@ func (d *document) positionals(forms [][]operand) []Positional {
 	return all
 }
 
+func repeats(p Positional) bool { return p.Repeatable }
+
 // widen loosens all until it also fits the operands of another form.
 func widen(all, other []Positional) {
-	required := 0
+	unmatched := 0 // required operands of the other form that go by other names
+	shared := map[string]Positional{}
 	for _, p := range other {
-		if !p.Optional {
-			required++
-		}
 		at := slices.IndexFunc(all, func(q Positional) bool { return q.Name == p.Name })
-		if at < 0 && !slices.ContainsFunc(all, func(q Positional) bool { return q.Repeatable }) {
+		if at >= 0 {
+			shared[p.Name] = p
+		} else if !p.Optional {
+			unmatched++
+		}
+		if at < 0 && !slices.ContainsFunc(all, repeats) {
 			at = len(all) - 1
 		}
 		if at >= 0 && p.Repeatable {
@@ -49,9 +54,11 @@ func widen(all, other []Positional) {
 	}
 	for i := range all {
 		p := &all[i]
-		if !p.Optional {
-			p.Optional = required == 0
-			required = max(0, required-1)
+		if same, ok := shared[p.Name]; ok {
+			p.Optional = p.Optional || same.Optional
+		} else if !p.Optional {
+			p.Optional = unmatched <= 0
+			unmatched--
 		}
 		if i < len(other) && !slices.Equal(p.Choices, other[i].Choices) {
 			p.Choices = nil
@@ -61,8 +68,11 @@ func widen(all, other []Positional) {
 
 func (d *document) positionalsOf(form []operand) []Positional {
 	var list []Positional
-	for _, o := range form[:min(len(form), maxOperands)] {
+	for i, o := range form[:min(len(form), maxOperands)] {
 		p := d.positional(o)
+		if i == 0 && len(form) > 1 && p.Optional && oneOf(p.Name, "arg args arguments") {
+			continue // another word for options
+		}
 		p.AfterDashes = o.afterDashes && len(list) > 0
 		if n := len(list); n > 0 && stem(list[n-1].Name) == stem(p.Name) && (p.Repeatable || list[n-1].Repeatable) {
 			list[n-1].Name, list[n-1].Repeatable = stem(p.Name), true // "FILE [FILE...]"
@@ -78,11 +88,11 @@ func stem(name string) string { return cmp.Or(strings.TrimRight(name, "012345678
 
 func (d *document) positional(o operand) Positional {
 	inner, _ := unwrap(o.text)
-	p := Positional{Optional: o.optional, Repeatable: o.repeats || strings.HasSuffix(inner, ellipsis) || mentions(inner, "s")}
+	p := Positional{Optional: o.optional, Repeatable: o.repeats || strings.HasSuffix(inner, ellipsis) || containsAny(inner, "(s)", "(S)")}
 	name := snakeCase(mainPart(o.text))
 	if o.choices != nil {
 		name = snakeCase(o.choices[0])
-		if values, sure := choicesIn(o.text); sure {
+		if values, sure := choicesIn(o.text); sure && !o.repeats {
 			name, p.Choices = "choice", values
 		}
 	}
@@ -96,7 +106,10 @@ func (d *document) positional(o operand) Positional {
 	if typeOf(stem(name)) == Path {
 		p.Type = Path
 	}
-	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:], "args arguments files paths classes directories")
+	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:], "args arguments files paths classes directories dirs names targets packages list")
+	if p.Choices == nil && o.choices == nil && strings.ContainsAny(inner, "+=@") {
+		p.Description = "Written as " + inner
+	}
 	return p
 }
 
@@ -141,12 +154,13 @@ func (d *document) describeOperands(c *Command, items []item) {
 
 // markExpression recognises a usage that ends in an expression made of the
 // options that it does not itself show.
-func markExpression(c *Command, s *synopsis) {
+func (d *document) markExpression(c *Command, s *synopsis) {
 	n := len(c.Positionals)
 	if n < 2 || c.Positionals[n-1].Name != "expression" || s.namesOptions || !s.style.wordFlags {
 		return
 	}
 	c.Positionals = c.Positionals[:n-1]
+	c.Options = append(c.Options, d.operators(s.table)...)
 	leading := map[string]bool{}
 	for _, m := range s.options {
 		leading[m.names[0].flag] = true
@@ -158,7 +172,7 @@ func markExpression(c *Command, s *synopsis) {
 		}
 		switch {
 		case o.Value == None:
-		case oneOf(stem(nounOf(o.Placeholders[0])), "expr expression"): // an operator
+		case isExpression(o.Placeholders[0]): // an operator
 			o.Value, o.Type, o.Attach, o.Placeholders = None, Boolean, nil, nil
 		case o.Type == Integer: // a comparison may carry a sign
 			o.Type = String
@@ -166,4 +180,26 @@ func markExpression(c *Command, s *synopsis) {
 			o.Value = Required
 		}
 	}
+}
+
+func isExpression(placeholder string) bool {
+	return oneOf(stem(nounOf(placeholder)), "expr expression")
+}
+
+// operators finds the flags in lines such as "EXPR1 -or EXPR2" that known lacks.
+func (d *document) operators(known *optionSet) []Option {
+	found := newOptionSet()
+	for _, l := range d.lines {
+		words := strings.Fields(clip(l.text, maxSpec))
+		isOther := func(w string) bool { return len(w) > 1 && !isExpression(w) && !startsWithFlag(w) }
+		if !slices.ContainsFunc(words, isExpression) || slices.ContainsFunc(words, isOther) {
+			continue
+		}
+		for _, w := range words {
+			if startsWithFlag(w) && flagLen(w) == len(w) && known.byFlag[w] == nil {
+				found.add(Option{Flags: []string{w}, Value: None, Type: Boolean, Source: d.source})
+			}
+		}
+	}
+	return found.list()
 }

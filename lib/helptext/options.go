@@ -11,6 +11,10 @@ type style struct {
 	wordFlags bool
 	// tagged reports that switches are marked "[boolean]", and placeholders left out.
 	tagged bool
+	// negated reports that every switch is shown as "--[no]x:", and no placeholders.
+	negated bool
+	// silent reports that a long table shows hardly any placeholders.
+	silent bool
 	// valued counts the spellings that give each flag a value after "=".
 	valued map[string]int
 	// explained holds the placeholders that prose has more to say about.
@@ -19,9 +23,12 @@ type style struct {
 
 func (d *document) styleOf(rows []*row) style {
 	st := style{valued: map[string]int{}, explained: map[string]bool{}}
-	words, others := 0, 0
+	words, others, shown := 0, 0, 0
 	for _, r := range rows {
 		for _, s := range r.spellings {
+			if s.value != None {
+				shown++
+			}
 			if s.attach == Equals {
 				st.valued[s.flag]++
 			}
@@ -34,7 +41,9 @@ func (d *document) styleOf(rows []*row) style {
 		st.tagged = st.tagged || slices.ContainsFunc(r.about, func(l string) bool { return strings.Contains(l, "[boolean]") })
 	}
 	st.wordFlags = words*4 > others
+	st.silent = len(rows) >= 10 && shown*10 < len(rows)
 	for _, l := range d.lines {
+		st.negated = st.negated || shown == 0 && strings.HasPrefix(l.text, "--[no]") && strings.HasSuffix(firstWord(l.text), ":")
 		if l.role != prose && l.role != heading {
 			continue
 		}
@@ -50,21 +59,61 @@ func (d *document) styleOf(rows []*row) style {
 // tableOptions turns rows into options.
 func (d *document) tableOptions(rows []*row, st style) *optionSet {
 	set := newOptionSet()
+	var mentioned []Option // in descriptions, and maybe in no row
 	for _, r := range joinStacked(rows) {
 		about := newAbout(r.about)
-		spellings := slices.Clone(r.spellings)
-		for i := range spellings {
-			spellings[i].unglue(r, st)
+		groups := d.aliases(r, st.spellingsOf(r, about))
+		if len(groups) == 1 {
+			if st.negated {
+				groups[0][len(groups[0])-1].take(Required, Separate, "")
+			}
+			groups[0] = append(groups[0], about.aliases()...)
 		}
-		for _, names := range d.aliases(r, spellings) {
+		for _, names := range groups {
 			for _, o := range optionsOf(names, st) {
 				o.Source = d.source
 				o.infer(about, r.in, st)
 				set.add(o)
+				mentioned = append(mentioned, about.negations(o)...)
 			}
 		}
 	}
+	for _, o := range mentioned {
+		if set.byFlag[o.Flags[0]] == nil {
+			set.add(o)
+		}
+	}
 	return set
+}
+
+// spellingsOf reads a row's flags in the light of the whole text.
+func (st style) spellingsOf(r *row, a about) []spelling {
+	var all []spelling
+	for _, s := range r.spellings {
+		s.unglue(r, st)
+		letters := s.flag[1:]
+		switch {
+		case st.isPattern(s, a):
+		case !st.wordFlags && len(r.about) < 2 && len(r.spellings) > 1 && s.value == None && isJumble(letters):
+			all = append(all, cluster(letters)...)
+		default:
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// isJumble reports whether letters can only be a run of short flags.
+func isJumble(letters string) bool {
+	return len(letters) > 4 && isKeyword(letters) && strings.ToLower(letters) != letters &&
+		!strings.ContainsAny(letters, "-_") && !repeatsLetter(letters) && !isPronounceable(letters)
+}
+
+// isPattern reports whether s stands for a family of flags, as
+// "--TYPE-format" and "-#" may.
+func (st style) isPattern(s spelling, a about) bool {
+	part, _, compound := strings.Cut(bareName(s.flag), "-")
+	return compound && len(part) > 3 && isCapitals(part) && st.explained[part] || s.flag == "-#" && strings.Contains(a.text, "#")
 }
 
 // joinStacked gives stacked rows their shared description, and makes one row
@@ -128,7 +177,7 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 				continue
 			}
 			at := len(groups) - 1
-			if s.short() && at > 0 && negates(groups[at][0].flag, groups[at-1][0].flag) {
+			if s.short() && at > 0 && negates(groups[at][0].flag, groups[at-1][0].flag) && len(groups[at-1]) == 1 {
 				at--
 			}
 			if d.joins(groups[at], spellings[i:], shorts) {
@@ -183,6 +232,12 @@ func optionsOf(names []spelling, st style) []Option {
 		i = max(0, slices.IndexFunc(names, func(s spelling) bool { return s.value != None }))
 	}
 	shown := names[i]
+	if at := slices.IndexFunc(names, func(s spelling) bool { return st.valued[s.flag] > 0 }); shown.value == None && at > 0 && names[0].short() {
+		// Another row gives the long name a value, which the letter cannot take.
+		letter := names[0].option()
+		letter.AliasOf = names[at].flag
+		return append(optionsOf(names[1:], st), letter)
+	}
 	shortShown := slices.ContainsFunc(names, func(s spelling) bool { return s.value != None && s.short() })
 	fixed := shown.attach == Equals && st.valued[shown.flag] > 1 && isKeyword(shown.placeholders[0])
 	shortsAreBare := shortShown || fixed || shown.value == Optional && shown.attach == Equals

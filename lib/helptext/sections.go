@@ -48,6 +48,9 @@ func (d *document) findSections() {
 
 func (d *document) isHeading(i int) bool {
 	l := d.lines[i]
+	if strings.HasSuffix(l.text, ":") && d.at(i-1).empty() && isTitle(l.text) && topicOf(l.text) == aboutOptions && takesValues(l.text) {
+		return true
+	}
 	if l.indent > maxHeadingIndent || !isAlnum(l.text[0]) {
 		return false
 	}
@@ -86,6 +89,8 @@ func topicOf(title string) topic {
 		return aboutUsage
 	case mentions(title, "example examples") && isLabel:
 		return aboutExamples
+	case mentions(title, "interactive") && mentions(title, "commands"):
+		return aboutOther
 	case mentions(title, "options option flags switches opts"):
 		return aboutOptions
 	case strings.Contains(title, " -"): // about the values of one option
@@ -102,6 +107,9 @@ func topicOf(title string) topic {
 
 // cutUsageLabel removes the "Usage:" that opens a line.
 func cutUsageLabel(text string) (rest string, ok bool) {
+	if program, rest, ok := strings.Cut(text, ": "); ok && !strings.Contains(program, " ") && hasAnyPrefix(rest, "usage", "Usage") {
+		text = strings.Replace(rest, "usage is ", "usage: ", 1)
+	}
 	label, rest, found := strings.Cut(text, ":")
 	if !found || len(label) > len("synopsis ") {
 		label, rest, _ = strings.Cut(text, " ")

@@ -12,7 +12,7 @@ const (
 	maxPhrase = 3
 	// functionWords hold sentences together, and never start a placeholder.
 	functionWords = "is are was were be been and or the an of to in on for with by as at if that this it its will can may must " +
-		"not does has have which when then instead also but so"
+		"not does has have which when then instead also but so without"
 )
 
 // A spec is the part of a table row that shows flags, as in
@@ -69,7 +69,7 @@ func (r *specReader) next() int {
 		return r.aside(inner)
 	case r.current == len(r.spellings):
 		return 0
-	case strings.Trim(w, ".") == "" || w == "-" && r.isRange():
+	case isDots(w) || w == "-" && r.isRange():
 		return r.dots(w)
 	case bracket == '(' && !looksLikePlaceholder(w):
 		return r.note(inner)
@@ -81,6 +81,8 @@ func (r *specReader) next() int {
 	}
 	return r.plainWords()
 }
+
+func isDots(w string) bool { return strings.Trim(w, ".") == "" }
 
 func isSeparator(w string) bool { return oneOf(w, ", | / or and") }
 
@@ -171,7 +173,9 @@ func (r *specReader) placeholder(w string) int {
 	switch {
 	case s.value == Required && w == "RANGE": // the second word of a type's name
 		return 1
-	case opensSentence && isKeyword(r.peek(1)) && isCapitals(w) && w[0] != '<' && (s.value != None || w == "A"):
+	case s.value != None && r.phrase == maxPhrase && (w == "|" || strings.HasSuffix(s.placeholders[0], ";")):
+		return len(r.words) // more about the same value
+	case s.value != None && isAlnum(w[0]) && (opensSentence || strings.HasPrefix(s.placeholders[0], "<")), w == "A" && opensSentence:
 		return 0
 	}
 	r.addWord(w)
@@ -187,13 +191,17 @@ func (r *specReader) addWord(w string) {
 // plainWords decides whether unmarked words name a value or start a sentence.
 func (r *specReader) plainWords() int {
 	first, s := r.words[0].text, r.last()
+	if s.value != None && r.phrase == maxPhrase && (oneOf(first, "in or") || strings.HasPrefix(s.placeholders[0], "'")) {
+		return len(r.words) // more about the same value
+	}
 	if s.attach == Equals && r.phrase < maxPhrase || oneOf(first, functionWords) && len(r.words) > 1 || oneOf(first, "- -- : #") {
 		return 0
 	}
 	var phrase []string
 	for _, w := range r.words {
-		endsList := isSeparator(w.text) && (opensFlag(r.peek(len(phrase)+1)) || len(phrase)+1 == len(r.words))
-		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || w.text == ellipsis) {
+		after := r.peek(len(phrase) + 1)
+		endsList := isSeparator(w.text) && (after == "" || opensFlag(after) || isSeparator(after))
+		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text)) {
 			break
 		}
 		if phrase = append(phrase, w.text); len(phrase) > r.phrase || endsSentence(w.text) {

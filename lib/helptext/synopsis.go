@@ -3,6 +3,7 @@ package helptext
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A synopsis is what the usage forms say, read in the light of the tables.
@@ -17,7 +18,9 @@ type synopsis struct {
 	// namesOptions reports that a form has a placeholder such as "[OPTIONS]".
 	namesOptions bool
 
-	afterDashes bool // in the form being read
+	// Of the form being read:
+	afterDashes bool   // "--" stands before the next operand
+	under       string // the first operand, if it cannot be left out
 }
 
 // A mention is an option as a usage form shows it.
@@ -25,6 +28,8 @@ type mention struct {
 	names []spelling
 	// enclosed reports that brackets hold just the flag and its value.
 	enclosed bool
+	// under is the word before it that may be a subcommand, whose option it then is.
+	under string
 }
 
 // An operand is a word of a usage form that is neither a flag nor a value.
@@ -41,7 +46,7 @@ func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
 	s := &synopsis{table: table, style: st}
 	s.style.wordFlags = st.wordFlags || len(table.options) == 0 && hasWordFlags(forms)
 	for _, terms := range forms {
-		s.afterDashes = false
+		s.afterDashes, s.under = false, ""
 		s.forms = append(s.forms, s.sequence(terms, context{}))
 	}
 	return s
@@ -49,6 +54,7 @@ func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
 
 // readFragments records the options in pieces of usage that are no whole form.
 func (s *synopsis) readFragments(fragments [][]term) {
+	s.under = ""
 	for _, terms := range fragments {
 		s.sequence(terms, context{})
 	}
@@ -85,11 +91,19 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 		case t.group != nil:
 			operands = append(operands, s.group(t, ctx)...)
 		case isAssignment(t.text) && s.table.byFlag[t.text[:strings.IndexByte(t.text, '=')]] != nil:
-		case strings.ContainsFunc(t.text, func(r rune) bool { return r < 128 && isLetter(byte(r)) }) && !strings.Contains("-+", t.text[:1]):
+		case namesOperand(t.text):
 			operands = append(operands, operand{text: t.text, optional: ctx.optional, repeats: ctx.repeats || t.repeats, afterDashes: s.afterDashes})
+			if s.afterDashes = false; s.under == "" && !ctx.optional {
+				s.under = t.text
+			}
 		}
 	}
 	return operands
+}
+
+// namesOperand rules out punctuation, and switches that start with a plus.
+func namesOperand(w string) bool {
+	return strings.ContainsFunc(w, unicode.IsLetter) && w[0] != '-' && (w[0] != '+' || isCapitals(w) && len(w) > 2)
 }
 
 func isAssignment(w string) bool {
@@ -134,8 +148,10 @@ func (t term) phrase() (string, bool) {
 		return "", false
 	}
 	words := t.group[0]
-	plain := !slices.ContainsFunc(words, func(w term) bool { return !isKeyword(w.text) })
-	return t.text, plain && words[0].text != words[1].text && oneOf(words[len(words)-1].text, pathNouns+" name names list")
+	plain := !slices.ContainsFunc(words, func(w term) bool { return !isLiteral(w.text) })
+	first, last := strings.ToLower(words[0].text), strings.ToLower(words[len(words)-1].text)
+	isNoun := oneOf(last, pathNouns+" name") || strings.HasSuffix(last, "s") && !mentions(last, "args arguments")
+	return t.text, plain && stem(first) != stem(last) && isNoun && !isCommandNoun(first)
 }
 
 // pairUp makes one option of the last two, if they read "-p | --paginate".
@@ -161,10 +177,10 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 	}
 	used := 0
 	for _, choice := range choices {
-		spellings, cluster := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
+		spellings, clustered := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
 		for _, sp := range spellings {
 			n := 0
-			if !cluster && sp.value == None {
+			if !clustered && sp.value == None {
 				n = s.valueWords(sp.flag, following, ctx.enclosed && leads)
 			}
 			for _, value := range following[:n] {
@@ -172,7 +188,7 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 				sp.repeatable = sp.repeatable || value.repeats
 			}
 			sp.repeatable = sp.repeatable || t.repeats || ctx.repeats && leads && n == len(following)
-			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following)})
+			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), s.under})
 			used = max(used, n)
 		}
 	}
@@ -202,7 +218,7 @@ func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int 
 }
 
 // spell reads a flag word of a usage form, which may be a cluster of letters.
-func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, cluster bool) {
+func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, clustered bool) {
 	spellings, _ = parseFlag(w)
 	letters := w[1:]
 	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil || s.style.wordFlags {
@@ -216,13 +232,18 @@ func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, cluster
 	if !s.isCluster(letters, hasValue) {
 		return spellings, false
 	}
-	spellings = nil
+	return cluster(letters), true
+}
+
+// cluster gives the short flags that a run of letters stands for.
+func cluster(letters string) []spelling {
+	var spellings []spelling
 	for i := range len(letters) {
 		if flag := "-" + letters[i:i+1]; startsWithFlag(flag) {
 			spellings = append(spellings, spelling{flag: flag, value: None})
 		}
 	}
-	return spellings, true
+	return spellings
 }
 
 func (s *synopsis) isCluster(letters string, hasValue bool) bool {
@@ -283,12 +304,15 @@ func (s *synopsis) noteScope(terms []term, ctx context) {
 
 // addTo adds the options that only the usage shows. The tables know best of
 // the others, except that they may leave out a value.
-func (s *synopsis) addTo(set *optionSet, source Source) {
+func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool) {
 	listed := make(map[string]bool, len(set.byFlag))
 	for flag := range set.byFlag {
 		listed[flag] = true
 	}
 	for _, m := range s.options {
+		if commands[m.under] {
+			continue
+		}
 		for _, o := range optionsOf(m.names, s.style) {
 			o.Source = source
 			o.infer(about{}, &section{}, style{explained: s.style.explained})

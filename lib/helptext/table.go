@@ -5,8 +5,12 @@ import (
 	"strings"
 )
 
-// maxAbout bounds the lines of description kept for one row.
-const maxAbout = 40
+const (
+	// maxAbout bounds the lines of description kept for one row.
+	maxAbout = 40
+	// manualIndent is the step by which a manual page indents its text.
+	manualIndent = 7
+)
 
 // A row is one entry of an option table.
 type row struct {
@@ -114,13 +118,15 @@ func (d *document) rowAt(i int, parent *row, column int) *row {
 	case l.in.topic == aboutExamples || l.in.topic == aboutOther:
 		ok = !d.manual && (fit == columned || fit == alone && described)
 	case parent != nil && d.manual:
-		ok = above.empty() && (fit == columned || fit == alone && described)
+		ok = above.empty() && (fit == columned || fit == alone && described) && (!isDigit(l.text[1]) || len(r.spellings) > 1)
 	case parent != nil:
 		ok = fit == columned || fit == alone && described && above.empty()
 	case above.role == prose && !startsParagraph:
 		ok = fit == columned && !d.manual || fit == alone && (described || !d.manual && startsWithFlag(below.text))
+	case fit == runOn && d.manual:
+		ok = r.column-r.indent == manualIndent && above.role != prose
 	case fit == runOn:
-		ok = !d.manual && (above.role == optionLine || startsWithFlag(below.text) || l.in.topic == aboutOptions)
+		ok = above.role == optionLine || startsWithFlag(below.text) || l.in.topic == aboutOptions
 	case fit == alone && d.manual:
 		ok = described || startsWithFlag(below.text) || above.role == optionLine
 	default:
@@ -146,7 +152,7 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 		}
 		return r
 	}
-	head, tail := specColumns(l.text, described)
+	head, tail := specColumns(l.text)
 	if before, after, ok := cutMark(head); ok {
 		if s := parseSpec(before, 2); s.complete() {
 			return newRow(s, l.text[len(head)-len(after):]), columned
@@ -157,15 +163,8 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 		return newRow(whole, tail), columned
 	}
 	for _, at := range []int{column - l.indent, below.indent - l.indent} {
-		if at < 2 || at >= len(l.text) || l.text[at-1] != ' ' {
-			continue
-		}
-		about := l.text[at:]
-		if whole.complete() && (described && strings.Count(about, " ") < 2 || !isLetter(about[0]) || looksLikePlaceholder(firstWord(about))) {
-			continue
-		}
-		if s := parseSpec(l.text[:at], 1); s.complete() && !isSeparator(firstWord(about)) && !opensFlag(firstWord(about)) {
-			return newRow(s, about), aligned
+		if s, ok := splitAt(l.text, at, whole, described); ok {
+			return newRow(s, l.text[at:]), aligned
 		}
 	}
 	if whole.complete() && (described || d.manual) {
@@ -181,16 +180,31 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 	return newRow(s, l.text[min(len(l.text), len(closeBrackets(l.text))-len(s.rest)):]), runOn
 }
 
+// splitAt reads the text before offset at as a spec, if a description starts
+// there. That is less likely when the whole line reads as a spec.
+func splitAt(text string, at int, whole spec, described bool) (spec, bool) {
+	if at < 2 || at >= len(text) || text[at-1] != ' ' || text[at] == ' ' {
+		return spec{}, false
+	}
+	s, about := parseSpec(text[:at], 1), text[at:]
+	first := firstWord(about)
+	if !s.complete() || isSeparator(first) || opensFlag(first) {
+		return spec{}, false
+	}
+	namesValue := described && strings.Count(about, " ") < 2 || !isLetter(about[0]) || looksLikePlaceholder(first)
+	return s, !whole.complete() || !namesValue && len(whole.spellings) == len(s.spellings)
+}
+
 // specColumns parts text at the gap after the last column that belongs to the
 // spec: flags and placeholders may have columns of their own.
-func specColumns(text string, described bool) (head, tail string) {
+func specColumns(text string) (head, tail string) {
 	head, tail = cutColumn(text)
 	for tail != "" && len(head) < maxSpec {
 		cell, rest := cutColumn(tail)
 		switch {
 		case strings.Trim(cell, ". ") == "" || isSeparator(cell):
-		case opensFlag(firstWord(cell)) && (parseSpec(cell, 1).complete() || isShortOnly(head) && strings.HasPrefix(cell, "--")):
-		case isValueColumn(cell) && (rest != "" || described && cell[0] == '<' || isTypeName(cell)):
+		case opensFlag(firstWord(cell)) && addsNames(head, cell, rest):
+		case isValueColumn(cell) && (rest != "" || cell[0] == '<' || isTypeName(cell)):
 		default:
 			return head, tail
 		}
@@ -199,7 +213,19 @@ func specColumns(text string, described bool) (head, tail string) {
 	return head, tail
 }
 
-func isShortOnly(head string) bool { return len(strings.TrimSuffix(head, ",")) == 2 }
+// addsNames reports whether a cell that starts with a flag goes on with the
+// spec in head, and is not a description such as "--format=long".
+func addsNames(head, cell, rest string) bool {
+	if len(strings.TrimSuffix(head, ",")) == 2 && strings.HasPrefix(cell, "--") {
+		return true
+	}
+	s := parseSpec(cell, 1)
+	if !s.complete() {
+		return false
+	}
+	goesOn := rest != "" || strings.HasSuffix(head, ",") || !strings.Contains(head, "--")
+	return goesOn || s.spellings[0].value == None && (s.spellings[0].short() || negates(s.spellings[0].flag, firstWord(head)))
+}
 
 func isValueColumn(cell string) bool {
 	words := splitWords(clip(cell, maxSpec))
@@ -216,9 +242,9 @@ func isValueColumn(cell string) bool {
 func cutMark(text string) (head, tail string, ok bool) {
 	for _, w := range splitWords(clip(text, maxSpec)) {
 		end := w.at + len(w.text)
-		if end < len(text) && (oneOf(w.text, "- -- #") || strings.HasSuffix(w.text, ":")) {
+		if end < len(text) && (oneOf(w.text, "- -- # =") || strings.HasSuffix(w.text, ":") || len(w.text) > len(ellipsis) && isDots(w.text)) {
 			tail = strings.TrimLeft(text[end:], " ")
-			return strings.TrimRight(text[:end], "-#: "), tail, !startsWithFlag(tail)
+			return text[:w.at] + strings.TrimRight(w.text, "-#=:."), tail, !startsWithFlag(tail)
 		}
 	}
 	return "", "", false

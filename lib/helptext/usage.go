@@ -24,7 +24,7 @@ func (d *document) findUsage() []string {
 		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled:
 			continue
 		case labelled:
-		case len(forms) == 0 && i < 5 && d.isProgram(firstWord(l.text)) && containsAny(l.text, " [", " <") && !strings.Contains(l.text, " - "):
+		case len(forms) == 0 && i < openingLines && d.isBareForm(l.text), len(forms) > 0 && d.isExplainedForm(i):
 			first = l.text
 		default:
 			continue
@@ -33,6 +33,20 @@ func (d *document) findUsage() []string {
 		forms, i = append(forms, block...), end-1
 	}
 	return forms
+}
+
+// isBareForm reports whether text is a usage form that no label announces.
+func (d *document) isBareForm(text string) bool {
+	words := strings.Fields(clip(text, maxSpec))
+	at := slices.IndexFunc(words, func(w string) bool { return !d.isProgram(w) })
+	return at > 0 && hasAnyPrefix(words[at], "[", "<")
+}
+
+// isExplainedForm reports whether line i is a form of a subcommand that heads
+// its own explanation.
+func (d *document) isExplainedForm(i int) bool {
+	l := d.lines[i]
+	return len(d.name) > 1 && l.indent == 0 && d.at(i+1).indent > 0 && strings.HasPrefix(l.text, strings.Join(d.name, " ")+" ")
 }
 
 // usageBlock reads the forms that start at line start, where first is what
@@ -102,19 +116,21 @@ func (d *document) continuesForm(form string, l line, margin int) bool {
 	if len(form) > maxForm {
 		return false
 	}
-	if strings.Count(form, "[") > strings.Count(form, "]") && strings.Contains(l.text, "]") || strings.HasSuffix(form, "|") {
+	unclosed := strings.Count(form, "[") > strings.Count(form, "]") && strings.Contains(l.text, "]")
+	if unclosed || strings.HasSuffix(form, "|") || strings.HasSuffix(form, `\`) {
 		return true
 	}
 	_, remark := cutColumn(l.text)
 	switch {
-	case isSentence(l.text) || isTitle(l.text):
+	case isSentence(l.text) || isTitle(l.text) || l.text[0] == '(' && !strings.ContainsAny(l.text, "|<"):
 		return false
 	case strings.Contains("[({|<", l.text[:1]):
 		return true
 	case startsWithFlag(l.text):
 		return d.manual || l.indent > margin && remark == "" && parseSpec(l.text, 1).rest == ""
 	}
-	return l.indent > margin && (d.manual || remark == "" && (looksLikePlaceholder(firstWord(l.text)) || strings.Count(l.text, " ") < 2))
+	looksFormal := looksLikePlaceholder(firstWord(l.text)) || strings.Count(l.text, " ") < 2 || strings.HasSuffix(l.text, "]")
+	return l.indent > margin && d.manual || l.indent >= margin && l.indent > 0 && remark == "" && looksFormal
 }
 
 // withoutRemark drops the explanation that follows a form after a gap.
@@ -144,7 +160,7 @@ func (d *document) arguments(forms []string) [][]term {
 		if _, piped, ok := strings.Cut(form, " | "); ok && d.isProgram(firstWord(piped)) && !d.isProgram(firstWord(form)) {
 			form = piped
 		}
-		terms := parseTerms(form, 0)
+		terms := withoutProse(parseTerms(form, 0))
 		if len(terms) == 0 {
 			continue
 		}
@@ -172,6 +188,22 @@ func (d *document) arguments(forms []string) [][]term {
 		return others
 	}
 	return own
+}
+
+// withoutProse cuts a form where a redirection or a remark starts.
+func withoutProse(terms []term) []term {
+	for i := 1; i < len(terms); i++ {
+		w, isValue := terms[i].text, terms[i-1].isFlag()
+		next := ""
+		if i+1 < len(terms) {
+			next = terms[i+1].text
+		}
+		remark := isKeyword(next) && (oneOf(w, "- : #") || isKeyword(w) && oneOf(next, functionWords) && next != "or")
+		if oneOf(w, "< > >> 2>") || !isValue && (remark || isTitle(w) && isLiteral(w) && isLiteral(next)) {
+			return terms[:i]
+		}
+	}
+	return terms
 }
 
 // findFragments claims lines of bracketed options that stand apart from any
