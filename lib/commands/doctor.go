@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,16 +63,14 @@ func Doctor(ctx context.Context, out io.Writer, o Options) bool {
 
 // examine takes the steps of a real start.
 func (c *checkup) examine(ctx context.Context, subject string, o Options) {
+	subject = cmp.Or(subject, "sandbox")
 	s, err := New(o)
-	defer s.Close()
 	if err == nil {
+		defer s.Close()
 		err = s.Discover(ctx)
 	}
 	if err == nil || errors.Is(err, sandbox.ErrUnavailable) {
 		err = s.openSandboxes()
-	}
-	if subject == "" {
-		subject = "sandbox"
 	}
 	if err != nil {
 		c.add(fault, subject, "%v", err)

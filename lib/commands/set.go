@@ -222,6 +222,9 @@ func (r *request) read(ctx context.Context, reader *discover.Reader) (err error)
 func (g *group) makeTools() error {
 	made := map[string]bool{}
 	for _, r := range g.requests {
+		if r.tree.Model().Confidence == helptext.Low && g.policy == nil {
+			diag.Printf("found no help for %s, so its tool takes a plain list of words; -debug shows what was tried", toolspec.Quote(r.Words))
+		}
 		for tree := range r.tree.All() {
 			spec := toolspec.New(tree.Words, tree.Models)
 			if made[spec.Line()] {

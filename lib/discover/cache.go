@@ -16,6 +16,8 @@ const (
 	// maxAge bounds the life of a reading, since a launcher or a shim stays the
 	// same when the program behind it is upgraded.
 	maxAge = 7 * 24 * time.Hour
+	// maxPartialAge is for a reading that a busy machine may have cut short.
+	maxPartialAge = 10 * time.Minute
 )
 
 // A cacheSlot is the place of one tree in the cache. A new reading of the same
@@ -27,7 +29,7 @@ type cacheSlot struct {
 
 type cacheEntry struct {
 	Identity string
-	Made     time.Time
+	Expires  time.Time
 	findings
 }
 
@@ -56,14 +58,18 @@ func (r *Reader) cacheSlot(c Command, o Options) cacheSlot {
 
 func (s cacheSlot) load() (findings, bool) {
 	entry, err := state.Load[cacheEntry](s.file, cacheFormat)
-	return entry.findings, err == nil && entry.Identity == s.identity && time.Since(entry.Made).Abs() < maxAge && entry.Top != nil
+	return entry.findings, err == nil && entry.Identity == s.identity && time.Now().Before(entry.Expires) && entry.Top != nil
 }
 
-func (s cacheSlot) save(found findings) {
+func (s cacheSlot) save(found findings, partial bool) {
 	if s.file == "" {
 		return
 	}
-	if err := state.Save(s.file, cacheFormat, cacheEntry{s.identity, time.Now(), found}); err != nil {
+	life := maxAge
+	if partial {
+		life = maxPartialAge
+	}
+	if err := state.Save(s.file, cacheFormat, cacheEntry{s.identity, time.Now().Add(life), found}); err != nil {
 		diag.Debugf("cannot cache the help: %v", err)
 	}
 }

@@ -17,6 +17,8 @@ const (
 type reading struct {
 	text  string
 	model *helptext.Command
+	// disowned reports that the parent has no such subcommand, though it lists the word.
+	disowned bool
 }
 
 // worth is how much a reading tells.
@@ -33,11 +35,14 @@ func (s *survey) help(ctx context.Context, c Command, parent *node) reading {
 	repeated := false
 	for _, way := range ways(c, parent) {
 		// One flag that brings the parent's help means that all would.
-		if way.terminal && best.worth() > 0 || repeated && !(slices.Contains(way.argv, helpWord) && parent.offersHelp()) {
+		if way.terminal && best.worth() > 0 || repeated && (!slices.Contains(way.argv, helpWord) || !parent.offersHelp()) {
 			continue
 		}
 		text, finished := s.output(ctx, way)
-		r := reading{text, helptext.Parse(c.name(), text)}
+		r := reading{text: text, model: helptext.Parse(c.name(), text)}
+		if parent != nil && best.text == "" && r.disowns(c.Words[len(c.Words)-1]) {
+			return reading{text: text, model: best.model, disowned: true}
+		}
 		if parent != nil && r.repeats(parent.help) {
 			repeated = true
 			continue
@@ -79,6 +84,13 @@ func (n *node) offersHelp() bool {
 		slices.ContainsFunc(n.Model.Commands, func(sub helptext.Subcommand) bool { return sub.Name == helpWord })
 }
 
+// disowns reports whether the text opens by saying that word is no command.
+func (r reading) disowns(word string) bool {
+	first, _, _ := strings.Cut(strings.TrimSpace(r.text), "\n")
+	quoted := slices.ContainsFunc([]string{"'", `"`, "`"}, func(quote string) bool { return strings.Contains(first, quote+word+quote) })
+	return quoted && strings.Contains(first, "command") && (r.model.Refused || strings.Contains(first, " not "))
+}
+
 // repeats reports whether a subcommand has only printed its parent's help again.
 func (r reading) repeats(parent reading) bool {
 	sameName := func(a, b helptext.Subcommand) bool { return a.Name == b.Name }
@@ -100,7 +112,7 @@ func fromParent(c Command, parent *node, repeated bool, otherwise reading) readi
 	}
 	text := "usage: " + strings.Join(usage, "\n   or: ") + "\n"
 	listed := slices.ContainsFunc(parent.Model.Commands, func(sub helptext.Subcommand) bool { return sub.Name == word })
-	r := reading{text, helptext.Parse(c.name(), text)}
+	r := reading{text: text, model: helptext.Parse(c.name(), text)}
 	switch {
 	case len(usage) > 0:
 	case repeated && listed: // one text serves all, so the options are the parent's
@@ -117,7 +129,7 @@ func (s *survey) moreHelp(ctx context.Context, c Command, model *helptext.Comman
 	var readings []reading
 	for _, args := range model.MoreHelp[:min(len(model.MoreHelp), maxMoreHelp)] {
 		text, _ := s.output(ctx, c.with(args...))
-		readings = append(readings, reading{text, helptext.ParseMore(c.name(), text)})
+		readings = append(readings, reading{text: text, model: helptext.ParseMore(c.name(), text)})
 	}
 	return readings
 }

@@ -104,6 +104,9 @@ func (s *survey) output(ctx context.Context, in invocation) (text string, finish
 		diag.Printf("%s did not end within %v", line, timeLimit)
 	}
 	diag.Debugf("%s: exit status %d, %d bytes in %v", line, result.ExitCode, len(result.Stdout)+len(result.Stderr), result.Duration)
+	if result.Hint != "" {
+		diag.Debugf("%s", result.Hint)
+	}
 	if result.Binary {
 		result.Stdout = nil
 	}

@@ -117,7 +117,7 @@ func TestArguments(t *testing.T) {
 		`{}`, "!query: required",
 		`{"r":true}`, "!it is called raw_output",
 		`{"--raw-output":true}`, "!it is called raw_output",
-		`{"raw_ouput":true}`, "!did you mean raw_output?",
+		`{"raw_outpt":true}`, "!did you mean raw_output?",
 		`{"argv":["-r"]}`, "!argv: no such argument",
 		`{"everything":["-r"]}`, "!operands go in query, files",
 		`{"raw_output":"yes"}`, `!raw_output: want true or false, not "yes"`,

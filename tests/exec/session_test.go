@@ -19,14 +19,13 @@ case $1 in --help) printf 'Usage: do [OPTION]... SCRIPT\n\nOptions:\n  -q, --qui
 eval "$1"
 `
 
-func serveShell(t *testing.T, args ...string) (s *harness.Session, dir string) {
+func serveShell(t *testing.T, args ...string) *harness.Session {
 	t.Helper()
-	dir = folder(t, "do", shell)
-	return serve(t, dir, append(args, "./do")...), dir
+	return serve(t, folder(t, "do", shell), append(args, "./do")...)
 }
 
 func TestResults(t *testing.T) {
-	s, _ := serveShell(t, "-max-output", "1K")
+	s := serveShell(t, "-max-output", "1K")
 	for _, c := range []struct{ script, want string }{
 		{`echo out`, `[["out\n"],0]`},
 		{`echo out; echo note >&2`, `[["out\n","[stderr]\nnote"],0]`},
@@ -52,7 +51,7 @@ func TestResults(t *testing.T) {
 }
 
 func TestBinaryOutput(t *testing.T) {
-	s, _ := serveShell(t)
+	s := serveShell(t)
 	harness.Want(t, call(s, "do", `{"script":"printf '\\211PNG\\r\\n\\032\\n\\0\\0'"}`), "content.0",
 		`{"type":"image","data":"iVBORw0KGgoAAA==","mimeType":"image/png"}`)
 	harness.Want(t, call(s, "do", `{"script":"printf 'RIFF\\0\\0\\0\\0WAVE'"}`), "content.0.[type,mimeType]", `["audio","audio/wav"]`)
@@ -62,13 +61,13 @@ func TestBinaryOutput(t *testing.T) {
 }
 
 func TestTerminal(t *testing.T) {
-	s, _ := serveShell(t, "-tty")
+	s := serveShell(t, "-tty")
 	result := call(s, "do", `{"script":"[ -t 1 ] && printf '10%%\\r\\033[1mdone\\033[0m\\n'"}`)
 	harness.Want(t, result, "content.0.text", "done\n")
 }
 
 func TestTimeout(t *testing.T) {
-	s, _ := serveShell(t, "-timeout", "50ms")
+	s := serveShell(t, "-timeout", "50ms")
 	result := call(s, "do", `{"script":"sleep 900"}`)
 	harness.Want(t, result, "[isError,structuredContent.timed_out]", "[true,true]")
 	harness.WantIn(t, result.Get("content.0.text").String(), "-timeout")
@@ -76,7 +75,7 @@ func TestTimeout(t *testing.T) {
 
 func TestLongCall(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "audit")
-	s, _ := serveShell(t, "-audit", log)
+	s := serveShell(t, "-audit", log)
 	s.Send(harness.Call(`"slow"`, "do", `{"script":"echo working; sleep 900"}`, `"_meta":{"progressToken":7}`))
 	harness.Want(t, call(s, "do", `{"script":"echo meanwhile"}`), "content.0.text", "meanwhile\n")
 	harness.Want(t, s.Until("params.message", "working"), "params.progressToken", "7")
@@ -92,7 +91,7 @@ func TestLongCall(t *testing.T) {
 
 func TestNothingRunsWithoutItsRecord(t *testing.T) {
 	logs, out := folder(t, "logs/audit", ""), t.TempDir()
-	s, _ := serveShell(t, "-audit", filepath.Join(logs, "logs", "audit"), "-write", out)
+	s := serveShell(t, "-audit", filepath.Join(logs, "logs", "audit"), "-write", out)
 	harness.Want(t, call(s, "do", `{"script":"echo ran"}`), "content.0.text", "ran\n")
 	harness.Check(t, os.RemoveAll(filepath.Join(logs, "logs")))
 	harness.Check(t, os.WriteFile(filepath.Join(logs, "logs"), nil, 0o600))
@@ -104,11 +103,11 @@ func TestNothingRunsWithoutItsRecord(t *testing.T) {
 
 func TestEveryRevision(t *testing.T) {
 	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
-		s, _ := serveShell(t)
+		s := serveShell(t)
 		harness.Want(t, s.Handshake(revision, "{}"), "result.serverInfo.name", "mcp-exec")
 		harness.Want(t, call(s, "do", `{"script":"echo hi"}`), "content.0.text", "hi\n")
 	}
-	s, _ := serveShell(t)
+	s := serveShell(t)
 	harness.Want(t, s.Ask(harness.Call("1", "do", `{"script":"echo hi"}`, harness.Meta)), "result.[resultType,content.0.text]", `["complete","hi\n"]`)
 }
 
