@@ -113,7 +113,8 @@ func (s *survey) node(ctx context.Context, c Command, parent *node, depth int) *
 // every list, which the model then has too.
 func (s *survey) subcommands(ctx context.Context, c Command, n *node, readings []*helptext.Command) []helptext.Subcommand {
 	list := n.help.model.Commands
-	if s.All || n.help.worth() == 0 {
+	// A subcommand's manual is as likely to list the commands of its own language.
+	if len(c.Words) == 1 && (s.All || n.help.worth() == 0) {
 		if args := n.Model.MoreCommands; args != nil {
 			text, _ := s.output(ctx, c.with(args...))
 			readings = append(readings, helptext.Parse(c.name(), text))
