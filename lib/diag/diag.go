@@ -25,7 +25,7 @@ func Setup(program string, debug bool) {
 	}
 }
 
-// Silence stops all but the error with which the program ends.
+// Silence stops all but [Alert] and the error with which the program ends.
 func Silence() { level.Store(quiet) }
 
 // Printf tells the user something that they should know.
@@ -44,3 +44,6 @@ func Debugf(format string, args ...any) {
 
 // Debugging reports whether -debug is on, for callers on a hot path.
 func Debugging() bool { return level.Load() >= verbose }
+
+// Alert prints even after [Silence], for what the user must act on.
+func Alert(format string, args ...any) { log.Printf(format, args...) }

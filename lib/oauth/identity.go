@@ -1,0 +1,99 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+)
+
+// An identity is the client that an issuer knows us as.
+type identity struct {
+	ID string `json:"id"`
+	// Secret is that of a dynamic client. One that the user gave is never stored.
+	Secret     string    `json:"secret,omitempty"`
+	AuthMethod string    `json:"authMethod"`
+	Redirect   string    `json:"redirect,omitempty"` // that a dynamic client was registered with
+	Expiry     time.Time `json:"expiry,omitzero"`
+}
+
+// given returns the identity that needs no registration, if there is one.
+func (c *Client) given(p *plan) (identity, bool) {
+	switch {
+	case c.ClientID != "":
+		return identity{ID: c.ClientID, AuthMethod: cmp.Or(c.AuthMethod, p.authMethod(c.ClientSecret))}, true
+	case c.MetadataURL != "" && p.ClientIDMetadataDocumentSupported:
+		return identity{ID: c.MetadataURL, AuthMethod: authNone}, true
+	}
+	return identity{}, false
+}
+
+// authMethod returns the best way to show the issuer a secret, which may be "".
+func (p *plan) authMethod(secret string) string {
+	supported := p.TokenEndpointAuthMethodsSupported
+	switch {
+	case secret == "" || slices.Equal(supported, []string{authNone}):
+		return authNone
+	case slices.Contains(supported, authPost) && !slices.Contains(supported, authBasic):
+		return authPost
+	}
+	return authBasic
+}
+
+// identify returns the client to sign in as, and registers one if it must.
+// Redirect is "" for the device flow.
+func (c *Client) identify(ctx context.Context, p *plan, redirect string) (identity, error) {
+	if id, ok := c.given(p); ok {
+		return id, nil
+	}
+	r, err := c.store.load()
+	id, known := r.Clients[p.Issuer]
+	if err != nil || known && id.Redirect == redirect && (id.Expiry.IsZero() || time.Now().Before(id.Expiry)) {
+		return id, err
+	}
+	if id, err = c.register(ctx, p, redirect); err != nil {
+		return id, fmt.Errorf("registering with %q: %s; name a client with -static-oauth-client-info, or give credentials with -header",
+			p.Issuer, fmt.Sprintf("%.200s", printable(err.Error())))
+	}
+	return id, c.store.update(ctx, func(r *record) error {
+		r.Clients[p.Issuer] = id
+		return nil
+	})
+}
+
+func (c *Client) register(ctx context.Context, p *plan, redirect string) (identity, error) {
+	if p.RegistrationEndpoint == "" {
+		return identity{}, errors.New("it takes no registrations")
+	}
+	wanted := oauthex.ClientRegistrationMetadata{
+		ClientName: cmp.Or(c.ClientName, "mcpipe"), ApplicationType: "native", Scope: p.scope,
+		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+		TokenEndpointAuthMethod: cmp.Or(c.AuthMethod, authNone),
+	}
+	if supported := p.TokenEndpointAuthMethodsSupported; c.AuthMethod == "" && len(supported) > 0 && !slices.Contains(supported, authNone) {
+		wanted.TokenEndpointAuthMethod = p.authMethod("the one to come")
+	}
+	if c.Flow == Device {
+		wanted.GrantTypes[0], wanted.ResponseTypes = "urn:ietf:params:oauth:grant-type:device_code", nil
+	}
+	if c.Metadata != nil {
+		if err := json.Unmarshal(c.Metadata, &wanted); err != nil {
+			return identity{}, err
+		}
+	}
+	if wanted.RedirectURIs = []string{}; redirect != "" {
+		wanted.RedirectURIs = []string{redirect}
+	}
+	got, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, &wanted, c.web)
+	if err != nil {
+		return identity{}, err
+	}
+	id := identity{ID: got.ClientID, Secret: got.ClientSecret, Redirect: redirect, Expiry: got.ClientSecretExpiresAt}
+	id.AuthMethod = cmp.Or(got.TokenEndpointAuthMethod, c.AuthMethod, p.authMethod(id.Secret))
+	return id, nil
+}

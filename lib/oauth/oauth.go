@@ -1,0 +1,256 @@
+// Package oauth signs in to a remote server, and keeps its tokens fresh.
+//
+// All processes of a user share one sign-in for each server through a file. A
+// short lock guards the file, and with it each refresh; a long one is held by
+// the process that is asking the user.
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/sync/singleflight"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/origin"
+)
+
+const (
+	// signInLife is how long the user has to finish a sign-in.
+	signInLife = 10 * time.Minute
+	// refreshPause is the time between tries to refresh a token that is due.
+	refreshPause = 5 * time.Second
+)
+
+// A Challenge is what a server says in refusing a request for want of a token.
+type Challenge struct {
+	MetadataURL string
+	Scope       string
+	// StepUp is set if the token is good, but lacks Scope.
+	StepUp bool
+}
+
+// ChallengeOf reports whether another token might change a response, and what it says of that.
+func ChallengeOf(response *http.Response) (Challenge, bool) {
+	forbidden := response.StatusCode == http.StatusForbidden
+	if !forbidden && response.StatusCode != http.StatusUnauthorized {
+		return Challenge{}, false
+	}
+	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a broken one is as good as none
+	for _, c := range challenges {
+		if strings.EqualFold(c.Scheme, "bearer") {
+			stepUp := c.Params["error"] == "insufficient_scope"
+			return Challenge{MetadataURL: c.Params["resource_metadata"], Scope: c.Params["scope"], StepUp: stepUp}, stepUp || !forbidden
+		}
+	}
+	return Challenge{}, !forbidden
+}
+
+// A Client holds the tokens for one server. It is safe for concurrent use.
+type Client struct {
+	Config
+	server *url.URL
+	web    *http.Client
+	store  store
+
+	held     atomic.Pointer[held] // nil until the store is read
+	holding  sync.Mutex           // for reading the store into held
+	renewals singleflight.Group
+
+	// unproven is set from when we get a token until the server accepts it, so
+	// that a server which refuses all tokens cannot make us go round in circles.
+	unproven atomic.Pointer[attempt]
+}
+
+// held is the token in use.
+type held struct {
+	token string
+	until time.Time // when to look at the store again; zero if only after a refusal
+}
+
+// An attempt is the outcome of a refresh or a sign-in.
+type attempt struct {
+	token    string
+	signedIn bool
+	failure  error // of a sign-in that the user or the issuer turned down
+}
+
+// New checks config and returns a Client for server, whose own requests go
+// through transport. It reads and sends nothing yet.
+func New(server *url.URL, config Config, transport http.RoundTripper) (*Client, error) {
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.BindHost = strings.Trim(cmp.Or(config.BindHost, DefaultBindHost), "[]")
+	if config.Host == "" && config.BindHost == "::1" {
+		config.Host = config.BindHost
+	}
+	config.Host = strings.Trim(cmp.Or(config.Host, DefaultHost), "[]")
+	config.CallbackPath = cmp.Or(config.CallbackPath, DefaultCallbackPath)
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	c := &Client{Config: config, server: server, store: store{server: server, variant: config.variant()}}
+	c.web = &http.Client{Transport: guard{c, transport}, CheckRedirect: checkRedirect, Timeout: requestTimeout}
+	return c, nil
+}
+
+// Token returns the token to send, refreshed if that is due, or "" if there is none.
+func (c *Client) Token(ctx context.Context) string {
+	if h := c.held.Load(); h.current() {
+		return h.token
+	}
+	c.holding.Lock()
+	defer c.holding.Unlock()
+	if h := c.held.Load(); h.current() {
+		return h.token
+	}
+	g, err := c.store.grant()
+	if err == nil && g.due() {
+		g, err = c.refresh(ctx, g.Bearer)
+	}
+	if err != nil { // the server will say whether it matters
+		diag.Debugf("getting a stored token: %v", err)
+	}
+	return c.hold(g)
+}
+
+func (h *held) current() bool { return h != nil && (h.until.IsZero() || time.Now().Before(h.until)) }
+
+func (c *Client) hold(g grant) string {
+	h := &held{token: g.Bearer, until: g.RenewAt}
+	if g.due() {
+		h.until = time.Now().Add(refreshPause)
+	}
+	c.held.Store(h)
+	return h.token
+}
+
+// Accepted takes note that the server did not refuse token.
+func (c *Client) Accepted(token string) {
+	if a := c.unproven.Load(); a != nil && a.failure == nil && a.token == token {
+		c.unproven.CompareAndSwap(a, nil)
+	}
+}
+
+// Renew gets a token in place of one that was refused, which may be "". It
+// asks the user only if attended. Requests that are refused together share the work.
+func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge, attended bool) error {
+	attended = attended && !c.Unattended || c.Flow == ClientCredentials
+	done := c.renewals.DoChan(fmt.Sprint(attended, refused), func() (any, error) {
+		// It outlasts the request, so that the user's next try finds it done.
+		ctx, cancel := context.WithTimeoutCause(context.Background(), signInLife, errTooSlow)
+		defer cancel()
+		g, err := c.renew(ctx, refused, challenge, attended)
+		if err == nil {
+			c.hold(g)
+		}
+		return nil, err
+	})
+	select {
+	case result := <-done:
+		return c.Hint(result.Err)
+	case <-time.After(c.Timeout):
+		return c.Hint(fmt.Errorf("the sign-in is not finished after %v; finish it and try again", c.Timeout))
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+var (
+	errTooSlow  = errors.New("the sign-in was not finished in time")
+	errNoSignIn = errors.New("the server wants a sign-in")
+	errRefused  = errors.New("the server refuses the token from its own sign-in")
+)
+
+// renew takes the cheapest way that is left: another process's token, a refresh, a sign-in.
+func (c *Client) renew(ctx context.Context, refused string, challenge Challenge, attended bool) (grant, error) {
+	g, err := c.store.grant()
+	if err != nil || g.replaces(refused) {
+		return g, err
+	}
+	last := cmp.Or(c.unproven.Load(), &attempt{})
+	fresh := last.token == refused && refused != ""
+	refreshable := c.refreshable(g) && !fresh && !challenge.StepUp
+	switch {
+	case refreshable:
+	case last.failure != nil:
+		return g, last.failure
+	case challenge.StepUp && g.covers(challenge.Scope):
+		return g, fmt.Errorf("the server wants the scope %q, which was asked for and not granted", challenge.Scope)
+	case fresh && last.signedIn && !challenge.StepUp:
+		return g, errRefused
+	case !attended:
+		return g, errNoSignIn
+	}
+	p, err := c.discover(ctx, challenge)
+	if refreshable && (err != nil || p.Issuer == g.Issuer) {
+		if g, err := c.refresh(ctx, g.Bearer); err != nil || g.Bearer != "" {
+			return g, err
+		}
+	}
+	switch {
+	case err != nil:
+		return g, err
+	case !attended:
+		return g, errNoSignIn
+	}
+	if challenge.StepUp {
+		p.scope = joinScopes(g.Scope, p.scope, challenge.Scope)
+	}
+	g, err = c.signIn(ctx, p, g.Bearer)
+	if err == nil || errors.As(err, new(denied)) && c.Flow != ClientCredentials {
+		c.unproven.Store(&attempt{token: g.Bearer, signedIn: true, failure: err})
+	}
+	return g, err
+}
+
+// Hint returns err, if not nil, with the way to sign in from a terminal.
+func (c *Client) Hint(err error) error {
+	if err == nil || c.Flow == ClientCredentials {
+		return err
+	}
+	return fmt.Errorf("%w; to sign in from a terminal, run %s", err, c.loginCommand())
+}
+
+func (c *Client) loginCommand() string {
+	command := "'mcp-sse login " + origin.Display(c.server) + "'"
+	switch {
+	case c.server.RawQuery != "":
+		return command + " with the same query and OAuth options"
+	case c.store.variant != "":
+		return command + " with the same OAuth options"
+	}
+	return command
+}
+
+// Login signs in anew, and waits for as long as a sign-in lasts.
+func (c *Client) Login(ctx context.Context, challenge Challenge) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(signInLife, c.Timeout), errTooSlow)
+	defer cancel()
+	p, err := c.discover(ctx, challenge)
+	if err != nil {
+		return err
+	}
+	g, err := c.store.grant()
+	if err != nil {
+		return err
+	}
+	if g, err = c.signIn(ctx, p, g.Bearer); err == nil {
+		c.hold(g)
+	}
+	return err
+}
+
+// Logout forgets every sign-in to the server, and reports whether there was one.
+func (c *Client) Logout(ctx context.Context) (bool, error) {
+	c.hold(grant{})
+	return c.store.removeAll(ctx)
+}

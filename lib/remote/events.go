@@ -1,0 +1,194 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/r3labs/sse/v2"
+
+	"mcpipe/lib/rpc"
+)
+
+const (
+	bom = "\uFEFF"
+	// fieldRoom is what an event may hold beside its message.
+	fieldRoom = 2 * rpc.SalvageWindow
+	// largeEvent is the size from which an event keeps the buffer that it was read into.
+	largeEvent = 64 << 10
+)
+
+// An event is what matters here of a server-sent event.
+type event struct {
+	name, data string
+	end        string // the last bytes of an event that was over the limit, and so cut short
+}
+
+// message returns the message that e carries, or nil.
+func (e event) message(limit int) *rpc.Message {
+	switch {
+	case e.name != "" && e.name != "message" || strings.TrimSpace(e.data) == "":
+		return nil
+	case e.end != "":
+		return rpc.TooLarge(e.data, lastData(e.end), limit)
+	case len(e.data) > limit:
+		return rpc.TooLarge(e.data, e.data, limit)
+	}
+	return rpc.Parse(e.data)
+}
+
+// lastData drops from the end of an event the fields that follow its JSON.
+func lastData(end string) string { return end[:strings.LastIndexByte(end, '}')+1] }
+
+// An eventReader reads a stream of events, and keeps a cursor at its place.
+type eventReader struct {
+	feeder feeder
+	cutter *sse.EventStreamReader // nil when a new one is due
+	at     *cursor
+}
+
+var eventReaders = sync.Pool{New: func() any {
+	return &eventReader{feeder: feeder{source: bufio.NewReaderSize(nil, 32<<10)}}
+}}
+
+func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
+	r := eventReaders.Get().(*eventReader)
+	r.feeder.source.Reset(stream)
+	r.feeder, r.at = feeder{source: r.feeder.source, limit: limit + fieldRoom}, at
+	return r
+}
+
+// free lets r be used for another stream.
+func (r *eventReader) free() {
+	r.feeder.source.Reset(nil)
+	eventReaders.Put(r)
+}
+
+// next returns the next whole event. One that the stream's end cuts off is none.
+func (r *eventReader) next() (event, error) {
+	if r.cutter == nil {
+		r.cutter = sse.NewEventStreamReader(&r.feeder, math.MaxInt) // the feeder keeps the limit
+	}
+	block, err := r.cutter.ReadEvent()
+	if r.feeder.err != nil {
+		err = r.feeder.err
+	}
+	if err != nil {
+		r.cutter = nil
+		return event{}, err
+	}
+	var text string
+	if len(block) < largeEvent {
+		text = string(block)
+	} else {
+		text, r.cutter = adopt(block), nil
+	}
+	e := r.parse(strings.TrimPrefix(text, bom))
+	e.end, r.feeder.skipped = string(r.feeder.skipped), nil
+	return e, nil
+}
+
+func (r *eventReader) parse(text string) event {
+	var e event
+	data := make([]string, 0, 1)
+	for line := range strings.SplitSeq(text, "\n") {
+		name, value, _ := strings.Cut(line, ":")
+		switch value = strings.TrimPrefix(value, " "); name {
+		case "event":
+			e.name = value
+		case "data":
+			data = append(data, value)
+		case "id":
+			if value != r.at.lastID && !strings.ContainsFunc(value, isControl) {
+				r.at.lastID, r.at.fruitless = strings.Clone(value), 0
+			}
+		case "retry":
+			if ms, err := strconv.ParseUint(value, 10, 31); err == nil {
+				r.at.retry = time.Duration(ms) * time.Millisecond
+			}
+		}
+	}
+	e.data = strings.Join(data, "\n")
+	return e
+}
+
+// A feeder stands between a stream and the EventStreamReader, which searches its
+// whole buffer after each read, knows only some mixes of line ends, and gives up
+// the stream at an event over its limit. A read of the feeder returns only with
+// a full buffer or at the end of an event, all lines end in LF, and an event
+// stops at the limit.
+type feeder struct {
+	source *bufio.Reader
+	limit  int
+
+	size    int    // of the event so far
+	inLine  bool   // the current line is not empty
+	joined  bool   // the last byte put was a line end, which must not be the event's last
+	afterCR bool   // an LF that comes next belongs to the last line end
+	owed    string // line ends that did not fit into the last read
+	skipped []byte // the last bytes of an event that is over the limit
+	err     error
+}
+
+func (f *feeder) Read(p []byte) (int, error) {
+	n := 0
+	for n < len(p) && f.owed == "" {
+		if _, f.err = f.source.Peek(1); f.err != nil {
+			return n, f.err
+		}
+		n += f.step(p[n:])
+	}
+	paid := copy(p[n:], f.owed)
+	f.owed = f.owed[paid:]
+	return n + paid, nil
+}
+
+// step takes one line end, or as much of a line as is buffered, and counts the
+// bytes that it puts in p. A line end is put only before the next line or at the
+// event's end, so that cutting an event short cannot make an empty line.
+func (f *feeder) step(p []byte) int {
+	buffered, _ := f.source.Peek(f.source.Buffered())
+	if b := buffered[0]; b == '\n' || b == '\r' {
+		_, _ = f.source.Discard(1)
+		if counts := b == '\r' || !f.afterCR; counts && !f.inLine && f.size > 0 {
+			f.owed, f.size = "\n\n", 0
+		} else if counts {
+			f.inLine = false
+		}
+		f.afterCR = b == '\r'
+		return 0
+	}
+	n := 0
+	piece := buffered[:lineLength(buffered)]
+	switch {
+	case f.size > f.limit && !f.joined:
+		f.skipped = append(f.skipped, piece...)
+		f.skipped = f.skipped[max(0, len(f.skipped)-rpc.SalvageWindow):]
+	case !f.inLine && f.size > 0:
+		n, piece = copy(p, "\n"), nil
+	default:
+		n = copy(p, piece)
+		piece = piece[:n]
+	}
+	_, _ = f.source.Discard(len(piece))
+	f.size, f.inLine, f.afterCR = f.size+n, true, false
+	f.joined = piece == nil
+	return n
+}
+
+func lineLength(b []byte) int {
+	for _, end := range []byte{'\n', '\r'} {
+		if i := bytes.IndexByte(b, end); i >= 0 {
+			b = b[:i]
+		}
+	}
+	return len(b)
+}
+
+// isControl reports whether r cannot be in the value of a header.
+func isControl(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }

@@ -1,0 +1,179 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/textfile"
+)
+
+// No error in this file quotes a header's value, or a line that may hold one.
+
+// Expand replaces each ${NAME} in text with that variable, which must be set.
+func Expand(text string) (string, error) {
+	var b strings.Builder
+	for {
+		before, rest, _ := strings.Cut(text, "${")
+		name, after, found := strings.Cut(rest, "}")
+		if !found {
+			return b.String() + text, nil
+		}
+		value, set := os.LookupEnv(name)
+		if !set {
+			return "", fmt.Errorf("the variable %s is not set", name)
+		}
+		b.WriteString(before + value)
+		text = after
+	}
+}
+
+// SetHeader sets in header what a line "Name: value" says, with variables expanded.
+func SetHeader(header http.Header, line string) error { return setHeader(header, line, Expand) }
+
+func setHeader(header http.Header, line string, expand func(string) (string, error)) error {
+	name, value, found := strings.Cut(line, ":")
+	if name = strings.TrimSpace(name); !found || !mcp.IsToken(name) {
+		return errors.New(`a header must have the form "Name: value"`)
+	}
+	value, err := expand(value)
+	if err != nil {
+		return fmt.Errorf("the header %s: %w", name, err)
+	}
+	header.Set(name, strings.TrimSpace(value))
+	return nil
+}
+
+// ReadHeaders calls [SetHeader] for each line of a file but blank lines and comments.
+func ReadHeaders(header http.Header, path string) error {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if err := setHeaders(header, string(text), Expand); err != nil {
+		return fmt.Errorf("%s, %w", path, err)
+	}
+	return nil
+}
+
+func setHeaders(header http.Header, text string, expand func(string) (string, error)) error {
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if err := setHeader(header, line, expand); err != nil {
+			return fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func checkHeaders(header http.Header) error {
+	for name, values := range header {
+		if !mcp.IsToken(name) {
+			return errors.New("a header's name has a character that HTTP does not allow")
+		}
+		if strings.ContainsFunc(strings.Join(values, ""), isControl) {
+			return fmt.Errorf("the header %s has a line break or another control character", name)
+		}
+	}
+	return nil
+}
+
+// DefaultCommandTimeout stands for a [HeaderCommand]'s Timeout of zero.
+const DefaultCommandTimeout = 30 * time.Second
+
+// A HeaderCommand is a shell command that prints headers, as lines or as a JSON
+// object. It runs before the first request, and again after a 401.
+type HeaderCommand struct {
+	Line    string
+	Timeout time.Duration
+}
+
+func (c HeaderCommand) run(ctx context.Context, server *url.URL) (http.Header, error) {
+	timeout := cmp.Or(c.Timeout, DefaultCommandTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took over %v; raise -header-command-timeout", timeout))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", c.Line)
+	if runtime.GOOS == "windows" {
+		cmd = exec.CommandContext(ctx, "cmd", "/C", c.Line)
+	}
+	cmd.Env, cmd.WaitDelay = append(os.Environ(), "MCP_REMOTE_SERVER_URL="+server.String()), time.Second
+	if diag.Debugging() {
+		cmd.Stderr = os.Stderr
+	}
+	out, err := cmd.Output()
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("%w; -debug shows what it says", err))
+	}
+	return parsePrinted(string(out))
+}
+
+func parsePrinted(text string) (http.Header, error) {
+	header := http.Header{}
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		var members map[string]string
+		if json.Unmarshal([]byte(text), &members) != nil {
+			return nil, errors.New("its output is not a JSON object of strings")
+		}
+		for name, value := range members {
+			header.Set(name, value)
+		}
+	} else if err := setHeaders(header, text, func(s string) (string, error) { return s, nil }); err != nil {
+		return nil, err
+	}
+	return header, checkHeaders(header)
+}
+
+// headers are the user's: those that are fixed, under those of a command.
+type headers struct {
+	fixed   http.Header
+	command HeaderCommand
+	server  *url.URL
+
+	running sync.Mutex
+	current atomic.Pointer[http.Header] // never changed in place
+}
+
+func (h *headers) init(fixed http.Header, command HeaderCommand, server *url.URL) error {
+	h.fixed, h.command, h.server = fixed, command, server
+	if command.Line == "" {
+		h.current.Store(&fixed)
+	}
+	return checkHeaders(fixed)
+}
+
+// get returns the headers, and first runs the command if they are still the
+// refused ones. Requests that are refused together so share one run.
+func (h *headers) get(ctx context.Context, refused *http.Header) (*http.Header, error) {
+	if current := h.current.Load(); current != refused {
+		return current, nil
+	}
+	h.running.Lock()
+	defer h.running.Unlock()
+	if current := h.current.Load(); current != refused {
+		return current, nil
+	}
+	printed, err := h.command.run(ctx, h.server)
+	if err != nil {
+		return nil, fmt.Errorf("the header command failed: %w", err)
+	}
+	all := h.fixed.Clone()
+	maps.Copy(all, printed)
+	h.current.Store(&all)
+	return &all, nil
+}

@@ -1,0 +1,144 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/origin"
+	"mcpipe/lib/textfile"
+)
+
+// DefaultConnectTimeout stands for a ConnectTimeout of zero.
+const DefaultConnectTimeout = 15 * time.Second
+
+// Network holds the settings of connections, to the server and for its sign-in.
+// The proxy variables and NODE_EXTRA_CA_CERTS are always heeded.
+type Network struct {
+	// CAFile holds certificates to trust beside the system's.
+	CAFile string
+	// CertFile is a client certificate, and KeyFile its key if that is not in the same file.
+	CertFile, KeyFile string
+	IPv4              bool
+	ConnectTimeout    time.Duration
+	// HeadersTimeout, if not zero, is the longest wait for a response to begin.
+	HeadersTimeout time.Duration
+}
+
+func (n Network) transport(server *url.URL) (*http.Transport, error) {
+	config, err := n.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	dialer := &net.Dialer{Timeout: cmp.Or(n.ConnectTimeout, DefaultConnectTimeout)}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if n.IPv4 {
+				network = "tcp4"
+			}
+			return dialer.DialContext(ctx, network, address)
+		},
+		TLSClientConfig:       config,
+		TLSHandshakeTimeout:   dialer.Timeout,
+		ResponseHeaderTimeout: n.HeadersTimeout,
+		ForceAttemptHTTP2:     true,
+		// All calls share one HTTP/2 connection, which must not die unnoticed.
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
+		MaxIdleConnsPerHost: crowd,
+		IdleConnTimeout:     90 * time.Second,
+		DisableCompression:  origin.Loopback(server),
+	}, nil
+}
+
+func (n Network) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(4)}
+	if err := trust(config, n.CAFile); err != nil {
+		return nil, err
+	}
+	if err := trust(config, os.Getenv("NODE_EXTRA_CA_CERTS")); err != nil {
+		diag.Printf("ignoring NODE_EXTRA_CA_CERTS: %v", err)
+	}
+	if n.CertFile == "" {
+		return config, nil
+	}
+	cert, err := textfile.Read(n.CertFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := textfile.Read(cmp.Or(n.KeyFile, n.CertFile))
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("the client certificate %s and its key: %w", n.CertFile, err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+// trust adds the certificates of a file, if one is named, to the system's.
+func trust(config *tls.Config, file string) error {
+	if file == "" {
+		return nil
+	}
+	text, err := textfile.Read(file)
+	if err == nil && config.RootCAs == nil {
+		config.RootCAs, err = x509.SystemCertPool()
+	}
+	if err == nil && !config.RootCAs.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("%s holds no certificate in PEM form", file)
+	}
+	return err
+}
+
+// unsent is the failure of a request that certainly did not run, and may succeed later.
+type unsent struct{ error }
+
+// explain words a failure of the transport, and marks it if nothing was sent.
+func (s *Server) explain(err error) error {
+	where := origin.Display(s.url)
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return unsent{fmt.Errorf("cannot reach %s: %w", where, err)}
+	}
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("cannot trust %s: %w; name its authority with -ca-file", where, err)
+	case strings.Contains(err.Error(), "tls: certificate required"): // crypto/tls exports no such value
+		return fmt.Errorf("%s wants a client certificate; name one with -client-cert", where)
+	}
+	return fmt.Errorf("no answer from %s: %w", where, err)
+}
+
+// cookies is a jar for one origin that costs nothing until a cookie is set.
+type cookies struct{ jar atomic.Pointer[cookiejar.Jar] }
+
+// add leaves alone a Cookie header of the user's.
+func (c *cookies) add(request *http.Request) {
+	if jar := c.jar.Load(); jar != nil && request.Header["Cookie"] == nil {
+		for _, cookie := range jar.Cookies(request.URL) {
+			request.AddCookie(cookie)
+		}
+	}
+}
+
+func (c *cookies) keep(from *url.URL, response *http.Response) {
+	if response.Header["Set-Cookie"] != nil {
+		empty, _ := cookiejar.New(nil) // it cannot fail
+		c.jar.CompareAndSwap(nil, empty)
+		c.jar.Load().SetCookies(from, response.Cookies())
+	}
+}

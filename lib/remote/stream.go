@@ -1,0 +1,194 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/origin"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+const (
+	// A stream is reopened after firstPause, and after twice as long each time
+	// that brings nothing, unless the server has set the pause.
+	firstPause = 100 * time.Millisecond
+	longPause  = 5 * time.Second
+	// maxFruitless is how many such tries are made for a call's stream.
+	maxFruitless = 5
+	// listenWait is how long the client's next message waits for the server's
+	// own stream, on which what that message sets off would be told.
+	listenWait = 250 * time.Millisecond
+)
+
+// A cursor is a place in a stream of events.
+type cursor struct {
+	lastID    string
+	retry     time.Duration // as the server asks; 0 if it does not
+	fruitless int           // openings in a row that brought no event
+}
+
+// pause waits until the stream is due to be reopened, and reports whether it still should be.
+func (at *cursor) pause(ctx context.Context) bool {
+	backoff := min(firstPause<<min(at.fruitless, 8), longPause)
+	if at.fruitless++; at.retry > 0 && at.fruitless == 1 {
+		backoff = 0
+	}
+	return sleep(ctx, max(backoff, at.retry))
+}
+
+// get opens a stream of events, from a place in it if there is one.
+func (c *conn) get(ctx context.Context, at *cursor, background bool) (io.ReadCloser, error) {
+	header := c.session.Load().fields([]field{{"Accept", typeEvents}})
+	if at.lastID != "" {
+		header = append(header, field{mcp.HeaderLastEvent, at.lastID})
+	}
+	response, err := c.server.do(ctx, &request{method: http.MethodGet, url: c.server.url, header: header, background: background})
+	switch {
+	case err != nil:
+		return nil, err
+	case response.StatusCode != http.StatusOK:
+		return nil, c.server.refusal(response)
+	case mediaType(response) != typeEvents:
+		response.Body.Close()
+		return nil, &refusal{status: http.StatusMethodNotAllowed, text: origin.Display(c.server.url) + " offers no event stream"}
+	}
+	return response.Body, nil
+}
+
+// relay passes on the messages of a stream until it ends, or x has its response.
+func (c *conn) relay(events *eventReader, x *exchange) error {
+	for x == nil || !x.answered {
+		e, err := events.next()
+		if err != nil {
+			return err
+		}
+		if m := e.message(c.server.config.Limit); m != nil {
+			c.receive(m, x)
+		}
+	}
+	return nil
+}
+
+// readAnswers reads the stream that answers x, and resumes it if it ends too
+// soon and its events are numbered.
+func (c *conn) readAnswers(x *exchange, body io.ReadCloser) {
+	var at cursor
+	for {
+		events := newEventReader(body, &at, c.server.config.Limit)
+		err := c.relay(events, x)
+		events.free()
+		if err == nil {
+			c.finish(x, nil)
+			discard(body)
+			return
+		}
+		body.Close()
+		if at.lastID != "" && x.version == "" {
+			if body, err = c.resume(x, &at); err == nil {
+				continue
+			}
+		}
+		c.finish(x, fmt.Errorf("the stream from %s ended before the answer, and the call may have run: %s", origin.Display(c.server.url), err.Error()))
+		return
+	}
+}
+
+func (c *conn) resume(x *exchange, at *cursor) (io.ReadCloser, error) {
+	err := io.EOF
+	for at.fruitless < maxFruitless && at.pause(x.ctx) {
+		var body io.ReadCloser
+		if body, err = c.get(x.ctx, at, false); err == nil {
+			if at.retry > 0 { // the server has asked to be polled
+				at.fruitless = 0
+			}
+			return body, nil
+		}
+		if r, ok := errors.AsType[*refusal](err); ok && r.lasting() {
+			break
+		}
+	}
+	return nil, err
+}
+
+// lasting reports whether a stream is refused for good. A conflict is with the
+// stream that this one replaces, which the server has yet to see closed.
+func (r *refusal) lasting() bool {
+	return r.status == http.StatusNotImplemented ||
+		r.status < 500 && r.status != http.StatusConflict && r.status != http.StatusTooManyRequests
+}
+
+// begin takes the result of a handshake, and starts what lasts as long as the session.
+func (c *conn) begin(result string) {
+	c.session.Store(&session{id: c.session.Load().id, version: raw.String(result, "protocolVersion")})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closing || c.begun {
+		return
+	}
+	c.begun = true
+	if interval := c.server.config.PingInterval; interval > 0 {
+		c.running.Go(func() { c.ping(interval) })
+	}
+	if c.legacy.endpoint.Load() == nil {
+		listening := make(chan struct{})
+		opened := sync.OnceFunc(func() { close(listening) })
+		time.AfterFunc(listenWait, opened)
+		c.barrier = listening
+		c.running.Go(func() { c.listen(opened) })
+	}
+}
+
+// listen holds open the stream on which a server of the old era speaks unasked.
+// It calls opened after each try.
+func (c *conn) listen(opened func()) {
+	var at cursor
+	for worked := false; ; {
+		body, err := c.get(c.ctx, &at, true)
+		opened()
+		r, refused := errors.AsType[*refusal](err)
+		switch {
+		case err == nil:
+			worked = true
+			start, events := time.Now(), newEventReader(body, &at, c.server.config.Limit)
+			err = c.relay(events, nil)
+			events.free()
+			body.Close()
+			if time.Since(start) > longPause {
+				at.fruitless = 0
+			}
+		case !refused || !r.lasting():
+		case worked && r.forgotten() && c.session.Load().id != "":
+			c.lose(fmt.Errorf("the session has ended: %w", r))
+			return
+		case at.lastID != "": // the server no longer has that event
+			at.lastID = ""
+		case r.status == http.StatusBadRequest && at.fruitless < maxFruitless: // it may want the handshake finished first
+		default:
+			diag.Debugf("the server has no stream of its own: %v", err)
+			return
+		}
+		if !at.pause(c.ctx) {
+			return
+		}
+		diag.Debugf("reopening the server's stream after: %v", err)
+	}
+}
+
+// ping keeps the session in use, and hangs up if it turns out to be gone.
+func (c *conn) ping(interval time.Duration) {
+	for sleep(c.ctx, interval) {
+		replies := make(chan *rpc.Message, 1)
+		c.self.Ask(rpc.NewRequest(c.self.NewID(), mcp.Ping, ""), func(reply *rpc.Message) { replies <- reply })
+		if reply := <-replies; reply.Unsent {
+			c.lose(reply.Err())
+		}
+	}
+}
