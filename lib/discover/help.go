@@ -29,33 +29,36 @@ func (r reading) worth() int {
 	return 1 + len(r.model.Options) + len(r.model.Commands)
 }
 
-// help asks a command for its help in one way after another, until one works.
+// help asks a command for its help in one way after another, until one works or
+// the rest are hopeless.
 func (s *survey) help(ctx context.Context, c Command, parent *node) reading {
 	best := reading{model: helptext.Parse(c.name(), "")}
-	repeated := false
-	for _, way := range ways(c, parent) {
+	usage, repeated := parent.usageOf(c), false
+	for i, way := range ways(c, parent) {
 		// One flag that brings the parent's help means that all would.
 		if way.terminal && best.worth() > 0 || repeated && (!slices.Contains(way.argv, helpWord) || !parent.offersHelp()) {
 			continue
 		}
 		text, finished := s.output(ctx, way)
 		r := reading{text: text, model: helptext.Parse(c.name(), text)}
-		if parent != nil && best.text == "" && r.disowns(c.Words[len(c.Words)-1]) {
+		switch {
+		case parent != nil && i == 0 && r.disowns(c.Words[len(c.Words)-1]):
 			return reading{text: text, model: best.model, disowned: true}
-		}
-		if parent != nil && r.repeats(parent.help) {
+		case parent != nil && r.repeats(parent.help):
 			repeated = true
 			continue
-		}
-		if r.worth() > best.worth() || best.text == "" {
+		case r.worth() > best.worth() || best.text == "":
 			best = r
 		}
-		if !finished || r.worth() > 0 && !r.model.Refused {
+		if !finished || !r.model.Refused && (r.worth() > 0 || usage != "") {
 			break
 		}
 	}
-	if best.worth() == 0 && parent != nil {
-		return fromParent(c, parent, repeated, best)
+	// With no help of its own it has its parent's usage lines, or where one text
+	// serves all subcommands, just the parent's options.
+	if best.worth() == 0 && (usage != "" || repeated && parent.lists(c.Words[len(c.Words)-1])) {
+		best = reading{text: usage, model: helptext.Parse(c.name(), usage)}
+		best.model.Confidence = helptext.Medium
 	}
 	return best
 }
@@ -80,8 +83,7 @@ func ways(c Command, parent *node) []invocation {
 
 // offersHelp reports whether the command's help speaks of a help subcommand.
 func (n *node) offersHelp() bool {
-	return strings.Contains(n.help.text, n.Model.Name+" "+helpWord) ||
-		slices.ContainsFunc(n.Model.Commands, func(sub helptext.Subcommand) bool { return sub.Name == helpWord })
+	return strings.Contains(n.help.text, n.Model.Name+" "+helpWord) || n.lists(helpWord)
 }
 
 // disowns reports whether the text opens by saying that word is no command.
@@ -98,30 +100,28 @@ func (r reading) repeats(parent reading) bool {
 		len(r.model.Commands) > 0 && slices.EqualFunc(r.model.Commands, parent.model.Commands, sameName)
 }
 
-// fromParent returns what the parent's help says of a subcommand that has none
-// of its own, or else otherwise.
-func fromParent(c Command, parent *node, repeated bool, otherwise reading) reading {
-	word := c.Words[len(c.Words)-1]
-	var usage []string
-	for _, form := range parent.Model.Usage {
+func (n *node) lists(word string) bool {
+	return slices.ContainsFunc(n.Model.Commands, func(sub helptext.Subcommand) bool { return sub.Name == word })
+}
+
+// usageOf returns, as a help text, the usage lines that a parent gives for its
+// subcommand c. It is "" if there are none, or no parent.
+func (n *node) usageOf(c Command) string {
+	if n == nil {
+		return ""
+	}
+	var text strings.Builder
+	for _, form := range n.Model.Usage {
+		fields := strings.Fields(form)
+		i := slices.IndexFunc(fields, func(field string) bool { // alone, or as in "(bad|new)"
+			return slices.Contains(strings.Split(strings.Trim(field, "(){}"), "|"), c.Words[len(c.Words)-1])
+		})
 		// Only the parent's options, in brackets, may stand before the word.
-		before, after, found := strings.Cut(form+" ", " "+word+" ")
-		if found && (before == parent.Model.Name || strings.HasSuffix(before, "]")) {
-			usage = append(usage, c.name()+" "+after)
+		if before := len(c.Words) - 1; i == before || i > before && strings.HasSuffix(fields[i-1], "]") {
+			text.WriteString("usage: " + c.name() + " " + strings.Join(fields[i+1:], " ") + "\n")
 		}
 	}
-	text := "usage: " + strings.Join(usage, "\n   or: ") + "\n"
-	listed := slices.ContainsFunc(parent.Model.Commands, func(sub helptext.Subcommand) bool { return sub.Name == word })
-	r := reading{text: text, model: helptext.Parse(c.name(), text)}
-	switch {
-	case len(usage) > 0:
-	case repeated && listed: // one text serves all, so the options are the parent's
-		r.model = helptext.Parse(c.name(), "")
-	default:
-		return otherwise
-	}
-	r.model.Confidence = helptext.Medium
-	return r
+	return text.String()
 }
 
 // moreHelp reads the fuller help that a model points to.

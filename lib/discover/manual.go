@@ -15,7 +15,7 @@ import (
 
 // Renderer returns the command that turns roff on its input into text, or nil.
 func Renderer() []string {
-	for _, argv := range [][]string{{"mandoc", "-T", "ascii", "-O", "width=200"}, {"man", "--no-hyphenation", "--no-justification", "-l", "-"}} {
+	for _, argv := range [][]string{{"mandoc", "-T", "ascii", "-O", "width=200"}, {"man", "-E", "ascii", "--no-hyphenation", "--no-justification", "-l", "-"}} {
 		if path, err := child.LookPath(argv[0]); err == nil {
 			argv[0] = path
 			return argv

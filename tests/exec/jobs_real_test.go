@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -228,5 +229,34 @@ func TestRealListsFitClients(t *testing.T) {
 	}
 	for _, tool := range list("git", "jq", "rg", "curl", "ffmpeg", "find", "tar", "python3", "ls").Get("result.tools").Array() {
 		check(tool.Get("name").Str, tool.Get("inputSchema"))
+	}
+}
+
+func TestRealExamplePolicy(t *testing.T) {
+	dir := repository(t)
+	args := []string{"-config", filepath.Join(harness.Root(), "examples", "exec-policy.json")}
+	runJobs(t, dir, args,
+		job{"git_log", `{"oneline":true,"max_count":1}`, `git log --oneline -1`},
+		job{"git_diff", `{"name_only":true}`, `git diff --name-only`},
+		job{"rg", `{"pattern":"Title"}`, `rg Title`},
+	)
+	s := serve(t, dir, args...)
+	harness.Want(t, s.Ask(harness.Request("1", "tools/list", "{}")), "result.tools.#.name", `["git_diff","git_log","git_show","git_blame","rg"]`)
+	harness.Want(t, call(s, "rg", `{"pattern":"x","pre":"sh"}`), "structuredContent.rule", "allowed_options")
+	if s.Finish(); s.Stderr() != "" {
+		t.Errorf("it warns: %s", s.Stderr())
+	}
+}
+
+func TestRealCommandCannotWidenItsRights(t *testing.T) {
+	const config = `{"clis":[{"name":"./do","policy":{"execution_enabled":true,"allowed_commands":[["do"]],"sandbox":{"write":["."]}}}]}`
+	dir := folder(t, "do", shell, "policy.json", config, "rules.json", `["do"]`)
+	sh(t, dir, "git init -q")
+	cmd := harness.Command(t, "mcp-filter", "-allow", "rules.json", "--", "mcp-exec", "-config", "policy.json", "-audit", "audit.jsonl")
+	cmd.Dir = dir
+	s := harness.Start(t, cmd)
+	harness.Want(t, call(s, "do", `{"script":"git init -q new && echo made >new/file && cat new/file"}`), "content.0.text", "made\n")
+	for _, file := range []string{"policy.json", "rules.json", "audit.jsonl", ".git/config", ".git/hooks/pre-commit"} {
+		harness.Want(t, call(s, "do", `{"script":"echo x >>`+file+` || mv `+file+` moved"}`), "isError", "true")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -150,4 +151,21 @@ func TestConfinement(t *testing.T) {
 			harness.Want(t, call(s, "do", `{"script":"cat sub/note"}`), "content.0.text", "kept")
 		})
 	}
+}
+
+func TestNothingRunsWithoutASandbox(t *testing.T) {
+	absent := "seatbelt"
+	if runtime.GOOS == "darwin" {
+		absent = "landlock"
+	}
+	dir := folder(t, "loud", "#!/bin/sh\necho ran >\"$0.ran\"\n")
+	result := call(serve(t, dir, "-sandbox", absent, "./loud"), "loud", `{"args":["x"]}`)
+	harness.Want(t, result, "[isError,structuredContent.rule,structuredContent.argv.1]", `[true,"sandbox","x"]`)
+	harness.WantIn(t, result.Get("content.0.text").String(), "-sandbox none")
+	if _, err := os.Stat(filepath.Join(dir, "loud.ran")); err == nil {
+		t.Error("the command ran")
+	}
+	call(serve(t, dir, "-sandbox", "none", "./loud"), "loud", `{"args":["x"]}`)
+	_, err := os.Stat(filepath.Join(dir, "loud.ran"))
+	harness.Check(t, err)
 }
