@@ -36,17 +36,17 @@ func joinLines(lines []string) string {
 	var b strings.Builder
 	broken := true // the last word goes on in the next line
 	for _, l := range lines {
-		for w := range strings.FieldsSeq(l) {
-			if b.Len() > maxAboutText {
-				return b.String()
-			}
-			if !broken {
-				b.WriteByte(' ')
-			}
-			b.WriteString(strings.TrimSuffix(w, softHyphen))
-			broken = false
+		if l == "" || b.Len() > maxAboutText {
+			continue
 		}
-		broken = broken || strings.HasSuffix(l, softHyphen) || len(l) > 1 && l[len(l)-1] == '-' && isLower(l[len(l)-2])
+		if !broken {
+			b.WriteByte(' ')
+		}
+		broken = strings.HasSuffix(l, softHyphen) || len(l) > 1 && l[len(l)-1] == '-' && isLower(l[len(l)-2])
+		if l = clip(l, maxAboutText); strings.Contains(l, gap) {
+			l = strings.Join(strings.Fields(l), " ")
+		}
+		b.WriteString(strings.TrimSuffix(l, softHyphen))
 	}
 	return b.String()
 }
@@ -88,7 +88,7 @@ func dropTags(text string) string {
 
 func isTag(bracketed string) bool {
 	inner := strings.ToLower(bracketed[1:])
-	return isTypeTag(bracketed) || hasAnyPrefix(inner, "default:", "default ", "default=", "possible values:", "choices:", "options:", "env:", "env var:", "aliases:", "alias:")
+	return isTypeTag(bracketed) || bracketed == "[required]" || hasAnyPrefix(inner, "default:", "default ", "default=", "possible values:", "choices:", "options:", "env:", "env var:", "aliases:", "alias:")
 }
 
 func isTypeTag(w string) bool {
@@ -142,7 +142,7 @@ func (a about) preset() string {
 	if !ok || rest == "" {
 		return ""
 	}
-	if strings.Contains("\"'`", rest[:1]) {
+	if among(rest[0], "\"'`") {
 		if end := strings.IndexAny(rest[1:], strings.Replace(rest[:1], "`", "`'", 1)); end >= 0 {
 			return rest[1 : 1+end]
 		}

@@ -61,9 +61,12 @@ func (it item) encloses(l line, tail string) bool {
 }
 
 func cutItem(text string) (head, tail string) {
-	head, tail = cutColumn(text)
+	head, tail = cutColumn(strings.TrimLeft(strings.TrimPrefix(text, "*"+gap), " "))
+	if kind, rest := cutColumn(tail); kind != "" && isTypeName(nounOf(kind)) && looksLikePlaceholder(kind) {
+		tail = rest
+	}
 	if before, _, ok := strings.Cut(head, " - "); ok && strings.Count(before, " ") < maxPhrase {
-		head, tail = before, text[len(before)+1:]
+		head, tail = before, text[strings.Index(text, " - ")+1:]
 	}
 	if name, rest, ok := strings.Cut(text, ": "); ok && isKeyword(name) {
 		head, tail = name, strings.TrimSpace(rest)

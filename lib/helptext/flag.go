@@ -26,10 +26,10 @@ func startsWithFlag(s string) bool {
 		return false
 	}
 	if s[1] == '-' {
-		return len(s) > 2 && (isAlnum(s[2]) || strings.Contains("[({", s[2:3]))
+		return len(s) > 2 && (isAlnum(s[2]) || among(s[2], "[({"))
 	}
-	if strings.Contains("?#@.:%!", s[1:2]) {
-		return len(s) == 2 || strings.Contains(" ,|]", s[2:3])
+	if among(s[1], "?#@.:%!") {
+		return len(s) == 2 || among(s[2], " ,|]")
 	}
 	return isAlnum(s[1]) || s[1] == '<' || strings.HasPrefix(s, "-[no")
 }
@@ -78,8 +78,8 @@ func flagLen(w string) int {
 		return 2
 	}
 	for n < len(w) {
-		inner := strings.Contains(".:", w[n:n+1]) && n+1 < len(w) && isAlnum(w[n+1]) && !isCapitals(w[n:])
-		if !isAlnum(w[n]) && !strings.Contains("-_+", w[n:n+1]) && !inner {
+		inner := among(w[n], ".:") && n+1 < len(w) && isAlnum(w[n+1]) && !isCapitals(w[n:])
+		if !isAlnum(w[n]) && !among(w[n], "-_+") && !inner {
 			break
 		}
 		n++
@@ -98,7 +98,7 @@ func (s *spelling) readSuffix(suffix string) bool {
 	case strings.HasPrefix(suffix, "[ "):
 		s.take(Optional, Separate, strings.TrimSuffix(suffix[2:], "]"))
 	case suffix[0] == '=':
-		if inner, bracket := unwrap(suffix[1:]); bracket == '[' && isLiteral(inner) {
+		if inner, bracket := unwrap(suffix[1:]); bracket == '[' && isLiteral(strings.Trim(inner, "<>")) {
 			s.take(Optional, Equals, inner)
 			break
 		}
@@ -110,7 +110,7 @@ func (s *spelling) readSuffix(suffix string) bool {
 		}
 	case suffix[0] == '<' || suffix[0] == '{' || suffix == "#":
 		s.take(Required, Glued, suffix)
-	case len(suffix) > 1 && strings.Contains(":,", suffix[:1]) && looksLikePlaceholder(suffix[1:]):
+	case len(suffix) > 1 && among(suffix[0], ":,") && looksLikePlaceholder(suffix[1:]):
 		if !s.short() {
 			s.flag, suffix = s.flag+suffix[:1], suffix[1:]
 		}
@@ -141,7 +141,7 @@ func (s *spelling) take(value Value, attach Attach, placeholder string) {
 
 // isSample reports whether s is a quoted text or a quantity, not a name for one.
 func isSample(s string) bool {
-	if len(s) >= 2 && strings.Contains(`"'`, s[:1]) && s[0] == s[len(s)-1] {
+	if len(s) >= 2 && among(s[0], `"'`) && s[0] == s[len(s)-1] {
 		return !looksLikePlaceholder(unquote(s))
 	}
 	digits := strings.TrimPrefix(s, "-")
@@ -167,6 +167,8 @@ func (s *spelling) addWord(w string) {
 		s.take(Required, Separate, w)
 	case s.value != None:
 		s.placeholders = append(s.placeholders, w)
+	case len(w) > 1 && w[0] == '=':
+		s.take(Required, Equals, w[1:])
 	case bracket == '[' && strings.HasPrefix(inner, "="):
 		s.take(Optional, Equals, inner[1:])
 	case bracket == '[' && !strings.Contains(inner, "|"):

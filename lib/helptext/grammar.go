@@ -11,12 +11,13 @@ type term struct {
 	group    [][]term // the alternatives in a group; nil for a word
 	optional bool
 	repeats  bool
+	aliases  bool // the alternatives are names of one option
 }
 
-// parseTerms reads a sequence. One with bars in it becomes a single group,
-// except at the top, where a bar parts only its two neighbours.
-func parseTerms(text string, depth int) []term {
-	alternatives := parseAlternatives(text, depth)
+// parseTerms reads a form. A bar outside brackets offers what follows it in
+// place of the one term before it.
+func parseTerms(text string) []term {
+	alternatives := parseAlternatives(text, 0)
 	terms := alternatives[0]
 	for _, next := range alternatives[1:] {
 		if len(terms) == 0 || len(next) == 0 {
@@ -34,9 +35,14 @@ func parseTerms(text string, depth int) []term {
 
 func parseAlternatives(text string, depth int) [][]term {
 	alternatives := [][]term{nil}
-	for _, w := range splitWords(strings.ReplaceAll(text, "][-", "] [-")) {
-		terms := &alternatives[len(alternatives)-1]
+	words := splitWords(strings.ReplaceAll(text, "][-", "] [-"))
+	for i := 0; i < len(words); i++ {
+		w, terms := words[i], &alternatives[len(alternatives)-1]
 		switch {
+		case namesTwice(words[i:]):
+			names := [][]term{{parseTerm(w.text, depth)}, {parseTerm(words[i+2].text, depth)}}
+			*terms = append(*terms, term{text: w.text, group: names, aliases: true})
+			i += 2
 		case w.text == "|" || w.text == "or" && depth > 0:
 			alternatives = append(alternatives, nil)
 		case oneOf(w.text, "... [...] .. ....") && len(*terms) > 0:
@@ -48,12 +54,30 @@ func parseAlternatives(text string, depth int) [][]term {
 	return alternatives
 }
 
+// namesTwice reports whether words start with a short flag and its long name,
+// as in "-o|--output" and "-p | --paginate".
+func namesTwice(words []word) bool {
+	if len(words) < 3 || !oneOf(words[1].text, "| , /") {
+		return false
+	}
+	short, long := words[0].text, words[2].text
+	tight := words[1].at == words[0].at+len(short)
+	if len(long) == 2 {
+		short, long = long, short
+	}
+	return len(short) == 2 && startsWithFlag(short) && startsWithFlag(long) && long[1] == '-' &&
+		(tight || strings.EqualFold(short[1:], long[2:3]))
+}
+
 func parseTerm(w string, depth int) term {
 	var t term
 	for _, mark := range []string{ellipsis, "..", "[...]", "*"} {
 		if name, ok := strings.CutSuffix(w, mark); ok && name != "" && !strings.HasSuffix(name, ",") {
 			w, t.repeats = name, true
 		}
+	}
+	if letters, bracket := unwrap(strings.TrimPrefix(w, "-")); w[0] == '-' && bracket == '[' && isLiteral(letters) {
+		w = "-" + letters
 	}
 	t.text = w
 	inner, bracket := unwrap(w)
@@ -80,7 +104,7 @@ func (t term) hasFlag() bool {
 // onlyFlags reports whether t is a flag or a choice of them, as in "(-c | -C)".
 func (t term) onlyFlags() bool {
 	for _, terms := range t.group {
-		if len(terms) != 1 || !terms[0].isFlag() {
+		if len(terms) != 1 || !terms[0].isFlag() && !terms[0].aliases {
 			return false
 		}
 	}

@@ -6,11 +6,12 @@
 //
 //   - lines.go renders colours, overstrike, tabs and frames away;
 //   - sections.go finds the headings and what they announce;
-//   - usage.go finds the usage forms, grammar.go parses them, and synopsis.go
-//     and operands.go draw options and positionals from them;
-//   - table.go finds the rows of option tables, spec.go and flag.go parse the
-//     flags in a row, and options.go sorts them into options;
-//   - commands.go reads the lists that are left;
+//   - usage.go finds the usage forms, grammar.go parses them, and synopsis.go,
+//     cluster.go and operands.go draw options and positionals from them;
+//   - table.go finds the rows of option tables, columns.go parts their flags
+//     from their descriptions, spec.go and flag.go parse the flags, and
+//     options.go sorts them into options, by the conventions in style.go;
+//   - commands.go reads the lists that are left, and hints.go the prose;
 //   - about.go and infer.go draw types, choices and defaults from descriptions.
 //
 // Where the text leaves doubt, the model errs towards accepting more: a string
@@ -23,6 +24,9 @@ import (
 	"slices"
 	"strings"
 )
+
+// MaxText is how many bytes of a text are read. The longest manuals have half as many.
+const MaxText = 4 << 20
 
 // Parse reads the help text of the command called name, which for a
 // subcommand is several words. Colour codes and overstrike are ignored. Text
@@ -87,7 +91,7 @@ func parse(name, text string, source Source) *Command {
 }
 
 func newDocument(name, text string, source Source) *document {
-	d := &document{name: strings.Fields(name), source: source, lines: splitLines(text)}
+	d := &document{name: strings.Fields(name), source: source, lines: splitLines(clip(text, MaxText))}
 	if len(d.name) > 0 {
 		d.name[0] = path.Base(d.name[0])
 	}

@@ -97,6 +97,9 @@ func (d *document) moreCommands() []string {
 func (d *document) description() string {
 	seen := 0
 	for i, l := range d.lines {
+		if l.role == optionLine {
+			break
+		}
 		if l.role != prose {
 			continue
 		}
@@ -141,7 +144,7 @@ func (d *document) isSummary(text string) bool {
 		return w != "" && isDigit(w[0]) && strings.Contains(w, ".")
 	})
 	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion && !isComplaint(text) &&
-		!containsAny(text, "://", "@", "--help", " [-", " -- ") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
+		!containsAny(text, "://", "@", "--help", " [-", " -- ", "free software", "WARRANTY") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
 		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note")
 }
 

@@ -64,7 +64,7 @@ func (c *Command) absorbUsage(other *Command) {
 
 // isOrdinaryUse reports whether a usage form is not that of a mode which a flag selects.
 func isOrdinaryUse(form string) bool {
-	return !slices.ContainsFunc(parseTerms(form, 0), func(t term) bool { return t.isFlag() && strings.HasPrefix(t.text, "--") })
+	return !slices.ContainsFunc(parseTerms(form), func(t term) bool { return t.isFlag() && strings.HasPrefix(t.text, "--") })
 }
 
 // An optionSet gathers options so that each flag belongs to one of them.
@@ -149,6 +149,8 @@ func (o *Option) absorb(other Option) {
 			o.Flags = append(o.Flags, flag)
 		}
 	}
+	// A flag that is merely named, with no word about it, denies no value.
+	merelyNamed := other.Value == None && other.Description == "" && o.Description != ""
 	o.Description = cmp.Or(o.Description, other.Description)
 	o.Default = cmp.Or(o.Default, other.Default)
 	o.Repeatable = o.Repeatable || other.Repeatable
@@ -161,7 +163,7 @@ func (o *Option) absorb(other Option) {
 	default:
 		o.absorbValue(other)
 	}
-	if o.Value != other.Value {
+	if o.Value != other.Value && !merelyNamed {
 		o.Value = Optional
 	}
 }
@@ -184,5 +186,9 @@ func (o *Option) absorbValue(other Option) {
 	}
 	if len(o.Placeholders) == 1 && o.Placeholders[0] == "" {
 		o.Placeholders = other.Placeholders
+	}
+	// The row for "--style=WORD" says more of the option than that for "--style=plain".
+	if other.Source == o.Source && isKeyword(o.Placeholders[0]) && isCapitals(other.Placeholders[0]) {
+		o.Placeholders, o.Description = other.Placeholders, cmp.Or(other.Description, o.Description)
 	}
 }

@@ -135,7 +135,7 @@ func mainPart(placeholder string) string {
 // usage line, those lists are all that is known.
 func (d *document) describeOperands(c *Command, items []item) {
 	for _, it := range items {
-		terms := parseTerms(it.head, 0)
+		terms := parseTerms(it.head)
 		if it.in.topic != aboutOperands || len(terms) == 0 {
 			continue
 		}

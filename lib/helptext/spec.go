@@ -62,7 +62,7 @@ func (r *specReader) next() int {
 	switch {
 	case startsWithFlag(w):
 		return r.flag(w)
-	case isSeparator(w) && (len(r.words) == 1 && w == "," || opensFlag(r.peek(1)) || isSeparator(r.peek(1))):
+	case isSeparator(w) && (len(r.words) == 1 && oneOf(w, ", |") || opensFlag(r.peek(1)) || isSeparator(r.peek(1))):
 		r.joint, r.listed = w, true
 		return 1
 	case opensFlag(w):
@@ -76,6 +76,9 @@ func (r *specReader) next() int {
 	case oneOf(w, "; {} +") && r.last().value != None: // what ends a list of words
 		r.last().variadic = true
 		return 1
+	case w == "=" && looksLikePlaceholder(r.peek(1)):
+		r.addWord(w + r.peek(1))
+		return 2
 	case looksLikePlaceholder(w):
 		return r.placeholder(w)
 	}
@@ -108,7 +111,7 @@ func (r *specReader) flag(w string) int {
 	}
 	if len(found) > 0 && len(r.spellings) > 0 {
 		opposite := r.joint == "/" && !r.last().short() && !found[0].short()
-		found[0].unrelated = opposite || r.joint == "and"
+		found[0].unrelated = opposite || r.joint == "and" || r.joint == "|" && r.last().short() == found[0].short()
 	}
 	r.current, r.joint = len(r.spellings), ""
 	r.spellings = append(r.spellings, found...)
@@ -194,7 +197,7 @@ func (r *specReader) plainWords() int {
 	if s.value != None && r.phrase == maxPhrase && (oneOf(first, "in or") || strings.HasPrefix(s.placeholders[0], "'")) {
 		return len(r.words) // more about the same value
 	}
-	if s.attach == Equals && r.phrase < maxPhrase || oneOf(first, functionWords) && len(r.words) > 1 || oneOf(first, "- -- : #") {
+	if s.attach == Equals && r.phrase < maxPhrase || oneOf(first, functionWords) && len(r.words) > 1 || oneOf(first, "- -- : # ignored deprecated obsolete") {
 		return 0
 	}
 	var phrase []string
@@ -223,7 +226,8 @@ func (r *specReader) plainWords() int {
 // wordBeforeSentence takes the "file" of "-o file Write the result".
 func (r *specReader) wordBeforeSentence() int {
 	w := r.words[0].text
-	if r.last().value != None || !isKeyword(w) || !(oneOf(r.peek(1), "- -- :") || isTitle(r.peek(1)) && isValueNoun(w)) {
+	sentenceFollows := oneOf(r.peek(1), "- -- :") || isTitle(r.peek(1)) && isValueNoun(w)
+	if r.last().value != None || !isKeyword(w) || !sentenceFollows {
 		return 0
 	}
 	r.addWord(w)

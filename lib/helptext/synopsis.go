@@ -60,21 +60,6 @@ func (s *synopsis) readFragments(fragments [][]term) {
 	}
 }
 
-// hasWordFlags reports whether several single-dash flags cannot be clusters.
-func hasWordFlags(forms [][]term) bool {
-	words := 0
-	for _, terms := range forms {
-		for _, t := range terms {
-			w := strings.Trim(t.text, "[] ")
-			flag := firstWord(w)
-			if len(flag) > 3 && flag[0] == '-' && isKeyword(flag[1:]) && (flag != w && !strings.Contains(w, "|") || repeatsLetter(flag[1:])) {
-				words++
-			}
-		}
-	}
-	return words > 1
-}
-
 // sequence records the options among terms, and returns the operands.
 func (s *synopsis) sequence(terms []term, ctx context) []operand {
 	var operands []operand
@@ -120,8 +105,11 @@ func (s *synopsis) group(t term, ctx context) []operand {
 	if name, ok := t.phrase(); ok {
 		return []operand{{text: name, optional: ctx.optional, repeats: ctx.repeats || t.group[0][len(t.group[0])-1].repeats}}
 	}
+	if t.listsValues() {
+		t.group = t.group[:1]
+	}
 	var best []operand
-	fewest, repeats, before := -1, false, len(s.options)
+	fewest, repeats := -1, false
 	for _, terms := range t.group {
 		operands := s.sequence(terms, ctx)
 		if len(operands) > len(best) {
@@ -136,9 +124,6 @@ func (s *synopsis) group(t term, ctx context) []operand {
 		best[i].optional = best[i].optional || i >= fewest
 		best[i].repeats = best[i].repeats || repeats && len(best) == 1
 	}
-	if len(t.group) == 2 && len(s.options) == before+2 {
-		s.pairUp()
-	}
 	return best
 }
 
@@ -149,23 +134,19 @@ func (t term) phrase() (string, bool) {
 	}
 	words := t.group[0]
 	plain := !slices.ContainsFunc(words, func(w term) bool { return !isLiteral(w.text) })
+	if plain && slices.ContainsFunc(words, func(w term) bool { return oneOf(w.text, functionWords) }) {
+		at := slices.IndexFunc(words, func(w term) bool { return oneOf(w.text, pathNouns) })
+		return words[max(at, 0)].text, true
+	}
 	first, last := strings.ToLower(words[0].text), strings.ToLower(words[len(words)-1].text)
 	isNoun := oneOf(last, pathNouns+" name") || strings.HasSuffix(last, "s") && !mentions(last, "args arguments")
 	return t.text, plain && stem(first) != stem(last) && isNoun && !isCommandNoun(first)
 }
 
-// pairUp makes one option of the last two, if they read "-p | --paginate".
-func (s *synopsis) pairUp() {
-	n := len(s.options)
-	a, b := s.options[n-2].names, s.options[n-1].names
-	short, long := a[0], b[0]
-	if long.short() {
-		short, long = long, short
-	}
-	if short.short() && strings.HasPrefix(long.flag, "--") && strings.EqualFold(short.flag[1:], long.flag[2:3]) {
-		s.options[n-2].names = append(a, b...)
-		s.options = s.options[:n-1]
-	}
+// listsValues reports whether t reads "[-t one | two | three]".
+func (t term) listsValues() bool {
+	return len(t.group) > 2 && len(t.group[0]) == 2 && t.group[0][0].isFlag() &&
+		!slices.ContainsFunc(t.group[1:], func(terms []term) bool { return len(terms) != 1 || !isKeyword(terms[0].text) })
 }
 
 // flags records the flag, or choice of flags, t. It returns how many of the
@@ -175,8 +156,12 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 	if choices == nil {
 		choices = [][]term{{t}}
 	}
-	used := 0
+	used, before := 0, len(s.options)
 	for _, choice := range choices {
+		if choice[0].aliases {
+			used = max(used, s.flags(choice[0], following, ctx, leads))
+			continue
+		}
 		spellings, clustered := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
 		for _, sp := range spellings {
 			n := 0
@@ -191,6 +176,10 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), s.under})
 			used = max(used, n)
 		}
+	}
+	if t.aliases && len(s.options) > before+1 {
+		s.options[before].names = append(s.options[before].names, s.options[before+1].names...)
+		s.options = slices.Delete(s.options, before+1, before+2)
 	}
 	return used
 }
@@ -215,73 +204,6 @@ func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int 
 		return 0
 	}
 	return 1
-}
-
-// spell reads a flag word of a usage form, which may be a cluster of letters.
-func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, clustered bool) {
-	spellings, _ = parseFlag(w)
-	letters := w[1:]
-	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil || s.style.wordFlags {
-		return spellings, false
-	}
-	if len(spellings) == 1 && isGluedName(w) {
-		spellings[0].flag = w[:2]
-		spellings[0].take(Required, Glued, w[2:])
-		return spellings, false
-	}
-	if !s.isCluster(letters, hasValue) {
-		return spellings, false
-	}
-	return cluster(letters), true
-}
-
-// cluster gives the short flags that a run of letters stands for.
-func cluster(letters string) []spelling {
-	var spellings []spelling
-	for i := range len(letters) {
-		if flag := "-" + letters[i:i+1]; startsWithFlag(flag) {
-			spellings = append(spellings, spelling{flag: flag, value: None})
-		}
-	}
-	return spellings
-}
-
-func (s *synopsis) isCluster(letters string, hasValue bool) bool {
-	known := 0
-	for i := range len(letters) {
-		if s.table.byFlag["-"+letters[i:i+1]] != nil {
-			known++
-		}
-	}
-	switch {
-	case strings.ContainsAny(letters, "-_") || oneOf(letters, "help version"):
-		return false
-	case strings.ToLower(letters) != letters && !isTitle(letters) || strings.ContainsAny(letters, "0123456789"):
-		return !hasValue || known == len(letters)
-	case repeatsLetter(letters) || hasValue:
-		return false
-	}
-	return known == len(letters) || slices.IsSorted([]byte(strings.ToLower(letters))) || !isPronounceable(letters)
-}
-
-func repeatsLetter(s string) bool {
-	for i := range len(s) {
-		if strings.IndexByte(s, s[i]) < i {
-			return true
-		}
-	}
-	return false
-}
-
-// isPronounceable reports whether s has enough vowels to be a word.
-func isPronounceable(s string) bool {
-	vowels := 0
-	for _, r := range s {
-		if strings.ContainsRune("aeiou", r) {
-			vowels++
-		}
-	}
-	return len(s) > 2 && vowels*4 >= len(s)
 }
 
 // noteScope records a group of the shape "[NAME options] [-f] NAME".

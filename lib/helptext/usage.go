@@ -76,7 +76,7 @@ func (d *document) usageBlock(start int, first string) (forms []string, end int)
 			forms, margin = append(forms, withoutRemark(text)), l.indent
 		case len(forms) > 0 && adjacent && d.at(end-1).role == usageLine && d.continuesForm(forms[len(forms)-1], l, margin):
 			forms[len(forms)-1] += " " + withoutRemark(l.text)
-		case d.manual:
+		case d.manual, adjacent && l.text[0] == '(' && strings.HasSuffix(l.text, ")"):
 			continue
 		default:
 			return forms, end
@@ -124,7 +124,7 @@ func (d *document) continuesForm(form string, l line, margin int) bool {
 	switch {
 	case isSentence(l.text) || isTitle(l.text) || l.text[0] == '(' && !strings.ContainsAny(l.text, "|<"):
 		return false
-	case strings.Contains("[({|<", l.text[:1]):
+	case among(l.text[0], "[({|<"):
 		return true
 	case startsWithFlag(l.text):
 		return d.manual || l.indent > margin && remark == "" && parseSpec(l.text, 1).rest == ""
@@ -160,7 +160,7 @@ func (d *document) arguments(forms []string) [][]term {
 		if _, piped, ok := strings.Cut(form, " | "); ok && d.isProgram(firstWord(piped)) && !d.isProgram(firstWord(form)) {
 			form = piped
 		}
-		terms := withoutProse(parseTerms(form, 0))
+		terms := withoutProse(parseTerms(form))
 		if len(terms) == 0 {
 			continue
 		}
@@ -212,7 +212,7 @@ func (d *document) findFragments() [][]term {
 	var fragments [][]term
 	for i, l := range d.lines {
 		if l.role == prose && !d.manual && l.in.topic != aboutExamples && isFragment(l.text) {
-			fragments = append(fragments, parseTerms(clip(l.text, maxForm), 0))
+			fragments = append(fragments, parseTerms(clip(l.text, maxForm)))
 			d.lines[i].role = usageLine
 		}
 	}

@@ -75,7 +75,7 @@ func bracketEnds(s string) []int {
 // unwrap takes off the brackets that enclose all of s, and returns the opening
 // one, or 0 when there are none.
 func unwrap(s string) (inner string, bracket byte) {
-	if len(s) < 2 || !strings.Contains(openers, s[:1]) || bracketEnds(s)[0] != len(s)-1 {
+	if len(s) < 2 || !among(s[0], openers) || bracketEnds(s)[0] != len(s)-1 {
 		return s, 0
 	}
 	return strings.TrimSpace(s[1 : len(s)-1]), s[0]
@@ -138,6 +138,9 @@ func hasAnyPrefix(s string, prefixes ...string) bool {
 	return false
 }
 
+// among reports whether c is one of the bytes of set.
+func among(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
+
 func isLower(c byte) bool  { return c >= 'a' && c <= 'z' }
 func isUpper(c byte) bool  { return c >= 'A' && c <= 'Z' }
 func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
@@ -155,7 +158,7 @@ func isTitle(s string) bool { return len(s) > 1 && isUpper(s[0]) && isLower(s[1]
 // isLiteral reports whether s could be typed as it stands: a name or a number.
 func isLiteral(s string) bool {
 	for i := range len(s) {
-		if !isAlnum(s[i]) && (i == 0 || !strings.Contains("-_.+", s[i:i+1])) {
+		if !isAlnum(s[i]) && (i == 0 || !among(s[i], "-_.+")) {
 			return false
 		}
 	}
