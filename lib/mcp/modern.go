@@ -90,3 +90,27 @@ func Answer(request *rpc.Message, result string) *rpc.Message {
 	}
 	return request.Reply(result)
 }
+
+// AnswerList is [Answer] with all of a list on one page. Meta is JSON text, or
+// "". The entries may come to megabytes, and are copied once.
+func AnswerList(request *rpc.Message, list List, entries []string, meta string) *rpc.Message {
+	empty := Answer(request, raw.Object("_meta", meta, list.Member, "[]")).Text
+	at := strings.LastIndexByte(empty, ']')
+	parts := append(make([]string, 0, 2*len(entries)+2), empty[:at])
+	for i, entry := range entries {
+		if i > 0 {
+			parts = append(parts, ",")
+		}
+		parts = append(parts, entry)
+	}
+	return rpc.Parse(strings.Join(append(parts, empty[at:]), ""))
+}
+
+// CheckOnePage returns the error for a request that has a cursor into a list
+// that has only one page, and otherwise nil.
+func CheckOnePage(request *rpc.Message) error {
+	if raw.String(request.Params, "cursor") != "" {
+		return rpc.Errorf(rpc.CodeInvalidParams, "unknown cursor: this list has one page")
+	}
+	return nil
+}
