@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"mcpipe/lib/mcp"
+	"mcpipe/lib/rank"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
@@ -29,6 +30,8 @@ type Catalog struct {
 	// Fixed defines the tools about servers, which no rule judges either. Each
 	// carries [Key], and shows only the real tools that [Visible] admits.
 	Fixed []string
+	// Indexes, if not nil, returns the [Index] of each run of Tools, in order.
+	Indexes func() []rank.Index
 
 	once   sync.Once
 	byName map[string]*Tool
@@ -58,7 +61,7 @@ type layout struct {
 // answer returns the response to a tools/list: folded, or flat if that was asked for.
 func (c *Catalog) answer(request *rpc.Message) *rpc.Message {
 	if raw.Get(request.Params, "_meta", Key) == "true" {
-		return mcp.Answer(request, c.flat())
+		return c.flat(request)
 	}
 	listed := slices.Concat(definitions(), c.Fixed)
 	for _, tool := range c.Tools {
@@ -66,10 +69,10 @@ func (c *Catalog) answer(request *rpc.Message) *rpc.Message {
 			listed = append(listed, tool.Definition)
 		}
 	}
-	return mcp.Answer(request, raw.Object("tools", raw.Array(listed...)))
+	return mcp.AnswerList(request, mcp.Tools, listed, "")
 }
 
-func (c *Catalog) flat() string {
+func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
 	l := layout{Contexts: map[string][]string{}}
 	for _, fixed := range c.Fixed {
 		l.Fixed = append(l.Fixed, json.RawMessage(fixed))
@@ -84,7 +87,7 @@ func (c *Catalog) flat() string {
 			l.Contexts[tool.Context] = append(l.Contexts[tool.Context], tool.Name)
 		}
 	}
-	return raw.Object("_meta", raw.Object(Key, raw.Marshal(l)), "tools", raw.Array(all...))
+	return mcp.AnswerList(request, mcp.Tools, all, raw.Object(Key, raw.Marshal(l)))
 }
 
 // arrange makes a Catalog of those definitions of a flat list that rules have left.

@@ -31,7 +31,7 @@ type folder struct {
 	source Source
 
 	latest   atomic.Pointer[Catalog]
-	searcher Searcher
+	searcher searcher
 	waiting  rpc.Calls[struct{}]           // requests that wait for the source
 	watched  rpc.Calls[func(*rpc.Message)] // requests passed on, with who takes the response
 }
@@ -99,8 +99,8 @@ func (f *folder) consult(m *rpc.Message, name string, then func(*Catalog)) {
 }
 
 func (f *folder) list(m *rpc.Message) {
-	if raw.String(m.Params, "cursor") != "" {
-		f.Client.Send(m.Fail(rpc.Errorf(rpc.CodeInvalidParams, "unknown cursor: this list has one page")))
+	if err := mcp.CheckOnePage(m); err != nil {
+		f.Client.Send(m.Fail(err))
 		return
 	}
 	f.consult(m, "", func(c *Catalog) { f.Client.Send(c.answer(m)) })

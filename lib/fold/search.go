@@ -9,24 +9,24 @@ import (
 	"mcpipe/lib/raw"
 )
 
-// A Searcher keeps its index for as long as it is given the same tools. The
-// zero Searcher is ready, and it is safe for concurrent use.
-type Searcher struct {
+// A searcher keeps its index for as long as it is given the same tools.
+type searcher struct {
 	mu    sync.Mutex
 	tools []Tool
-	index *rank.Index
+	index rank.Index
 }
 
-// Search returns up to limit of the tools that fit query, best first. A tool of
+// search returns up to limit of the tools that fit query, best first. A tool of
 // that very name comes before all, and an empty query takes them in order.
-func (s *Searcher) Search(tools []Tool, query string, limit int) Found {
+func (s *searcher) search(c *Catalog, query string, limit int) Found {
+	tools := c.Tools
 	var best []int
 	if query = strings.TrimSpace(query); query == "" || query == "*" {
 		for i := range min(limit, len(tools)) {
 			best = append(best, i)
 		}
 	} else {
-		best = s.indexOf(tools).Search(query, limit)
+		best = rank.Search(s.indexes(c), query, limit)
 	}
 	if exact := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == query }); exact >= 0 {
 		best = slices.Insert(slices.DeleteFunc(best, func(i int) bool { return i == exact }), 0, exact)
@@ -38,15 +38,23 @@ func (s *Searcher) Search(tools []Tool, query string, limit int) Found {
 	return found
 }
 
-func (s *Searcher) indexOf(tools []Tool) *rank.Index {
+func (s *searcher) indexes(c *Catalog) []rank.Index {
+	if c.Indexes != nil {
+		return c.Indexes()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	same := func(a, b Tool) bool { return a.Definition == b.Definition && a.Context == b.Context }
-	if s.index == nil || !slices.EqualFunc(s.tools, tools, same) {
-		s.index = rank.New(len(tools), func(i int) rank.Document { return tools[i].document() })
+	if s.index == nil || !slices.EqualFunc(s.tools, c.Tools, same) {
+		s.index = Index(c.Tools)
 	}
-	s.tools = tools
-	return s.index
+	s.tools = c.Tools
+	return []rank.Index{s.index}
+}
+
+// Index makes tools ready for searching.
+func Index(tools []Tool) rank.Index {
+	return rank.New(len(tools), func(i int) rank.Document { return tools[i].document() })
 }
 
 func (t Tool) document() rank.Document {

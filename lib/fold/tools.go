@@ -61,7 +61,7 @@ func (f *folder) search(m *rpc.Message) {
 		return
 	}
 	f.consult(m, "", func(c *Catalog) {
-		f.answer(m, mcp.Structured(f.searcher.Search(c.Tools, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))))
+		f.answer(m, mcp.Structured(f.searcher.search(c, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))))
 	})
 }
 
@@ -82,7 +82,7 @@ func (f *folder) lookUp(m *rpc.Message, then func(*Tool)) {
 			return
 		}
 		hint := "search_tools finds those that exist"
-		if near := f.searcher.Search(c.Tools, name, 1).Tools; len(near) > 0 {
+		if near := f.searcher.search(c, name, 1).Tools; len(near) > 0 {
 			hint = "the nearest is " + near[0].Name + ", and search_tools finds others"
 		}
 		f.answer(m, mcp.Failure(fmt.Errorf("unknown tool %.200q; %s", name, hint)))

@@ -10,23 +10,8 @@ import (
 	"slices"
 )
 
-// A Document is what is known of one tool.
-type Document struct {
-	Name       string
-	Summary    string // the first sentence of its description
-	Details    string // the rest
-	Parameters string // their names, descriptions and choices
-	Context    string // what its server is for
-}
-
-const fields = 5
-
-func (d Document) texts() [fields]string {
-	return [...]string{d.Name, d.Summary, d.Details, d.Parameters, d.Context}
-}
-
 // weights are in the order of [Document.texts].
-var weights = [fields]float32{2, 1.5, 0.6, 0.4, 0.5}
+var weights = [fields]float32{3, 1.5, 0.6, 0.4, 0.5}
 
 const (
 	saturation    = 2.0 // BM25's k1
@@ -34,132 +19,113 @@ const (
 	synonymWeight = 0.5
 )
 
-// An Index is a set of documents, ready for searching. It is safe for concurrent use.
-type Index struct {
-	terms    map[string]int32 // stem to its place in postings
-	postings [][]posting      // by rising document
-	norms    [][fields]float32
-}
-
-// A posting is how often a term is in one field of one document.
-type posting struct {
-	document int32
-	field    uint8
-	count    uint8
-}
-
-// New indexes n documents.
-func New(n int, document func(i int) Document) *Index {
-	x := &Index{terms: map[string]int32{}, norms: make([][fields]float32, n)}
-	known := map[string][]int32{} // most words recur, and stemming is the slow part
-	for i := range n {
-		for field, text := range document(i).texts() {
-			for word := range words(text) {
-				terms, ok := known[word]
-				if !ok {
-					terms = x.intern(stems(word))
-					known[word] = terms
-				}
-				for _, term := range terms {
-					x.count(term, posting{document: int32(i), field: uint8(field), count: 1})
-				}
-				x.norms[i][field] += float32(len(terms))
-			}
-		}
-	}
-	x.normalize()
-	return x
-}
-
-func (x *Index) intern(stems []string) []int32 {
-	terms := make([]int32, len(stems))
-	for i, stem := range stems {
-		term, ok := x.terms[stem]
-		if !ok {
-			term = int32(len(x.postings))
-			x.terms[stem], x.postings = term, append(x.postings, nil)
-		}
-		terms[i] = term
-	}
-	return terms
-}
-
-func (x *Index) count(term int32, p posting) {
-	list := x.postings[term]
-	if n := len(list) - 1; n < 0 || list[n].document != p.document || list[n].field != p.field {
-		x.postings[term] = append(list, p)
-	} else if list[n].count < math.MaxUint8 {
-		list[n].count++
-	}
-}
-
-// normalize turns the length of each field into what one word in it is worth.
-func (x *Index) normalize() {
-	for field := range fields {
-		var total, filled float32
-		for _, lengths := range x.norms {
-			total += lengths[field]
-			filled += min(lengths[field], 1)
-		}
-		mean := max(total, 1) / max(filled, 1)
-		for i := range x.norms {
-			x.norms[i][field] = weights[field] / (1 - lengthEffect + lengthEffect*x.norms[i][field]/mean)
-		}
-	}
-}
-
-// Search returns the numbers of the documents that fit query best, best first.
-// Each shares at least a word or a synonym with it.
-func (x *Index) Search(query string, limit int) []int {
-	scores, best := make([]float32, len(x.norms)), make([]float32, len(x.norms))
-	for _, stem := range queryStems(query) {
-		// A word earns only its best match, however many of its synonyms are there.
-		rarity := x.rarity(stem)
-		x.match(stem, rarity, best)
-		for _, synonym := range synonyms()[stem] {
-			x.match(synonym, synonymWeight*min(rarity, x.rarity(synonym)), best)
-		}
+// Search returns the documents that fit query best, best first. They are
+// numbered on from one index to the next, and rank as they would in a single
+// one. Each shares at least a word or a synonym with the query.
+func Search(indexes []Index, query string, limit int) []int {
+	c := newCorpus(indexes)
+	scores, best := make([]float32, c.size), make([]float32, c.size)
+	for _, t := range parseQuery(query) {
+		c.match(t, best)
 		for i, score := range best {
 			scores[i] += score
 		}
 		clear(best)
 	}
 	var found []int
+	better := func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) }
+	cut := func() {
+		slices.SortFunc(found, better)
+		found = found[:min(limit, len(found))]
+	}
+	floor := float32(0)
 	for i, score := range scores {
-		if score > 0 {
-			found = append(found, i)
+		if score > floor {
+			if found = append(found, i); len(found)/2 > limit && limit > 0 {
+				cut()
+				floor = scores[found[limit-1]]
+			}
 		}
 	}
-	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
-	return found[:min(limit, len(found))]
+	cut()
+	return found
 }
 
-func (x *Index) list(stem string) []posting {
-	if term, ok := x.terms[stem]; ok {
-		return x.postings[term]
+// A corpus is some indexes, taken as one.
+type corpus struct {
+	indexes []Index
+	size    int
+	means   [fields]float32 // the length of each field, where it is not empty
+	hits    []hit           // room for [corpus.match]
+}
+
+// A hit is a document that has a term.
+type hit struct {
+	document  int32
+	frequency float32 // weighted by field and by length
+}
+
+func newCorpus(indexes []Index) *corpus {
+	c := &corpus{indexes: indexes}
+	var totals, filled [fields]float64
+	for _, x := range indexes {
+		for document := range x.documents() {
+			for field := range fields {
+				if length := x.length(document, field); length > 0 {
+					totals[field] += float64(length)
+					filled[field]++
+				}
+			}
+		}
+		c.size += x.documents()
 	}
-	return nil
+	for field := range fields {
+		c.means[field] = float32(max(totals[field], 1) / max(filled[field], 1))
+	}
+	return c
 }
 
-// rarity is the inverse document frequency of stem.
-func (x *Index) rarity(stem string) float32 {
-	holders, last := 0.0, int32(-1)
-	for _, p := range x.list(stem) {
-		if p.document != last {
-			holders, last = holders+1, p.document
+// lookUp adds the documents that have stem to c.hits, and returns them.
+func (c *corpus) lookUp(stem string) []hit {
+	start, first, term := len(c.hits), 0, hash(stem)
+	for _, x := range c.indexes {
+		x.find(term, func(p posting) {
+			if document := int32(first + p.document()); len(c.hits) == start || c.hits[len(c.hits)-1].document != document {
+				c.hits = append(c.hits, hit{document: document})
+			}
+			relative := x.length(p.document(), p.field()) / c.means[p.field()]
+			c.hits[len(c.hits)-1].frequency += float32(p.count()) * weights[p.field()] / (1 - lengthEffect + lengthEffect*relative)
+		})
+		first += x.documents()
+	}
+	return c.hits[start:]
+}
+
+// rarity is the inverse document frequency of a term with these hits.
+func (c *corpus) rarity(hits []hit) float32 {
+	return float32(math.Log(1 + (float64(c.size-len(hits))+0.5)/(float64(len(hits))+0.5)))
+}
+
+// match sets best to what t earns in each document: its best match alone,
+// however many of its synonyms are there.
+func (c *corpus) match(t term, best []float32) {
+	c.hits = c.hits[:0]
+	own := c.lookUp(t.stem)
+	commonest := c.rarity(own)
+	var others [][]hit
+	for _, synonym := range synonyms()[t.stem] {
+		hits := c.lookUp(synonym)
+		others, commonest = append(others, hits), min(commonest, c.rarity(hits))
+	}
+	raise := func(hits []hit, weight float32) {
+		for _, h := range hits {
+			best[h.document] = max(best[h.document], t.weight*weight*h.frequency/(h.frequency+saturation))
 		}
 	}
-	return float32(math.Log(1 + (float64(len(x.norms))-holders+0.5)/(holders+0.5)))
-}
-
-// match raises best to what stem earns in each document.
-func (x *Index) match(stem string, weight float32, best []float32) {
-	frequency, last := float32(0), int32(-1)
-	for _, p := range x.list(stem) {
-		if p.document != last {
-			frequency, last = 0, p.document
-		}
-		frequency += float32(p.count) * x.norms[last][p.field]
-		best[last] = max(best[last], weight*frequency/(frequency+saturation))
+	// A rare word for a common thing is less telling than it seems.
+	rarity := (c.rarity(own) + commonest) / 2
+	raise(own, rarity)
+	for _, hits := range others {
+		raise(hits, synonymWeight*min(rarity, c.rarity(hits)))
 	}
 }

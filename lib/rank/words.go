@@ -2,7 +2,6 @@ package rank
 
 import (
 	"iter"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,10 +9,11 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-const (
-	maxWord       = 64  // bytes; what is longer is data
-	maxQueryStems = 256 // the rest of a query is not read
-)
+// maxWord is in bytes; what is longer is data.
+const maxWord = 64
+
+// particles are the stop words that may be all that tells two tools apart.
+const particles = " on off up down out all before after "
 
 type class uint8
 
@@ -70,7 +70,7 @@ func stems(word string) []string {
 	}
 	var found []string
 	for _, part := range parts {
-		if part = strings.ToLower(part); len(part) > 1 && !english.IsStopWord(part) {
+		if part = strings.ToLower(part); len(part) > 1 && (!english.IsStopWord(part) || strings.Contains(particles, " "+part+" ")) {
 			found = append(found, english.Stem(part, true))
 		}
 	}
@@ -102,22 +102,6 @@ func grams(run string) []string {
 			found = append(found, run[previous:end])
 		}
 		previous = i
-	}
-	return found
-}
-
-// queryStems returns the distinct terms of a query.
-func queryStems(query string) []string {
-	var found []string
-	for word := range words(query) {
-		for _, stem := range stems(word) {
-			if len(found) == maxQueryStems {
-				return found
-			}
-			if !slices.Contains(found, stem) {
-				found = append(found, stem)
-			}
-		}
 	}
 	return found
 }
