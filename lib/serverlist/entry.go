@@ -40,6 +40,7 @@ func (l *loader) ownEntry(file clientconfig.File, name string, value gjson.Resul
 	ephemeral, idle := r.lifecycle(name)
 	s := r.resolve(e)
 	s.Source, s.OAuth, s.Ephemeral, s.Idle = file.Path, oauth, ephemeral, idle
+	s.AllowHTTP = r.get("allowHttp").Type == gjson.True
 	s.Tags, s.BestFor, s.Heavy = r.labels("tags"), r.labels("bestFor"), r.get("heavy").Bool()
 	return s
 }

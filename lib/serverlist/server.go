@@ -47,10 +47,11 @@ type Launch struct {
 	Env  map[string]string // laid over our own
 	Dir  string            // "" for our own
 
-	URL     string
-	SSE     bool
-	Headers map[string]string
-	OAuth   OAuth
+	URL       string
+	SSE       bool // it asks for the older transport
+	AllowHTTP bool // the URL may be plain http beyond loopback
+	Headers   map[string]string
+	OAuth     OAuth
 
 	Allowed []string // nil allows all tools
 	Blocked []string
@@ -109,7 +110,7 @@ func (r *resolver) resolve(e clientconfig.Entry) Server {
 		if e.Cwd != nil {
 			s.Dir = r.host.Abs(r.expand(e.Cwd))
 		}
-		if strings.HasPrefix(s.Argv[0], "~/") {
+		if s.Argv[0] = strings.TrimSpace(s.Argv[0]); strings.HasPrefix(s.Argv[0], "~/") {
 			s.Argv[0] = r.host.Abs(s.Argv[0])
 		}
 	}

@@ -1,0 +1,172 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/serverlist"
+	"mcpipe/lib/state"
+)
+
+// A cache file opens with a line that has its format and a checksum of the rest.
+// One that is damaged or of another format is a miss.
+func heading(format string, body []byte) string {
+	return fmt.Sprintf("%s %08x\n", format, crc32.ChecksumIEEE(body))
+}
+
+func cachePath(file string) (string, error) { return state.CachePath("catalogs", file) }
+
+// readCache returns the body of a cache file, or nil on a miss.
+func readCache(file, format string) []byte {
+	path, _ := cachePath(file)
+	data, _ := os.ReadFile(path)
+	size := len(heading(format, nil))
+	if len(data) <= size || string(data[:size]) != heading(format, data[size:]) {
+		return nil
+	}
+	return data[size:]
+}
+
+func writeCache(file, format string, body []byte) error {
+	path, err := cachePath(file)
+	if err != nil {
+		return err
+	}
+	return state.WriteFile(path, append([]byte(heading(format, body)), body...))
+}
+
+// A catalog is cached as lines, so that thousands of tools load with no parsing:
+// the facts, and then each item as its list's method, its public name if it has
+// one, its own name and its definition, with tabs between.
+const catalogFormat = "mcpipe-catalog 1"
+
+// loadCatalog returns an empty catalog on a miss.
+func loadCatalog(key string, s serverlist.Server) *catalog {
+	data := readCache(key, catalogFormat)
+	return decodeCatalog(restore(unsafe.String(unsafe.SliceData(data), len(data)), s))
+}
+
+func decodeCatalog(text string) *catalog {
+	c := &catalog{lists: map[string][]item{}}
+	first, rest, _ := strings.Cut(text, "\n")
+	if json.Unmarshal([]byte(first), &c.facts) != nil {
+		return &catalog{}
+	}
+	for line := range strings.Lines(rest) {
+		var it item
+		method, line, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		it.name, line, _ = strings.Cut(line, "\t")
+		it.original, it.definition, _ = strings.Cut(line, "\t")
+		if it.name == "" {
+			it.name = raw.String(it.original)
+		}
+		c.lists[method] = append(c.lists[method], it)
+	}
+	return c
+}
+
+func (c *catalog) encode() string {
+	var b strings.Builder
+	fmt.Fprintln(&b, raw.Marshal(c.facts))
+	for _, list := range mcp.Lists {
+		for _, it := range c.items(list) {
+			if list.Key != "name" {
+				it.name = "" // a URI may hold anything
+			}
+			fmt.Fprintf(&b, "%s\t%s\t%s\t%s\n", list.Method, it.name, it.original, it.definition)
+		}
+	}
+	return b.String()
+}
+
+// save writes a member's catalog as it is now, if it has changed.
+func (r *Registry) save(m *member) {
+	m.saving.Lock()
+	defer m.saving.Unlock()
+	r.mu.Lock()
+	c, entry, index, unsaved := m.catalog, m.entry, m.currentIndex(), m.unsaved
+	m.unsaved = false
+	r.mu.Unlock()
+	if !unsaved {
+		return
+	}
+	r.pruneOld.Do(r.prune)
+	if err := writeCache(m.key, catalogFormat, []byte(hide(c.encode(), entry))); err != nil {
+		diag.Printf("the catalog of %s is not cached: %v", m.name, err)
+	}
+	index.read(m.key + indexSuffix) // which caches it
+}
+
+// prune removes the files of entries that were edited or removed long ago.
+func (r *Registry) prune() {
+	const keepFor = 30 * 24 * time.Hour
+	r.mu.Lock()
+	members := r.members
+	r.mu.Unlock()
+	folder, _ := cachePath("")
+	files, _ := os.ReadDir(folder) // there may be none yet
+	for _, f := range files {
+		inUse := func(m *member) bool { return strings.HasPrefix(f.Name(), m.key) }
+		if info, err := f.Info(); err == nil && time.Since(info.ModTime()) > keepFor && !slices.ContainsFunc(members, inUse) {
+			os.Remove(filepath.Join(folder, f.Name()))
+		}
+	}
+}
+
+// blank surrounds the number of a value that a cache file leaves out. JSON cannot hold it.
+const blank = "\x00"
+
+// minSecret is the length below which a value is taken to be no credential.
+const minSecret = 6
+
+// private returns the entry's own values, longest first. A server may repeat any
+// of them in what it lists, and a file's key ensures that they are the same when it is read.
+func private(s serverlist.Server) []string {
+	values := slices.Clone(s.Secrets)
+	for _, word := range append([]string{s.URL}, s.Argv...) {
+		values = append(values, strings.FieldsFunc(word, func(r rune) bool { return strings.ContainsRune("=:/@?& ", r) })...)
+	}
+	for _, value := range values {
+		values = append(values, strings.Trim(raw.Quote(value), `"`))
+	}
+	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minSecret })
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(values)
+}
+
+// hide takes the entry's own values out of text.
+func hide(text string, s serverlist.Server) string {
+	var pairs []string
+	for i, value := range private(s) {
+		pairs = append(pairs, value, blank+strconv.Itoa(i)+blank)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// restore undoes [hide]. It gives "" for text that hide cannot have made.
+func restore(text string, s serverlist.Server) string {
+	if !strings.Contains(text, blank) {
+		return text
+	}
+	parts, values := strings.Split(text, blank), private(s)
+	for i := 1; i < len(parts); i += 2 {
+		n, err := strconv.ParseUint(parts[i], 10, 16)
+		if err != nil || int(n) >= len(values) {
+			return ""
+		}
+		parts[i] = values[n]
+	}
+	return strings.Join(parts, "")
+}

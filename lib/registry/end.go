@@ -1,0 +1,128 @@
+package registry
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/child"
+	"mcpipe/lib/era"
+	"mcpipe/lib/fold"
+	"mcpipe/lib/keep"
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/rules"
+)
+
+// signInTime is how long a remote member may take to start when a user may have to sign in.
+const signInTime = 5 * time.Minute
+
+// end returns the run's server behind its stages. A member that is a fold is
+// unfolded, so that its call_tool is no way around any rule.
+func (n *run) end() (rpc.End, error) {
+	s, options := n.entry, n.registry.options
+	n.stderr, n.startup = newStderr(s, options.Stderr), cmp.Or(s.Startup, options.Startup)
+	config := rules.Config{Only: s.Allowed, Deny: s.Blocked}
+	if s.Allowed != nil && len(s.Allowed) == 0 {
+		config.Deny = []string{"*"}
+	}
+	judge, err := rules.New(config)
+	if err != nil {
+		return nil, err
+	}
+	end := n.command().Open
+	if s.URL != "" {
+		if end, err = dial(s, options.MaxMessage, n.wanted); err != nil {
+			return nil, err
+		}
+		if n.wanted {
+			n.startup = max(n.startup, signInTime)
+		}
+	}
+	end = keep.Stage(n.counted(end), keep.Options{Report: n.kept})
+	end = rpc.Intercept(end, func(link *rpc.Link) rpc.Handler {
+		n.direct.CompareAndSwap(nil, link.Server)
+		return relay{link}
+	})
+	return judge.Stage(fold.Unfold(era.Stage(end, era.Options{Modern: true}))), nil
+}
+
+// A relay passes everything on.
+type relay struct{ *rpc.Link }
+
+func (r relay) FromClient(m *rpc.Message) { r.Server.Send(m) }
+func (r relay) FromServer(m *rpc.Message) { r.Client.Send(m) }
+
+// kept takes the keep stage's reports.
+func (n *run) kept(err error) {
+	n.registry.mu.Lock()
+	defer n.registry.mu.Unlock()
+	if !n.ending {
+		n.report(err)
+	}
+}
+
+// counted keeps count of the run's servers, and has each after the first surveyed.
+func (n *run) counted(next rpc.End) rpc.End {
+	var started atomic.Bool
+	return func(client rpc.Conn) (rpc.Conn, error) {
+		server, err := next(rpc.Funcs{OnSend: client.Send, OnClose: func(cause error) {
+			n.lives.Add(-1)
+			client.Close(cause)
+		}})
+		if err == nil {
+			n.lives.Add(1)
+			if started.Swap(true) {
+				go n.restarted()
+			}
+		}
+		return server, err
+	}
+}
+
+// restarted surveys a server that took the place of one that had worked. If the
+// survey is what it died of, another would start it again without end.
+func (n *run) restarted() {
+	n.registry.mu.Lock()
+	again := n.survey == nil
+	n.registry.mu.Unlock()
+	if again {
+		n.resurvey("")
+	}
+}
+
+// command returns how to start a local member.
+func (n *run) command() child.Command {
+	s := n.entry
+	c := child.Command{Argv: s.Argv, Dir: s.Dir, Env: os.Environ(), Stderr: n.stderr, Limit: n.registry.options.MaxMessage}
+	if s.Dir != "" {
+		c.Env = append(c.Env, "PWD="+s.Dir)
+	}
+	for name, value := range s.Env {
+		c.Env = append(c.Env, name+"="+value)
+	}
+	c.Env = append(c.Env, lineageVariable+"="+strings.Join(n.registry.lineage, " "))
+	if len(s.Argv) > 0 {
+		c.Argv = append([]string{locate(s.Argv[0], s.Dir, s.Env["PATH"])}, s.Argv[1:]...)
+	}
+	return c
+}
+
+// locate finds a program from the entry's folder and on its PATH, which are not ours.
+func locate(program, dir, path string) string {
+	switch {
+	case filepath.IsAbs(program):
+		return program
+	case filepath.Base(program) != program && dir != "":
+		return filepath.Join(dir, program)
+	}
+	for _, folder := range filepath.SplitList(path) {
+		if found, err := exec.LookPath(filepath.Join(folder, program)); err == nil && filepath.IsAbs(found) {
+			return found
+		}
+	}
+	return program
+}

@@ -1,0 +1,104 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+)
+
+// capabilities are all that a member added later might need.
+const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
+	`"resources":{"listChanged":true,"subscribe":true},"logging":{},"completions":{}}`
+
+func (r *Registry) greet(m *rpc.Message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	revision := raw.Quote(mcp.Negotiate(raw.String(m.Params, "protocolVersion")))
+	r.hello, r.like = raw.Set(m.Params, revision, "protocolVersion"), ""
+	r.mu.Post(r.client, m.Reply(raw.Object(
+		"protocolVersion", revision, "capabilities", r.capabilities(false),
+		"serverInfo", r.serverInfo(), "instructions", raw.Quote(r.instructions()))))
+}
+
+// discover refuses the probe unless every member speaks the new era. A client of
+// both eras then falls back, and no conversation has to be translated.
+func (r *Registry) discover(m *rpc.Message) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.members, func(m *member) bool { return m.catalog.Era != eraNew }); i >= 0 && !r.options.Modern {
+		return rpc.Errorf(rpc.CodeMethodNotFound, "%s is not known to speak %s; open with initialize, or run the registry with -modern",
+			r.members[i].name, mcp.Modern)
+	}
+	r.mu.Post(r.client, m.Reply(mcp.Finish(m.Method, raw.Object(
+		"supportedVersions", raw.Array(raw.Quote(mcp.Modern)), "capabilities", r.capabilities(true),
+		"instructions", raw.Quote(r.instructions())), r.serverInfo())))
+	return nil
+}
+
+// capabilities adds the members' extensions to our own, and their tasks in the old era.
+func (r *Registry) capabilities(modern bool) string {
+	all := capabilities
+	for _, m := range r.members {
+		for name, settings := range raw.Members(raw.Get(m.catalog.Capabilities, "extensions")) {
+			all = raw.Set(all, settings, "extensions", name)
+		}
+		if !modern && m.catalog.offers("tasks", "requests", "tools", "call") {
+			all = raw.Set(all, `{"cancel":{},"requests":{"tools":{"call":{}}}}`, "tasks")
+		}
+	}
+	return all
+}
+
+func (r *Registry) instructions() string {
+	const maxNamed = 20
+	var folded []string
+	paragraphs := []string{"Tools of several servers, named server__tool. search_tools finds any of them and call_tool runs it, listed or not."}
+	shown := r.shown()
+	for _, m := range r.members {
+		if !shown[m] {
+			folded = append(folded, m.name)
+		} else if m.catalog.Instructions != "" {
+			paragraphs = append(paragraphs, "# "+m.name+"\n"+m.catalog.Instructions)
+		}
+	}
+	if n := len(folded); n > maxNamed {
+		folded = append(folded[:maxNamed], fmt.Sprintf("and %d more, which list_servers names", n-maxNamed))
+	}
+	if len(folded) > 0 {
+		paragraphs[0] += " Servers whose tools may not be listed: " + strings.Join(folded, ", ") + "."
+	}
+	return strings.Join(slices.Insert(paragraphs, 1, r.fileNotes()...), "\n\n")
+}
+
+// A registry names its list in its serverInfo, and tells its children the lists
+// of all registries above them. So one that is its own member, through a script,
+// a URL or another list, is found out at the handshake, before it starts anything.
+const (
+	listKey         = "mcpipe/list"
+	lineageVariable = "MCPIPE_REGISTRIES"
+)
+
+// lineageOf returns the identities of this list, and then of those above it.
+func lineageOf(path string) []string {
+	machine, _ := os.Hostname() // without it the path must do
+	return append([]string{digest(machine + "\n" + path)}, strings.Fields(os.Getenv(lineageVariable))...)
+}
+
+func (r *Registry) serverInfo() string {
+	return raw.Set(raw.Marshal(r.options.Info), raw.Quote(r.lineage[0]), listKey)
+}
+
+// factsOf reads the result of a member's handshake or discovery.
+func factsOf(greeting string) facts {
+	return facts{
+		Capabilities: raw.Get(greeting, "capabilities"),
+		ServerInfo:   cmp.Or(raw.Get(greeting, "serverInfo"), raw.Get(greeting, "_meta", mcp.KeyServerInfo)),
+		Instructions: raw.String(greeting, "instructions"),
+	}
+}

@@ -1,0 +1,49 @@
+package registry
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"mcpipe/lib/oauth"
+	"mcpipe/lib/remote"
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/serverlist"
+)
+
+// dial returns the end of a remote member. Only if attended may it open a browser.
+func dial(s serverlist.Server, limit int, attended bool) (rpc.End, error) {
+	config := remote.Config{URL: s.URL, AllowHTTP: s.AllowHTTP, Limit: limit, Header: http.Header{}}
+	if s.SSE {
+		config.Transport = remote.SSEFirst
+	}
+	for name, value := range s.Headers {
+		config.Header.Set(name, value)
+	}
+	if config.Header.Get("Authorization") == "" {
+		var err error
+		if config.OAuth, err = signIn(s.OAuth, attended); err != nil {
+			return nil, err
+		}
+	}
+	server, err := remote.New(config)
+	if err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), "-allow-http", `set "allowHttp": true in its entry`, 1))
+	}
+	return server.Open, nil
+}
+
+func signIn(o serverlist.OAuth, attended bool) (*oauth.Config, error) {
+	back, err := url.Parse(o.RedirectURL)
+	if err != nil || o.RedirectURL != "" && back.Scheme != "http" {
+		return nil, errors.New("oauthRedirectUrl must be such as http://localhost:3334/callback")
+	}
+	port, _ := strconv.Atoi(back.Port()) // with none, the server's steady one
+	return &oauth.Config{
+		Unattended: !attended,
+		ClientID:   o.ClientID, ClientSecret: o.ClientSecret, ClientName: o.ClientName, MetadataURL: o.ClientMetadataURL,
+		AuthMethod: o.AuthMethod, Scope: o.Scope, Host: back.Hostname(), Port: port, CallbackPath: back.Path,
+	}, nil
+}

@@ -1,0 +1,305 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/serverlist"
+)
+
+// A run is one conversation with a member, from its start until it is stopped.
+// It outlasts crashes, which the keep stage mends.
+type run struct {
+	*rpc.Peer
+	registry *Registry
+	member   *member
+	entry    serverlist.Server
+	like     string // the least params of a request in its era
+	startup  time.Duration
+	stderr   *stderr
+	gate     *rpc.Gate           // holds the client's messages until the member is ready for them
+	calls    rpc.Calls[struct{}] // the client's
+	ctx      context.Context     // ends, with the cause, when it is stopped
+	cancel   context.CancelCauseFunc
+	called   chan struct{}            // closed when it becomes wanted
+	gone     chan struct{}            // closed when it has hung up
+	lives    atomic.Int32             // servers that are running for it
+	direct   atomic.Pointer[rpc.Peer] // reaches the server with no translation
+
+	// Guarded by the registry's lock.
+	wanted  bool // it is there for calls, and not only to be listed
+	greeted bool
+	ending  bool
+	parked  int           // calls that wait for the client's input, counted if its lifetime is bounded
+	took    time.Duration // from its start to its tools
+	idle    *time.Timer
+	survey  *survey           // nil if none is under way
+	tasks   map[string]bool   // that it has created
+	aliases map[string]string // the client's name for each resource that it has subscribed to
+	listens map[rpc.ID]rpc.ID // the client's id for each listen of ours on its behalf
+}
+
+// use returns the run that takes a member's calls. The lock must be held.
+func (r *Registry) use(m *member, request *rpc.Message) (*run, error) {
+	if m.run == nil {
+		r.note(request)
+		if err := r.start(m, true); err != nil {
+			return nil, err
+		}
+	}
+	r.clock++
+	if m.used = r.clock; !m.run.wanted {
+		m.run.wanted = true
+		close(m.run.called)
+	}
+	return m.run, nil
+}
+
+// start gives m a run. The lock must be held.
+func (r *Registry) start(m *member, wanted bool) error {
+	if r.ctx.Err() != nil {
+		return rpc.ErrHungUp
+	}
+	n := &run{
+		Peer: rpc.NewPeer(nil), registry: r, member: m, entry: m.entry, like: r.like, wanted: wanted,
+		called: make(chan struct{}), gone: make(chan struct{}),
+		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]rpc.ID{},
+	}
+	n.gate = rpc.NewGate(func(m *rpc.Message) { n.Send(m) })
+	end, err := n.end()
+	if err == nil {
+		n.ctx, n.cancel = context.WithCancelCause(context.Background())
+		n.Conn, err = end(rpc.Funcs{OnSend: n.fromMember, OnClose: n.hungUp})
+	}
+	if m.tried = true; err != nil {
+		n.report(err)
+		return fmt.Errorf("%s: %w", m.name, m.fault)
+	}
+	m.run, m.fault, r.runs[n] = n, nil, true
+	r.running.Add(1)
+	hello, ready := r.hello, make(chan struct{})
+	n.gate.Defer(func() { <-ready })
+	n.beginSurvey(func() {
+		defer close(ready)
+		n.open(hello)
+	})
+	return nil
+}
+
+// open greets the member in the client's name, and tells it what the client has told us.
+func (n *run) open(hello string) {
+	r := n.registry
+	method, params := mcp.Initialize, hello
+	if n.like != "" {
+		method, params = mcp.Discover, n.like
+	} else if hello == "" {
+		params = raw.Object("protocolVersion", raw.Quote(mcp.LatestOld), "capabilities", "{}", "clientInfo", raw.Marshal(r.options.Info))
+	}
+	greeting, err := n.Call(n.ctx, method, params)
+	told := factsOf(greeting)
+	if slices.Contains(r.lineage, raw.String(told.ServerInfo, listKey)) {
+		err = serverlist.ErrSelf
+	}
+	if err != nil {
+		n.fail(err)
+		return
+	}
+	n.update(func(c *catalog) {
+		if c.ServerInfo != told.ServerInfo {
+			c.Era = eraUnknown
+		}
+		c.Capabilities, c.ServerInfo, c.Instructions = told.Capabilities, told.ServerInfo, told.Instructions
+		n.greeted = true
+	})
+	if n.like == "" {
+		n.Send(rpc.NewNotification(mcp.Initialized, ""))
+		n.setLevel()
+		return
+	}
+	changes := mcp.Subscription{Methods: []string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged}}
+	if strings.Contains(told.Capabilities, "listChanged") {
+		n.tell(n.NewID(), mcp.Listen, raw.Set(n.like, changes.Filter(), "notifications"))
+	}
+}
+
+func (n *run) setLevel() {
+	n.registry.mu.Lock()
+	level, logs := n.registry.level, n.member.catalog.offers("logging")
+	n.registry.mu.Unlock()
+	if level != "" && logs {
+		n.tell(n.NewID(), mcp.SetLevel, level)
+	}
+}
+
+// tell sends a request of our own whose answer nobody waits for.
+func (n *run) tell(id rpc.ID, method, params string) {
+	n.Ask(rpc.NewRequest(id, method, params), func(reply *rpc.Message) {
+		if err := reply.Err(); err != nil {
+			diag.Debugf("%s: %s: %v", n.member.name, method, err)
+		}
+	})
+}
+
+func (n *run) fromMember(m *rpc.Message) {
+	switch r := n.registry; {
+	case n.Claim(m), m.Method == mcp.Acknowledged:
+	case m.Kind == rpc.Response:
+		n.answered(m)
+	case m.Kind == rpc.Request && m.Method == mcp.Ping:
+		n.Send(m.Reply("{}"))
+	case m.Kind == rpc.Request:
+		r.ask(n, m)
+	case m.Cancels() != "":
+		r.unask(n, m.Cancels())
+	case m.Method == mcp.ResourceUpdated:
+		n.updated(m)
+	case strings.HasSuffix(m.Method, "/list_changed"):
+		n.resurvey(m.Method)
+	default:
+		r.client.Send(m)
+	}
+}
+
+// answered passes on the response to a request of the client.
+func (n *run) answered(reply *rpc.Message) {
+	r := n.registry
+	r.mu.Lock()
+	call, open := n.calls.Take(reply.ID)
+	if open {
+		reply = n.noteAnswer(call.Request, reply)
+	}
+	r.mu.Unlock()
+	if open {
+		r.client.Send(reply)
+	}
+}
+
+// maxTaskResult spares a search of results too large to be the handle of a task.
+const maxTaskResult = 64 << 10
+
+// noteAnswer returns reply as the client is to see it. The lock must be held.
+func (n *run) noteAnswer(request, reply *rpc.Message) *rpc.Message {
+	if request.Method != mcp.CallTool {
+		reply = n.noteResource(request, reply)
+	} else if len(reply.Result) < maxTaskResult && strings.Contains(reply.Result, "taskId") {
+		if task := cmp.Or(raw.String(reply.Result, "taskId"), raw.String(reply.Result, "task", "taskId")); task != "" {
+			n.tasks[task] = true
+		}
+	}
+	if _, bounded := n.member.lifetime(); bounded {
+		if raw.Get(request.Params, "requestState") != "" {
+			n.parked = max(0, n.parked-1)
+		}
+		if raw.Get(reply.Result, "requestState") != "" {
+			n.parked++
+		}
+		n.rest()
+	}
+	return reply
+}
+
+// rest stops the run, now or after its idle time, if it has nothing to do and
+// is not to be kept. The lock must be held.
+func (n *run) rest() {
+	busy := func() bool { return n.calls.Len()+len(n.aliases)+len(n.listens) > 0 }
+	if n.idle != nil {
+		n.idle.Stop()
+	}
+	switch idle, bounded := n.member.lifetime(); {
+	case busy():
+	case !n.wanted && n.survey == nil, n.wanted && bounded && idle == 0 && len(n.tasks)+n.parked == 0, n.member.removed:
+		n.stop(nil)
+	case n.wanted && idle > 0:
+		n.idle = time.AfterFunc(idle, func() {
+			n.registry.mu.Lock()
+			defer n.registry.mu.Unlock()
+			if !busy() {
+				n.stop(nil)
+			}
+		})
+	}
+}
+
+// fail stops a run that could not start, and notes why.
+func (n *run) fail(err error) {
+	n.registry.mu.Lock()
+	defer n.registry.mu.Unlock()
+	n.failLocked(err)
+}
+
+func (n *run) failLocked(err error) {
+	if !n.ending {
+		n.report(err)
+		if !n.registry.options.Interactive {
+			diag.Printf("%s: %v", n.member.name, n.member.fault)
+		}
+		n.stop(fmt.Errorf("%s: %w", n.member.name, n.member.fault))
+	}
+}
+
+// report notes the member's health. The lock must be held.
+func (n *run) report(err error) {
+	if err != nil && !errors.Is(err, serverlist.ErrSelf) {
+		err = errors.New(n.stderr.explain(err))
+	}
+	n.member.fault = err
+}
+
+var (
+	errStopped  = errors.New("the server was stopped while it started")
+	errFinished = errors.New("the server was stopped")
+)
+
+// stop ends the run: in good order if cause is nil, else at once. The next call
+// starts another. The lock must be held.
+func (n *run) stop(cause error) {
+	if n.member.run == n {
+		n.member.run = nil
+	}
+	switch {
+	case cause != nil || !n.greeted:
+		cause = cmp.Or(cause, errStopped)
+		n.cancel(cause)
+		n.registry.mu.After(func() {
+			n.failCalls(cause)
+			n.Close(cause)
+		})
+	case !n.ending:
+		survey := n.survey
+		n.registry.running.Go(func() {
+			n.finish(survey)
+			n.cancel(errFinished)
+			n.Close(nil)
+		})
+	}
+	n.ending = true
+}
+
+func (n *run) failCalls(cause error) {
+	for _, call := range n.calls.Close(cause) {
+		n.registry.client.Send(call.Request.Fail(cause))
+	}
+	n.registry.unask(n, "")
+}
+
+func (n *run) hungUp(cause error) {
+	n.cancel(cmp.Or(cause, errFinished))
+	n.Abandon(cause)
+	n.failCalls(context.Cause(n.ctx))
+	r := n.registry
+	r.mu.Lock()
+	delete(r.runs, n)
+	r.mu.Unlock()
+	close(n.gone)
+	r.running.Done()
+}

@@ -1,0 +1,74 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpipe/lib/serverlist"
+)
+
+// maxLine is where a line of a member's stderr is broken.
+const maxLine = 8 << 10
+
+// A stderr passes on a member's lines after its name and without its secrets,
+// and remembers the one most likely to say why it failed.
+type stderr struct {
+	name string
+	out  io.Writer
+	mask *strings.Replacer
+
+	mu              sync.Mutex
+	partial         []byte
+	last, lastError string
+}
+
+func newStderr(s serverlist.Server, out io.Writer) *stderr {
+	var pairs []string
+	for _, secret := range slices.SortedFunc(slices.Values(s.Secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if len(secret) >= minSecret && !filepath.IsAbs(secret) {
+			pairs = append(pairs, secret, "***")
+		}
+	}
+	return &stderr{name: s.Name, out: out, mask: strings.NewReplacer(pairs...)}
+}
+
+func (e *stderr) Write(p []byte) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for piece := range bytes.Lines(p) {
+		if e.partial = append(e.partial, piece...); piece[len(piece)-1] == '\n' || len(e.partial) > maxLine {
+			e.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (e *stderr) flush() {
+	line := e.mask.Replace(strings.TrimRight(string(e.partial), " \r\n"))
+	if e.partial = e.partial[:0]; line == "" {
+		return
+	}
+	fmt.Fprintf(e.out, "%s: %s\n", e.name, line)
+	// An indented line is part of a stack trace.
+	if e.last = line; line[0] != ' ' && line[0] != '\t' && strings.Contains(strings.ToLower(line), "error") {
+		e.lastError = line
+	}
+}
+
+// explain returns the text of a failure, with what the member said.
+func (e *stderr) explain(err error) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.flush()
+	text := e.mask.Replace(err.Error())
+	if said := cmp.Or(e.lastError, e.last); said != "" {
+		text += fmt.Sprintf("; it said: %.300s", strings.TrimSpace(said))
+	}
+	return text
+}

@@ -1,0 +1,71 @@
+//go:build real
+
+package registry
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	h "mcpipe/tests/harness"
+)
+
+// TestRealServersOverHTTP has the MCP Inspector use four real servers and a remote one, through mcp-http.
+func TestRealServersOverHTTP(t *testing.T) {
+	if !h.Offline(t) { // so the ports are ours
+		return
+	}
+	u := home{t, t.TempDir()}
+	u.list(fmt.Sprintf(`"everything":{"command":%q},"fs":{"command":%q,"args":["."]},"browser":{"command":[%q,"--headless"]},
+		"memory":{"command":%q,"env":{"MEMORY_FILE_PATH":%q}},"remote":{"url":"http://127.0.0.1:3001/mcp"}`,
+		h.NPM(t, "mcp-server-everything"), h.NPM(t, "mcp-server-filesystem"), h.NPM(t, "playwright-mcp"), h.NPM(t, "mcp-server-memory"), u.path("memory")))
+	u.write("note.txt", "a note")
+	listening := func(address string) {
+		h.Eventually(t, address+" is served", func() bool {
+			conn, err := net.Dial("tcp", address)
+			return err == nil && conn.Close() == nil
+		})
+	}
+	h.Start(t, u.command(h.NPM(t, "mcp-server-everything"), "streamableHttp"))
+	listening("127.0.0.1:3001")
+	h.Start(t, u.warm().command("mcp-http", "-listen", "127.0.0.1:8080", "--", "mcp-registry"))
+	listening("127.0.0.1:8080")
+
+	for _, era := range []string{"legacy", "modern"} {
+		inspect := func(args ...string) gjson.Result {
+			cmd := u.command(h.NPM(t, "mcp-inspector"), append([]string{"--cli", "http://127.0.0.1:8080/mcp", "--protocol-era", era}, args...)...)
+			cmd.Stderr = os.Stderr
+			out, err := cmd.Output()
+			if err != nil {
+				t.Fatalf("%s: %v\n%s", cmd, err, out)
+			}
+			return gjson.ParseBytes(out)
+		}
+		call := func(tool string, arguments ...string) gjson.Result {
+			args := []string{"--method", "tools/call", "--tool-name", tool}
+			for _, argument := range arguments {
+				args = append(args, "--tool-arg", argument)
+			}
+			return inspect(args...)
+		}
+		within := func(tool, arguments string) gjson.Result {
+			return call("call_tool", "name="+tool, "arguments="+arguments)
+		}
+
+		if names := inspect("--method", "tools/list").Get("tools.#.name").Raw; !strings.Contains(names, "memory__read_graph") || strings.Contains(names, "browser__") {
+			t.Fatalf("want the small servers listed and the largest folded, got %s", names)
+		}
+		h.Want(t, call("search_tools", "query=screenshot of the page"), "structuredContent.tools.0.name", "browser__browser_take_screenshot")
+		h.Want(t, call("memory__read_graph"), "structuredContent.entities.#", "0")
+		h.Want(t, within("fs__read_text_file", `{"path":"`+u.path("note.txt")+`"}`), "content.0.text", "a note")
+		h.Want(t, within("everything__get-tiny-image", "{}"), "content.1.mimeType", "image/png")
+		h.WantIn(t, within("everything__get-structured-content", `{"location":"Chicago"}`).Get("structuredContent").Raw, "temperature")
+		h.WantIn(t, within("remote__get-sum", `{"a":1,"b":2}`).Get("content.0.text").Str, "is 3")
+		h.WantIn(t, within("browser__browser_close", "{}").Get("content.0.text").Str, "###")
+		h.Want(t, inspect("--method", "prompts/get", "--prompt-name", "remote__simple-prompt"), "messages.0.role", "user")
+	}
+}
