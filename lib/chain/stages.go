@@ -43,9 +43,12 @@ var Stages = []Stage{{
 	passes:       []string{"env"},
 	runsOperands: true,
 }, {
-	Name:      "mcp-sse",
-	Paths:     []string{"allow", "ca-file", "header-file"},
-	Switches:  []string{"allow-http"},
+	Name:  "mcp-sse",
+	Paths: []string{"allow", "ca-file", "header-file", "client-cert", "client-key"},
+	Switches: []string{
+		"allow-http", "modern", "silent", "ipv4", "disable-cookies", "keep-alive", "enable-proxy", "no-oauth", "device-code",
+		"client-credentials", "disable-resource-parameter", "use-id-token", "skip-issuer-metadata-validation",
+	},
 	atFiles:   []string{"static-oauth-client-metadata", "static-oauth-client-info"},
 	expands:   true,
 	variables: []string{"XDG_STATE_HOME"},

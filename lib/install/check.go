@@ -27,7 +27,7 @@ const checkTimeout = 30 * time.Second
 // desktopEnv returns the little that a client started from the desktop passes on.
 func desktopEnv(h clientconfig.Host) map[string]string {
 	env := map[string]string{"PATH": "/usr/bin:/bin"}
-	names := []string{"HOME", "USER", "LOGNAME", "TMPDIR"}
+	names := []string{"HOME", "USER", "LOGNAME", "TMPDIR", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"} // a sign-in opens a browser
 	if h.OS == "windows" {
 		names = []string{"PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "TEMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES"}
 	}

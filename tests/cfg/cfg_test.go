@@ -1,12 +1,17 @@
 package cfg_test
 
 import (
+	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpipe/lib/chain"
 	"mcpipe/tests/harness"
@@ -91,5 +96,32 @@ func TestInstallsAtOnceAllLand(t *testing.T) {
 	harness.Check(t, err)
 	for _, name := range names {
 		harness.WantIn(t, string(text), `"`+name+`": {`)
+	}
+}
+
+// guardedServer returns the URL of a server with one tool, which wants a secret in two headers.
+func guardedServer(t *testing.T) string {
+	server := mcp.NewServer(&mcp.Implementation{Name: "remote", Version: "1"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "echo"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{}, nil, nil
+	})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer s3cr3t-value" || r.Header.Get("X-Key") != "s3cr3t-value" {
+			http.Error(w, "wrong headers", http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(remote.Close)
+	return remote.URL
+}
+
+func TestBridgeSendsItsHeaders(t *testing.T) {
+	url := guardedServer(t)
+	for key, want := range map[string]string{"s3cr3t-value": "starts and lists 1 tool", "wrong": "403"} {
+		out, _ := harness.Command(t, "mcp-cfg", "install", "-client", "claude-desktop", "-url", url,
+			"-header", "Authorization: Bearer s3cr3t-value", "-header", "X-Key: "+key).CombinedOutput()
+		harness.WantIn(t, string(out), want)
 	}
 }

@@ -3,16 +3,11 @@
 package cfg_test
 
 import (
-	"context"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpipe/tests/harness"
 )
@@ -113,23 +108,11 @@ func TestRealClientsReachAURL(t *testing.T) {
 	if !harness.Offline(t) {
 		return
 	}
-	server := mcp.NewServer(&mcp.Implementation{Name: "remote", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "echo"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{}, nil, nil
-	})
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
-	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer s3cr3t-value" || r.Header.Get("X-Key") != "s3cr3t-value" {
-			http.Error(w, "wrong headers", http.StatusForbidden)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	}))
-	defer remote.Close()
+	url := guardedServer(t)
 	for _, client := range realClients {
 		t.Run(client.name, func(t *testing.T) {
 			u, _ := newUser(t, client.file, client.before)
-			u.run("mcp-cfg", "install", "-client", client.name, "-url", remote.URL,
+			u.run("mcp-cfg", "install", "-client", client.name, "-url", url,
 				"-header", "Authorization: Bearer ${MY_API_KEY}", "-header", "X-Key: ${MY_API_KEY}")
 			harness.WantIn(t, client.connect(u), client.want)
 		})
