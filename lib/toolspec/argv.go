@@ -47,7 +47,7 @@ func (c *Call) sortOptions() (leading, greedy, trailing []Use) {
 			switch {
 			case p.Trailing:
 				trailing = append(trailing, u)
-			case p.Variadic, p.Value == helptext.Optional && len(u.Values) == 0 && p.Attach[p.bareFlag()] == helptext.Separate:
+			case p.Variadic, len(u.Values) == 0 && p.Attach[p.bareFlag()] == helptext.Separate && c.spec.hasLongOptions():
 				greedy = append(greedy, u)
 			case len(u.Values) == 0:
 				switches = append(switches, u)

@@ -90,7 +90,7 @@ func (c *Call) read(name, value string) error {
 	if p == nil {
 		return s.unknown(name)
 	}
-	occurrences, err := p.decode(value, slices.Index(s.Operands, p) == len(s.Operands)-1)
+	occurrences, err := p.decode(value, s.isLast(p))
 	for _, values := range occurrences {
 		c.Uses = append(c.Uses, Use{Param: p, Values: values})
 	}

@@ -156,7 +156,7 @@ func TestDashes(t *testing.T) {
 	path := files("path")
 	path.AfterDashes, pattern.Optional = true, true
 	check(t, spec(helptext.Command{EndOfOptions: true, Positionals: []helptext.Positional{pattern, path}}),
-		`{"pattern":"x"}`, "cmd x",
+		`{"pattern":["x","y"]}`, "cmd x y",
 		`{"path":["-a"]}`, "cmd -- -a",
 		`{"pattern":"--output=x","path":["a"]}`, "!would be read as an option",
 	)

@@ -53,6 +53,12 @@ func (p *Param) decode(value string, last bool) ([][]string, error) {
 	return occurrences, nil
 }
 
+// isLast reports whether p is the last operand, or the last before a "--".
+func (s *Spec) isLast(p *Param) bool {
+	next := slices.Index(s.Operands, p) + 1
+	return next > 0 && (next == len(s.Operands) || s.Operands[next].AfterDashes)
+}
+
 func notArray(value string) bool { return value[0] != '[' }
 
 func (p *Param) decodeFlag(value string) ([][]string, error) {

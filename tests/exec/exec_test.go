@@ -20,7 +20,7 @@ func TestScripts(t *testing.T) { harness.Scripts(t, "testdata") }
 func serve(t *testing.T, dir string, args ...string) *harness.Session {
 	t.Helper()
 	cmd := harness.Command(t, "mcp-exec", args...)
-	cmd.Dir = dir
+	cmd.Dir, cmd.Env = dir, append(cmd.Env, "TMPDIR="+t.TempDir()) // killed at the end, it leaves its private folder
 	return harness.Start(t, cmd)
 }
 
