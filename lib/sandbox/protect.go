@@ -145,3 +145,16 @@ func gitControls(top string) []string {
 	}
 	return files
 }
+
+// Protected reports whether path, or what it leads to, is kept from commands
+// although it lies in a writable folder. A folder that holds such a path may
+// be written in, but not renamed or removed: see [Sandbox.Pinned].
+func (s *Sandbox) Protected(path string) bool {
+	target := resolveFrom(s.dir, path)
+	return slices.ContainsFunc(s.view.guarded(), func(guarded string) bool { return within(target, guarded) })
+}
+
+// Pinned reports whether path is protected or holds something that is.
+func (s *Sandbox) Pinned(path string) bool {
+	return s.Protected(path) || slices.Contains(s.view.pinned(), resolveFrom(s.dir, path))
+}
