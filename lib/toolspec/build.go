@@ -33,6 +33,14 @@ func New(command []string, models []*helptext.Command) *Spec {
 		return s
 	}
 	s.EndOfOptions = model.EndOfOptions
+	s.addOptions(model, names)
+	s.addOperands(model, names)
+	s.addScopes(model)
+	s.unlist()
+	return s
+}
+
+func (s *Spec) addOptions(model *helptext.Command, names namespace) {
 	// An option keeps a name that an operand shares, unless it is part of an
 	// expression about that operand, where one taken for the other fails in silence.
 	var reserved []string
@@ -48,6 +56,9 @@ func New(command []string, models []*helptext.Command) *Spec {
 	for _, name := range reserved {
 		delete(names, name)
 	}
+}
+
+func (s *Spec) addOperands(model *helptext.Command, names namespace) {
 	positionals := model.Positionals
 	if len(positionals) == 0 && len(model.Usage) == 0 && len(model.Commands) == 0 { // nothing says that there are none
 		positionals = []helptext.Positional{{Name: "operands", Optional: true, Repeatable: true, Description: "Operands, if the command takes any"}}
@@ -61,9 +72,6 @@ func New(command []string, models []*helptext.Command) *Spec {
 		}
 		s.Operands = append(s.Operands, p)
 	}
-	s.addScopes(model)
-	s.unlist()
-	return s
 }
 
 func options(model *helptext.Command, names namespace) []*Param {

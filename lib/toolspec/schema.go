@@ -29,7 +29,7 @@ func (s *Spec) Schema() json.RawMessage {
 			properties = append(properties, l.name, described(l.schema(), l.description(s)))
 		}
 	}
-	properties = append(properties, Stdin, stringSchema, Cwd, stringSchema)
+	properties = append(properties, Stdin, described(stringSchema, "Input text"), Cwd, described(stringSchema, "Folder to run in"))
 	schema := `{"type":"object","properties":` + raw.Object(properties...)
 	if len(required) > 0 {
 		schema += `,"required":` + raw.Array(required...)
@@ -62,9 +62,11 @@ func (p *Param) schema() string {
 	case len(p.Choices) > 0 && p.Value == helptext.Required:
 		schema = `{"type":"string","enum":` + raw.Marshal(p.Choices) + `}`
 	case p.Value == helptext.Optional: // no enum, since some providers refuse "" in one
-		description = cmp.Or(withNote(description, "", strings.Join(append(slices.Clip(p.Choices), bareNote), ", ")), bareNote)
-		if p.Description == "" {
-			description = strings.Trim(description, "()")
+		note := strings.Join(append(slices.Clip(p.Choices), bareNote), ", ")
+		if description == "" {
+			description = note
+		} else {
+			description = withNote(description, "", note)
 		}
 	case p.Type == helptext.Integer, p.Type == helptext.Number:
 		schema = `{"type":"` + string(p.Type) + `"}`
@@ -73,25 +75,6 @@ func (p *Param) schema() string {
 		schema = arrayOf(schema)
 	}
 	return described(schema, description)
-}
-
-func (l list) schema() string {
-	if l.scope != nil {
-		return arrayOf(arrayOf(stringSchema))
-	}
-	return arrayOf(stringSchema)
-}
-
-func (l list) description(s *Spec) string {
-	const form = `"name" or "name=value"`
-	switch {
-	case l.scope != nil:
-		return "For each " + l.scope.Name + " in turn, the options that go just before it, as " + form +
-			`; a name may end in ":specifier". Takes every option in the help, listed here or not`
-	case l.before > 0:
-		return "Options before " + s.Command[l.before] + ", as " + form
-	}
-	return "The whole expression in order, in place of its single properties: each " + form + `, or "(", ")" or "!"`
 }
 
 // Fit drops descriptions of options until the schemas of specs come to at most
@@ -131,7 +114,14 @@ func (p *Param) tier() int {
 	return p.rarity
 }
 
-// shortest is low for the options that are common enough to have been given a letter.
+// shortest is low for an option that is common enough to have been given a
+// letter, and lowest for one that has only that.
 func (p *Param) shortest() int {
-	return min(len(p.Name), 2) + min(len(slices.MinFunc(p.Flags, func(a, b string) int { return len(a) - len(b) })), 3)
+	switch {
+	case len(p.Name) == 1:
+		return 0
+	case slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 }):
+		return 1
+	}
+	return 2
 }

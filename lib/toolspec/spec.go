@@ -114,34 +114,6 @@ func Quote(argv []string) string {
 	return strings.Join(words, " ")
 }
 
-// A list is a property that holds options in an order of the caller's choice,
-// each written "name" or "name=value".
-type list struct {
-	name    string
-	options []*Param
-	before  int    // for a parent's list, as in Parent
-	scope   *Param // for the list of a scoped operand
-}
-
-const expressionName = "expression"
-
-// lists returns those of the tool's lists that have an option to offer.
-func (s *Spec) lists() []list {
-	var lists []list
-	for _, p := range s.Operands {
-		if p.Scoped {
-			lists = append(lists, list{name: p.Name + "_options", options: s.Options, scope: p})
-		}
-	}
-	if trailing := filter(s.Options, func(p *Param) bool { return p.Trailing }); len(trailing) > 0 {
-		lists = append(lists, list{name: expressionName, options: trailing})
-	}
-	for _, parent := range s.Parents {
-		lists = append(lists, list{name: parent.Name, options: parent.Options, before: parent.Before})
-	}
-	return slices.DeleteFunc(lists, func(l list) bool { return len(l.options) == 0 || !s.saved.has(l.name) })
-}
-
 // Listed returns the operands and options that are properties of the schema.
 func (s *Spec) Listed() []*Param {
 	return filter(slices.Concat(s.Operands, s.Options), func(p *Param) bool { return !p.Unlisted && !p.Hidden })
