@@ -118,8 +118,10 @@ func cutMark(text string) (head, tail string, ok bool) {
 	return "", "", false
 }
 
+// trimMark removes the punctuation, or the column of codes such as "E..V..",
+// that opens a description.
 func trimMark(about string) string {
-	if mark, rest, _ := strings.Cut(about, " "); oneOf(mark, "- -- : # =") {
+	if mark, rest, _ := strings.Cut(about, " "); oneOf(mark, "- -- : # =") || isCapitals(mark) && strings.Count(mark, ".") > len(ellipsis) {
 		return strings.TrimLeft(rest, " ")
 	}
 	return about

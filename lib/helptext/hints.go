@@ -145,7 +145,7 @@ func (d *document) isSummary(text string) bool {
 	})
 	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion && !isComplaint(text) &&
 		!containsAny(text, "://", "@", "--help", " [-", " -- ", "free software", "WARRANTY") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
-		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note")
+		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note default")
 }
 
 func (d *document) isSummaryLabel(w string) bool {

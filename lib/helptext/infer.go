@@ -17,7 +17,7 @@ const (
 	pathNouns    = "file files filename filenames path paths pathname dir dirs directory directories dirname folder " +
 		"infile outfile filepath dirpath logfile"
 	otherNouns = "string str text name value val arg args pattern regex expr level size list type mode format fmt command cmd " +
-		"url uri host port address addr date time duration data key id user group suffix prefix commit glob spec octal extension module option library"
+		"url uri host port address addr date time duration data key id user group suffix prefix commit glob spec octal extension module option library macro"
 )
 
 // isValueNoun reports whether w is a common name for a value.

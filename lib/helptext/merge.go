@@ -50,14 +50,18 @@ func Merge(readings ...*Command) *Command {
 }
 
 // absorbUsage takes the operands of the first reading that shows the command's
-// ordinary use, and lets later readings loosen them.
+// ordinary use, and lets later readings supply or loosen them.
 func (c *Command) absorbUsage(other *Command) {
 	unknown := len(c.Usage) == 0 && len(c.Positionals) == 0
 	ordinary := slices.ContainsFunc(other.Usage, isOrdinaryUse)
-	if unknown || ordinary && !slices.ContainsFunc(c.Usage, isOrdinaryUse) {
+	switch {
+	case unknown || ordinary && !slices.ContainsFunc(c.Usage, isOrdinaryUse):
 		c.Usage, c.Scopes = other.Usage, other.Scopes
 		c.Positionals = append([]Positional{}, other.Positionals...)
-	} else if ordinary && len(other.Positionals) > 0 {
+	case len(c.Positionals) == 0 && len(c.Commands) == 0:
+		c.Positionals = append(c.Positionals, other.Positionals...)
+		widen(c.Positionals, nil) // the earlier reading does without them
+	case ordinary && len(other.Positionals) > 0:
 		widen(c.Positionals, other.Positionals)
 	}
 }

@@ -62,7 +62,8 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 			shorts++
 		}
 	}
-	mereList := shorts == len(spellings) || !r.listed && len(r.about) == 0 && (shorts == 0 || len(spellings) > 3)
+	respective := len(r.about) > 0 && strings.Contains(r.about[0], "respectively")
+	mereList := shorts == len(spellings) || shorts == 0 && respective || !r.listed && len(r.about) == 0 && (shorts == 0 || len(spellings) > 3)
 	var groups [][]spelling
 	for i, s := range spellings {
 		if i > 0 && !s.unrelated && !mereList {
@@ -129,14 +130,15 @@ func optionsOf(names []spelling, st style) []Option {
 		i = max(0, slices.IndexFunc(names, func(s spelling) bool { return s.value != None }))
 	}
 	shown := names[i]
-	if at := slices.IndexFunc(names, func(s spelling) bool { return st.valued[s.flag] > 0 }); shown.value == None && at > 0 && names[0].short() {
+	if at := slices.IndexFunc(names, func(s spelling) bool { return st.valued[s.flag] != "" }); shown.value == None && at > 0 && names[0].short() {
 		// Another row gives the long name a value, which the letter cannot take.
 		letter := names[0].option()
 		letter.AliasOf = names[at].flag
 		return append(optionsOf(names[1:], st), letter)
 	}
 	shortShown := slices.ContainsFunc(names, func(s spelling) bool { return s.value != None && s.short() })
-	fixed := shown.attach == Equals && st.valued[shown.flag] > 1 && isKeyword(strings.ReplaceAll(shown.placeholders[0], ",", "-"))
+	// As in "-p, --style=plain", where -p stands for the flag with that one value.
+	fixed := shown.value != None && st.varied[shown.flag] && shown.showsLiteral()
 	shortsAreBare := shortShown || fixed || shown.value == Optional && shown.attach == Equals
 
 	var valued, bare Option
@@ -161,6 +163,12 @@ func optionsOf(names []spelling, st style) []Option {
 		bare.AliasOf = shown.flag
 	}
 	return []Option{valued, bare}
+}
+
+// showsLiteral reports whether the placeholder may be a value itself.
+func (s spelling) showsLiteral() bool {
+	w := s.placeholders[0]
+	return isKeyword(strings.ReplaceAll(w, ",", "-")) && (s.attach == Equals || !isValueNoun(w))
 }
 
 // option is what the spelling alone says.

@@ -73,7 +73,7 @@ func (r *specReader) next() int {
 		return r.dots(w)
 	case bracket == '(' && !looksLikePlaceholder(w):
 		return r.note(inner)
-	case oneOf(w, "; {} +") && r.last().value != None: // what ends a list of words
+	case endsWords(w) && r.last().value != None:
 		r.last().variadic = true
 		return 1
 	case w == "=" && looksLikePlaceholder(r.peek(1)):
@@ -84,6 +84,9 @@ func (r *specReader) next() int {
 	}
 	return r.plainWords()
 }
+
+// endsWords reports whether w is a literal that closes a list of words.
+func endsWords(w string) bool { return oneOf(w, "; {} +") }
 
 func isDots(w string) bool { return strings.Trim(w, ".") == "" }
 
@@ -178,7 +181,7 @@ func (r *specReader) placeholder(w string) int {
 		return 1
 	case s.value != None && r.phrase == maxPhrase && (w == "|" || strings.HasSuffix(s.placeholders[0], ";")):
 		return len(r.words) // more about the same value
-	case s.value != None && isAlnum(w[0]) && (opensSentence || strings.HasPrefix(s.placeholders[0], "<")), w == "A" && opensSentence:
+	case s.value != None && !among(w[0], openers) && (opensSentence || strings.HasPrefix(s.placeholders[0], "<")), w == "A" && opensSentence:
 		return 0
 	}
 	r.addWord(w)
@@ -204,7 +207,7 @@ func (r *specReader) plainWords() int {
 	for _, w := range r.words {
 		after := r.peek(len(phrase) + 1)
 		endsList := isSeparator(w.text) && (after == "" || opensFlag(after) || isSeparator(after))
-		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text)) {
+		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text) || endsWords(w.text)) {
 			break
 		}
 		if phrase = append(phrase, w.text); len(phrase) > r.phrase || endsSentence(w.text) {

@@ -15,22 +15,22 @@ type style struct {
 	negated bool
 	// silent reports that a long table shows hardly any placeholders.
 	silent bool
-	// valued counts the spellings that give each flag a value after "=".
-	valued map[string]int
+	// valued holds the placeholder first shown for each flag, and varied the
+	// flags that are also shown with another.
+	valued map[string]string
+	varied map[string]bool
 	// explained holds the placeholders that prose has more to say about.
 	explained map[string]bool
 }
 
 func (d *document) styleOf(rows []*row) style {
-	st := style{valued: map[string]int{}, explained: map[string]bool{}}
+	st := style{valued: map[string]string{}, varied: map[string]bool{}, explained: map[string]bool{}}
 	words, others, shown := 0, 0, 0
 	for _, r := range rows {
 		for _, s := range r.spellings {
 			if s.value != None {
 				shown++
-			}
-			if s.attach == Equals {
-				st.valued[s.flag]++
+				st.noteValue(s)
 			}
 			if len(s.flag) > 4 && s.flag[1] != '-' && isLower(s.flag[1]) && isLower(s.flag[2]) {
 				words++
@@ -54,6 +54,14 @@ func (d *document) styleOf(rows []*row) style {
 		}
 	}
 	return st
+}
+
+func (st style) noteValue(s spelling) {
+	if first, ok := st.valued[s.flag]; ok {
+		st.varied[s.flag] = st.varied[s.flag] || first != s.placeholders[0]
+	} else if strings.HasPrefix(s.flag, "--") {
+		st.valued[s.flag] = s.placeholders[0]
+	}
 }
 
 // spellingsOf reads a row's flags in the light of the whole text.
@@ -93,7 +101,8 @@ func (s *spelling) unglue(r *row, st style) {
 		return
 	}
 	name := s.flag[2:]
-	if r.names(name) || st.isGlued(s.flag) {
+	quoted := !st.wordFlags && len(r.about) > 0 && strings.Contains(r.about[0], "'"+name+"'") && isKeyword(name)
+	if quoted || r.names(name) || st.isGlued(s.flag) {
 		if s.attach == Equals {
 			name += "=" + s.placeholders[0]
 		}

@@ -102,7 +102,9 @@ func (s *synopsis) group(t term, ctx context) []operand {
 	if values, _ := choicesIn(t.text); values != nil && !t.hasFlag() {
 		return []operand{{text: t.text, optional: ctx.optional, repeats: ctx.repeats, choices: values}}
 	}
-	if name, ok := t.phrase(); ok {
+	if name, ok := t.phrase(); ok && name == "" {
+		return nil
+	} else if ok {
 		return []operand{{text: name, optional: ctx.optional, repeats: ctx.repeats || t.group[0][len(t.group[0])-1].repeats}}
 	}
 	if t.listsValues() {
@@ -127,7 +129,8 @@ func (s *synopsis) group(t term, ctx context) []operand {
 	return best
 }
 
-// phrase returns the text of a group such as "[input file]" that names one thing.
+// phrase returns the text of a group such as "[input file]" that names one
+// thing, or "" for one that is only a remark.
 func (t term) phrase() (string, bool) {
 	if len(t.group) != 1 || len(t.group[0]) < 2 {
 		return "", false
@@ -136,7 +139,10 @@ func (t term) phrase() (string, bool) {
 	plain := !slices.ContainsFunc(words, func(w term) bool { return !isLiteral(w.text) })
 	if plain && slices.ContainsFunc(words, func(w term) bool { return oneOf(w.text, functionWords) }) {
 		at := slices.IndexFunc(words, func(w term) bool { return oneOf(w.text, pathNouns) })
-		return words[max(at, 0)].text, true
+		if at < 0 {
+			return "", true
+		}
+		return words[at].text, true
 	}
 	first, last := strings.ToLower(words[0].text), strings.ToLower(words[len(words)-1].text)
 	isNoun := oneOf(last, pathNouns+" name") || strings.HasSuffix(last, "s") && !mentions(last, "args arguments")
@@ -169,6 +175,9 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 				n = s.valueWords(sp.flag, following, ctx.enclosed && leads)
 			}
 			for _, value := range following[:n] {
+				if oneOf(value.text, functionWords) && sp.value != None { // the rest of a phrase
+					break
+				}
 				sp.addWord(value.text)
 				sp.repeatable = sp.repeatable || value.repeats
 			}

@@ -111,7 +111,7 @@ func (d *document) rowAt(i int, parent *row, column int) *row {
 	startsParagraph := above.role != prose && above.role != optionLine || above.indent != l.indent || strings.HasSuffix(above.text, ":")
 	var ok bool
 	switch {
-	case fit == noFit:
+	case fit == noFit, d.manual && isData(l.text):
 	case l.in.topic == aboutExamples || l.in.topic == aboutOther:
 		ok = !d.manual && (fit == columned || fit == alone && described)
 	case parent != nil && d.manual:
@@ -133,6 +133,13 @@ func (d *document) rowAt(i int, parent *row, column int) *row {
 		return nil
 	}
 	return r
+}
+
+// isData reports whether text is a flag and then columns without a word in
+// them, as in a table that compares the effects of options.
+func isData(text string) bool {
+	_, cells := cutColumn(text)
+	return strings.Contains(cells, gap) && strings.ToUpper(cells) == cells
 }
 
 // findAssignments claims a table of key=value operands. It must come before

@@ -75,7 +75,7 @@ func (d *document) usageBlock(start int, first string) (forms []string, end int)
 		case d.startsForm(text, forms, another) && (adjacent || l.indent > head.indent || len(forms) == 0):
 			forms, margin = append(forms, withoutRemark(text)), l.indent
 		case len(forms) > 0 && adjacent && d.at(end-1).role == usageLine && d.continuesForm(forms[len(forms)-1], l, margin):
-			forms[len(forms)-1] += " " + withoutRemark(l.text)
+			forms[len(forms)-1] = strings.Replace(forms[len(forms)-1]+" "+withoutRemark(l.text), softHyphen+" ", "", 1)
 		case d.manual, adjacent && l.text[0] == '(' && strings.HasSuffix(l.text, ")"):
 			continue
 		default:
