@@ -115,7 +115,7 @@ func look(c *app.Context) (rules.Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules.Look(c.Ctx, end, app.Info(name))
+	return rules.Look(c.Ctx, fold.Unfold(end), app.Info(name))
 }
 
 func starter(c *app.Context) error {

@@ -83,6 +83,15 @@ func TestServerToolsPassRules(t *testing.T) {
 		`["search_tools","describe_tool","call_tool","list_servers","activate_server","deactivate_server","m__echo"]`)
 }
 
+func TestRulesAreWrittenForRealTools(t *testing.T) {
+	t.Parallel()
+	out, err := h.Command(t, "mcp-filter", "-explain", "-only", "echo", "--", "mcp-filter", "-fold", "--", "mock").Output()
+	h.Check(t, err)
+	if !strings.Contains(string(out), "get_secret") || strings.Contains(string(out), "call_tool") {
+		t.Fatalf("-explain gives\n%s", out)
+	}
+}
+
 // impostor is a server that is no fold, and has a tool with the name of a folding one.
 const impostor = `while read -r line; do
 	id=${line#*\"id\":}; id=${id%%,*}
@@ -146,14 +155,28 @@ func TestFoldingTools(t *testing.T) {
 }
 
 func TestNewToolsAreFound(t *testing.T) {
-	for server, meta := range map[string][]string{"mock": nil, "mock -modern": {h.Meta}} {
-		t.Run(server, func(t *testing.T) {
+	for chain, meta := range map[string][]string{"mcp-filter -fold -- mock": nil, "mcp-filter -fold -- mock -modern": {h.Meta}} {
+		t.Run(chain, func(t *testing.T) {
 			t.Parallel()
-			s := start(t, "mcp-filter -fold -- "+server, "")
+			s := start(t, chain, "")
 			h.Want(t, s.Ask(h.Call("1", "search_tools", `{"query":""}`, meta...)), "result.structuredContent.tools.0.name", "echo")
 			s.Ask(h.Call("2", "call_tool", `{"name":"add_tool"}`, meta...))
 			h.Want(t, s.Ask(h.Call("3", "search_tools", `{"query":"added"}`, meta...)), "result.structuredContent.tools.0.name", "added")
 			h.Want(t, s.Ask(h.Call("4", "call_tool", `{"name":"added"}`, meta...)), "result.content.0.text", "here")
 		})
 	}
+}
+
+func TestRulesHearOfFoldedChanges(t *testing.T) {
+	t.Parallel()
+	s := start(t, "mcp-filter -deny x -- mcp-registry -fold all -config LIST", "mock")
+	s.Handshake("2025-06-18", "{}")
+	finds := func(tool string) func() bool {
+		return func() bool {
+			return strings.Contains(s.Ask(h.Call("1", "search_tools", `{"query":"","limit":99}`)).Raw, tool)
+		}
+	}
+	h.Eventually(t, "the server is listed", finds("m__add_tool"))
+	s.Ask(h.Call("2", "call_tool", `{"name":"m__add_tool"}`))
+	h.Eventually(t, "the new tool is found", finds("m__added"))
 }
