@@ -49,7 +49,7 @@ func (r *Registry) acknowledge(m *rpc.Message, granted mcp.Subscription) {
 	for run, uris := range shares {
 		id, params := run.NewID(), raw.Set(mcp.ParamsLike(m), mcp.Subscription{URIs: uris}.Filter(), "notifications")
 		run.listens[id] = m.ID
-		run.gate.Defer(func() { run.tell(id, mcp.Listen, params) })
+		run.outbox.later(func() { run.tell(id, mcp.Listen, params) })
 	}
 	for _, list := range mcp.Lists { // it may have its lists from an earlier process
 		if _, has := r.given[list.Method]; !has && slices.Contains(granted.Methods, list.Changed) {
@@ -72,7 +72,7 @@ func (r *Registry) endListen(id rpc.ID) {
 		for ours, theirs := range run.listens {
 			if theirs.Key() == id.Key() {
 				delete(run.listens, ours)
-				run.gate.Defer(func() { run.Cancel(ours, "the client has stopped listening") })
+				run.outbox.later(func() { run.Cancel(ours, "the client has stopped listening") })
 				run.rest()
 			}
 		}

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,22 +132,16 @@ func (r *Registry) allTools() *fold.Catalog {
 
 // listed returns the definitions that the client gets in a list. The lock must be held.
 func (r *Registry) listed(list mcp.List) []string {
-	definitions := []string{}
-	switch list {
-	case mcp.Tools:
-		for _, tool := range r.allTools().Tools {
-			if tool.Shown {
-				definitions = append(definitions, tool.Definition)
-			}
-		}
-	case mcp.Prompts:
-		for _, m := range r.members {
+	if list.Key != "name" {
+		return r.listedResources(list)
+	}
+	definitions, shown := []string{}, r.shown()
+	for _, m := range r.members {
+		if list == mcp.Prompts || shown[m] {
 			for _, it := range m.catalog.items(list) {
 				definitions = append(definitions, it.definition)
 			}
 		}
-	default:
-		definitions = r.listedResources(list)
 	}
 	return definitions
 }
@@ -168,8 +161,10 @@ func (r *Registry) serveList(m *rpc.Message, list mcp.List) {
 
 // changed tells the client of each list of its own that is now out of date. The lock must be held.
 func (r *Registry) changed() {
-	before := r.tools
-	r.tools = nil
+	before := r.tools // never nil while r.flat
+	if r.tools = nil; r.flat {
+		r.allTools()
+	}
 	for _, list := range mcp.Lists {
 		given, has := r.given[list.Method]
 		if !has {
@@ -177,7 +172,7 @@ func (r *Registry) changed() {
 		}
 		now := r.listed(list)
 		// Rules that took the flat list keep it, with the folded tools too.
-		if !slices.Equal(given, now) || list == mcp.Tools && r.flat && !slices.Equal(cmp.Or(before, r.tools).Tools, r.tools.Tools) {
+		if !slices.Equal(given, now) || list == mcp.Tools && r.flat && !slices.Equal(before.Tools, r.tools.Tools) {
 			r.given[list.Method] = now
 			r.announce(rpc.NewNotification(list.Changed, ""))
 		}

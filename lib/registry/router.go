@@ -107,9 +107,10 @@ func (r *Registry) routeByName(m *rpc.Message, list mcp.List, path ...string) er
 	case err != nil:
 		return err
 	case it != nil:
-		run.gate.Pass(m.WithParams(raw.Set(m.Params, it.original, path...)))
+		run.refuse(m, run.outbox.pass(m.WithParams(raw.Set(m.Params, it.original, path...))))
 	default:
-		run.sendOnceListed(m, list, slices.Clone(path))
+		path := slices.Clone(path) // so that the usual case allocates none
+		run.refuse(m, run.outbox.hold(m, func() { run.sendOnceListed(m, list, path) }))
 	}
 	return nil
 }
@@ -142,23 +143,21 @@ func (r *Registry) admit(m *rpc.Message, list mcp.List, name string) (*run, *ite
 // sendOnceListed passes on an open call if its name is there when the list is up to date.
 func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, path []string) {
 	mu, name := &n.registry.mu, raw.String(m.Params, path...)
-	n.gate.Defer(func() {
-		mu.Lock()
-		if listed := n.survey.pending(list); listed != nil {
-			mu.Unlock()
-			<-listed
-			mu.Lock()
-		}
-		it := n.member.catalog.find(list, name)
+	mu.Lock()
+	if listed := n.survey.pending(list); listed != nil {
 		mu.Unlock()
-		switch call, _ := n.calls.Get(m.ID); {
-		case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or fails with the run
-		case it == nil:
-			n.answered(m.Fail(unknownName(list, name)))
-		default:
-			n.Send(m.WithParams(raw.Set(m.Params, it.original, path...)))
-		}
-	})
+		<-listed
+		mu.Lock()
+	}
+	it := n.member.catalog.find(list, name)
+	mu.Unlock()
+	switch call, _ := n.calls.Get(m.ID); {
+	case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or fails with the run
+	case it == nil:
+		n.answered(m.Fail(unknownName(list, name)))
+	default:
+		n.Send(m.WithParams(raw.Set(m.Params, it.original, path...)))
+	}
 }
 
 // forward gives a request to a member, which is started if need be. The lock must be held.
@@ -168,7 +167,7 @@ func (r *Registry) forward(m *member, request *rpc.Message) error {
 		err = run.calls.Add(request, struct{}{})
 	}
 	if err == nil {
-		r.mu.After(func() { run.gate.Pass(run.withOwnURI(request)) })
+		r.mu.After(func() { run.refuse(request, run.outbox.pass(run.withOwnURI(request))) })
 	}
 	return err
 }
@@ -197,7 +196,7 @@ func (r *Registry) notified(m *rpc.Message) {
 	id := m.Cancels()
 	for run := range r.runs {
 		if _, open := run.calls.Take(id); open || m.Method != rpc.MethodCancelled && m.Method != mcp.Initialized {
-			r.mu.After(func() { run.gate.Pass(m) })
+			run.outbox.later(func() { run.Send(m) })
 			run.rest()
 		}
 	}
@@ -209,7 +208,7 @@ func (r *Registry) setLevel(m *rpc.Message) {
 	defer r.mu.Unlock()
 	r.level = m.Params
 	for run := range r.runs {
-		r.mu.After(func() { run.gate.Defer(run.setLevel) })
+		run.outbox.later(run.setLevel)
 	}
 	r.mu.Post(r.client, m.Reply("{}"))
 }

@@ -27,7 +27,7 @@ type run struct {
 	like     string // the least params of a request in its era
 	startup  time.Duration
 	stderr   *stderr
-	gate     *rpc.Gate           // holds the client's messages until the member is ready for them
+	outbox   *outbox
 	calls    rpc.Calls[struct{}] // the client's
 	ctx      context.Context     // ends, with the cause, when it is stopped
 	cancel   context.CancelCauseFunc
@@ -75,7 +75,7 @@ func (r *Registry) start(m *member, wanted bool) error {
 		called: make(chan struct{}), gone: make(chan struct{}),
 		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]rpc.ID{},
 	}
-	n.gate = rpc.NewGate(func(m *rpc.Message) { n.Send(m) })
+	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, r.options.MaxMessage)
 	end, err := n.end()
 	if err == nil {
 		n.ctx, n.cancel = context.WithCancelCause(context.Background())
@@ -88,11 +88,15 @@ func (r *Registry) start(m *member, wanted bool) error {
 	m.run, m.fault, r.runs[n] = n, nil, true
 	r.running.Add(1)
 	hello, ready := r.hello, make(chan struct{})
-	n.gate.Defer(func() { <-ready })
+	n.outbox.later(func() { <-ready })
 	n.beginSurvey(func() {
 		defer close(ready)
 		n.open(hello)
 	})
+	if s := n.survey; n.like != "" {
+		// An old server's log reaches a new client only while one request is open, so ours go first.
+		n.outbox.later(s.await)
+	}
 	return nil
 }
 
@@ -150,7 +154,15 @@ func (n *run) tell(id rpc.ID, method, params string) {
 	})
 }
 
+// refuse fails an open call that the outbox would not take, if it would not.
+func (n *run) refuse(m *rpc.Message, err error) {
+	if err != nil {
+		n.answered(m.Fail(fmt.Errorf("%s: %w", n.member.name, err)))
+	}
+}
+
 func (n *run) fromMember(m *rpc.Message) {
+	n.outbox.heard()
 	switch r := n.registry; {
 	case n.Claim(m), m.Method == mcp.Acknowledged:
 	case m.Kind == rpc.Response:

@@ -26,7 +26,7 @@ const (
 	maxStarting = 8
 	slotTime    = time.Second
 
-	// A member that is being stopped in good order has so long for its lists, and for the probe.
+	// What must follow a member's lists waits so long for them, and so long for the probe.
 	finishWait = time.Second
 	probeWait  = 300 * time.Millisecond
 
@@ -48,6 +48,16 @@ func (s *survey) pending(list mcp.List) <-chan struct{} {
 		return nil
 	}
 	return s.read[list.Method]
+}
+
+// await gives a survey, if there is one, a short time to end.
+func (s *survey) await() {
+	if s != nil {
+		select {
+		case <-s.done:
+		case <-time.After(finishWait):
+		}
+	}
 }
 
 func (s *survey) add(list mcp.List) {
@@ -255,12 +265,7 @@ func (n *run) update(edit func(*catalog)) {
 // finish learns what it can of a member that is about to be closed. That is the
 // time to ask its era, since some old servers do not survive an unknown method.
 func (n *run) finish(s *survey) {
-	if s != nil {
-		select {
-		case <-s.done:
-		case <-time.After(finishWait):
-		}
-	}
+	s.await()
 	n.registry.mu.Lock()
 	known := n.member.catalog.Era != eraUnknown
 	n.registry.mu.Unlock()

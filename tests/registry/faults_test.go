@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -95,6 +96,23 @@ func TestStuckServerStallsNoOther(t *testing.T) {
 		h.WantIn(t, c.text("call_tool", `{"name":"`+name+`__x"}`), reason)
 		h.Want(t, c.server(name), "health", "failed")
 		h.WantIn(t, c.server(name).Get("reason").Str, reason)
+	}
+}
+
+func TestDeafServerStallsNoOther(t *testing.T) {
+	u := newHome(t, `"good":{"command":"mock"},"deaf":{"command":"mock -pid deaf"}`)
+	c := u.old("-max-message", "2M")
+	c.want("deaf__count", "{}", "1")
+	h.Check(t, exec.Command("sh", "-c", "kill -STOP "+strconv.Itoa(u.pids("deaf")[0])).Run())
+	large := `{"text":"` + strings.Repeat("x", 500_000) + `"}`
+	for i := range 12 {
+		c.Send(h.Call(strconv.Itoa(i), "deaf__count", large))
+	}
+	h.WantIn(t, c.Until("id", "11").Get("error.message").Str, "deaf: the server is not reading")
+	c.want("good__count", "{}", "1")
+	h.Check(t, exec.Command("sh", "-c", "kill -CONT "+strconv.Itoa(u.pids("deaf")[0])).Run())
+	for i := range 5 {
+		h.Want(t, c.Until("id", strconv.Itoa(i)), "result.content.0.text", strconv.Itoa(i+2))
 	}
 }
 

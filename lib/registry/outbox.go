@@ -1,0 +1,58 @@
+package registry
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"mcpipe/lib/rpc"
+)
+
+// unheardRoom is less than any end takes without making its sender wait.
+const unheardRoom = 64 << 10
+
+// An outbox keeps the client's messages to one member in order, and never makes
+// the client's reader wait, since that would stop the calls to all the others.
+// While the member keeps up, a message goes straight through.
+type outbox struct {
+	send    func(*rpc.Message)
+	limit   int64 // on backlog
+	queue   *rpc.Gate
+	backlog atomic.Int64 // the bytes that are queued, and one for each task
+	unheard atomic.Int64 // the bytes sent since the member last said something
+}
+
+func newOutbox(send func(*rpc.Message), limit int) *outbox {
+	return &outbox{send: send, limit: int64(limit), queue: rpc.NewGate(nil)}
+}
+
+// pass sends m, or queues it. It fails if too much is queued.
+func (o *outbox) pass(m *rpc.Message) error {
+	if o.unheard.Add(int64(len(m.Text))) < unheardRoom && o.backlog.Load() == 0 {
+		o.send(m)
+		return nil
+	}
+	return o.hold(m, func() { o.send(m) })
+}
+
+// hold queues a task that will send m.
+func (o *outbox) hold(m *rpc.Message, task func()) error {
+	if o.backlog.Load() > o.limit {
+		return fmt.Errorf("the server is not reading, and over the limit of %d bytes wait for it; deactivate_server stops it", o.limit)
+	}
+	o.enqueue(int64(len(m.Text)), task)
+	return nil
+}
+
+// later runs task after what is queued, and before what is passed from now on. It may wait.
+func (o *outbox) later(task func()) { o.enqueue(1, task) }
+
+func (o *outbox) enqueue(size int64, task func()) {
+	o.backlog.Add(size)
+	o.queue.Defer(func() {
+		defer o.backlog.Add(-size)
+		task()
+	})
+}
+
+// heard notes that the member is alive.
+func (o *outbox) heard() { o.unheard.Store(0) }
