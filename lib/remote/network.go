@@ -117,7 +117,9 @@ func (s *Server) explain(err error) error {
 	switch {
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("cannot trust %s: %w; name its authority with -ca-file", where, err)
-	case strings.Contains(err.Error(), "tls: certificate required"): // crypto/tls exports no such value
+	case strings.Contains(err.Error(), "timeout awaiting response headers"): // this error and the next are not exported
+		return fmt.Errorf("no answer from %s in %v; raise -headers-timeout", where, s.config.HeadersTimeout)
+	case strings.Contains(err.Error(), "tls: certificate required"):
 		return fmt.Errorf("%s wants a client certificate; name one with -client-cert", where)
 	}
 	return fmt.Errorf("no answer from %s: %w", where, err)

@@ -1,0 +1,121 @@
+//go:build real
+
+package sse
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+	"github.com/tidwall/gjson"
+
+	h "mcpipe/tests/harness"
+)
+
+func TestRealConformance(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	for version, required := range map[string]int{"2025-11-25": 18, "2026-07-28": 32} {
+		text, err := os.ReadFile(filepath.Join(h.Root(), "tests/node_modules/@modelcontextprotocol/conformance/requirements", version+".yaml"))
+		h.Check(t, err)
+		var set struct{ Client []string }
+		h.Check(t, yaml.Unmarshal(text, &set))
+		equal(t, "the number of required scenarios", len(set.Client), required)
+		checks := 0
+		for _, scenario := range append(set.Client, "auth/client-credentials-basic") {
+			t.Run(version+"/"+scenario, func(t *testing.T) { checks += conform(t, version, scenario) })
+		}
+		t.Logf("%s: %d checks passed", version, checks)
+	}
+}
+
+// conform runs a scenario and counts the checks that passed. A warning fails it, as does no check at all.
+func conform(t *testing.T, version, scenario string) int {
+	cmd := h.Command(t, h.NPM(t, "conformance"), "client", "--command", "driver", "--scenario", scenario, "--spec-version", version, "-o", "out")
+	out, err := cmd.CombinedOutput()
+	var report []byte
+	_ = filepath.WalkDir(cmd.Dir, func(path string, _ os.DirEntry, _ error) (err error) {
+		if filepath.Base(path) == "checks.json" {
+			report, err = os.ReadFile(path)
+		}
+		return err
+	})
+	count := func(status string) int { return len(gjson.GetBytes(report, `#(status=="`+status+`")#`).Array()) }
+	if err != nil || count("SUCCESS") == 0 || count("FAILURE")+count("WARNING") > 0 {
+		t.Fatalf("%v\n%s", err, out[max(0, len(out)-3000):])
+	}
+	return count("SUCCESS")
+}
+
+// serveNode starts a server that listens on $PORT, and returns the function that kills it.
+func serveNode(t *testing.T, name string, args ...string) (kill func()) {
+	cmd := h.Command(t, name, args...)
+	cmd.Env = append(cmd.Env, "PORT=3901")
+	s := h.Start(t, cmd)
+	h.Eventually(t, "the server listened", func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:3901")
+		return err == nil && conn.Close() == nil
+	})
+	return func() {
+		h.Check(t, cmd.Process.Kill())
+		s.Wait()
+	}
+}
+
+func TestRealServerEverythingThroughARestart(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	for transport, path := range map[string]string{"streamableHttp": "/mcp", "sse": "/sse"} {
+		t.Run(transport, func(t *testing.T) {
+			kill := serveNode(t, h.NPM(t, "mcp-server-everything"), transport)
+			s := start(t, nil, "http://127.0.0.1:3901"+path)
+			s.Handshake(revision, `{"sampling":{}}`)
+			for range 2 {
+				h.Want(t, s.Ask(h.Call("1", "echo", `{"message":"hi"}`)), "result.content.0.text", "Echo: hi")
+				s.Send(h.Call(`"sample"`, "trigger-sampling-request", `{"prompt":"p"}`))
+				s.Send(`{"jsonrpc":"2.0","id":` + s.Until("method", "sampling/createMessage").Get("id").Raw +
+					`,"result":{"role":"assistant","model":"m","content":{"type":"text","text":"sampled"}}}`)
+				h.WantIn(t, s.Until("id", "sample").Get("result").Raw, "sampled")
+				kill()
+				kill = serveNode(t, h.NPM(t, "mcp-server-everything"), transport)
+			}
+			kill()
+		})
+	}
+}
+
+func TestRealTypeScriptSDKOfTheNewEra(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	serveNode(t, "node", filepath.Join(h.Root(), "tests/sse/testdata/modern.mjs"))
+	const url, arguments = "http://127.0.0.1:3901/mcp", `{"region":"Zürich"}`
+	h.Want(t, start(t, nil, url).Ask(h.Call("1", "where", arguments, h.Meta)), "result.content.0.text", "Zürich")
+	h.Want(t, connect(t, url).Ask(h.Call("1", "where", arguments)), "result.content.0.text", "Zürich")
+}
+
+func TestRealSignInWithChromium(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	_, err := exec.LookPath("chromium")
+	h.Check(t, err)
+	w := newWorld(t)
+	w.change(func() { w.page = true })
+	h.Check(t, os.WriteFile(w.browser, []byte(`cd && chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
+		--virtual-time-budget=20000 --dump-dom "$1" > loading; mv loading page`), 0o600))
+	wantAnswer(t, w.bridge())
+	var page []byte
+	h.Eventually(t, "the browser was done", func() bool {
+		page, err = os.ReadFile(filepath.Join(w.home, "page"))
+		return err == nil
+	})
+	h.WantIn(t, strings.ToLower(string(page)), "signed in")
+	w.wantHits(t, "/authorize", 2)
+}
