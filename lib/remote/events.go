@@ -35,7 +35,7 @@ func (e event) message(limit int) *rpc.Message {
 	case e.name != "" && e.name != "message" || strings.TrimSpace(e.data) == "":
 		return nil
 	case e.end != "":
-		return rpc.TooLarge(e.data, lastData(e.end), limit)
+		return rpc.TooLarge(e.data, lastData(e.data[max(0, len(e.data)-rpc.SalvageWindow):]+e.end), limit)
 	case len(e.data) > limit:
 		return rpc.TooLarge(e.data, e.data, limit)
 	}
@@ -50,6 +50,7 @@ type eventReader struct {
 	feeder feeder
 	cutter *sse.EventStreamReader // nil when a new one is due
 	at     *cursor
+	begun  bool
 }
 
 var eventReaders = sync.Pool{New: func() any {
@@ -59,7 +60,7 @@ var eventReaders = sync.Pool{New: func() any {
 func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
 	r := eventReaders.Get().(*eventReader)
 	r.feeder.source.Reset(stream)
-	r.feeder, r.at = feeder{source: r.feeder.source, limit: limit + fieldRoom}, at
+	r.feeder, r.at, r.begun = feeder{source: r.feeder.source, limit: limit + fieldRoom}, at, false
 	return r
 }
 
@@ -71,6 +72,10 @@ func (r *eventReader) free() {
 
 // next returns the next whole event. One that the stream's end cuts off is none.
 func (r *eventReader) next() (event, error) {
+	if !r.begun {
+		r.begun = true
+		r.feeder.skipBOM()
+	}
 	if r.cutter == nil {
 		r.cutter = sse.NewEventStreamReader(&r.feeder, math.MaxInt) // the feeder keeps the limit
 	}
@@ -88,7 +93,7 @@ func (r *eventReader) next() (event, error) {
 	} else {
 		text, r.cutter = adopt(block), nil
 	}
-	e := r.parse(strings.TrimPrefix(text, bom))
+	e := r.parse(text)
 	e.end, r.feeder.skipped = string(r.feeder.skipped), nil
 	return e, nil
 }
@@ -135,10 +140,21 @@ type feeder struct {
 	err     error
 }
 
+// skipBOM waits for no more than the shortest event has.
+func (f *feeder) skipBOM() {
+	var start []byte
+	if start, f.err = f.source.Peek(len(bom)); string(start) == bom {
+		_, _ = f.source.Discard(len(bom))
+	}
+}
+
 func (f *feeder) Read(p []byte) (int, error) {
 	n := 0
 	for n < len(p) && f.owed == "" {
-		if _, f.err = f.source.Peek(1); f.err != nil {
+		if f.err == nil {
+			_, f.err = f.source.Peek(1)
+		}
+		if f.err != nil {
 			return n, f.err
 		}
 		n += f.step(p[n:])

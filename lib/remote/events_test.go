@@ -1,0 +1,89 @@
+package remote
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func readAll(stream io.Reader, limit int) (all []event) {
+	events := newEventReader(stream, &cursor{}, limit)
+	defer events.free()
+	for {
+		e, err := events.next()
+		if err != nil {
+			return all
+		}
+		all = append(all, e)
+	}
+}
+
+// plainly reads the data of each event as the HTML standard says to.
+func plainly(stream string) (all []string) {
+	stream = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(stream, bom))
+	var data []string
+	for line := range strings.Lines(stream) {
+		if name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":"); name == "data" {
+			data = append(data, strings.TrimPrefix(value, " "))
+		} else if line == "\n" {
+			if text := strings.Join(data, "\n"); text != "" {
+				all = append(all, text)
+			}
+			data = nil
+		}
+	}
+	return all
+}
+
+func FuzzEvents(f *testing.F) {
+	for _, seed := range []string{
+		"data: a\n\ndata: cut", bom + "data:a\r\ndata\r\n\r\n", "\n\n\n: c\rdata: a\n\rdata: b\r\n\rdata:  c\r\r", "data: a\n\n" + bom + "data: b\n\n",
+		"data: " + strings.Repeat("x", 4089) + "\n\ndata: b\n\n", "data: " + strings.Repeat("x", largeEvent) + "\n\ndata: b\n\n",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, stream string) {
+		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
+			var got []string
+			for _, e := range readAll(r, len(stream)) {
+				if e.data != "" {
+					got = append(got, e.data)
+				}
+			}
+			if diff := cmp.Diff(plainly(stream), got); diff != "" {
+				t.Fatal(diff)
+			}
+		}
+	})
+}
+
+func TestOversizedEventFailsAlone(t *testing.T) {
+	const limit = 100
+	for size := fieldRoom - 100; size < fieldRoom+200; size++ {
+		stream := `data: {"jsonrpc":"2.0","result":["` + strings.Repeat("x", size) + "\",\ndata: \"" + strings.Repeat("y", size) + "\"],\"id\":7}\nid: 1\n\ndata: next\n\n"
+		all := readAll(iotest.HalfReader(strings.NewReader(stream)), limit)
+		if len(all) != 2 || all[0].message(limit).ID != "7" || all[0].message(limit).Fault == nil || all[1].data != "next" {
+			t.Fatalf("at size %d: %.100q", size, all)
+		}
+	}
+}
+
+func FuzzPrintedHeaders(f *testing.F) {
+	f.Add("# c\r\nA:b\n")
+	f.Add(`{"A":"b\r\nC: d"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		header, err := parsePrinted(text)
+		if err != nil {
+			return
+		}
+		for name := range header {
+			if name != http.CanonicalHeaderKey(name) || strings.ContainsAny(name+header.Get(name), "\r\n\x00") {
+				t.Fatalf("accepted %q", header)
+			}
+		}
+	})
+}
