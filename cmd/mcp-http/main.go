@@ -1,0 +1,162 @@
+// Mcp-http serves a stdio MCP server over HTTP.
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/app"
+	"mcpipe/lib/child"
+	"mcpipe/lib/diag"
+	"mcpipe/lib/era"
+	"mcpipe/lib/fold"
+	"mcpipe/lib/httpd"
+	"mcpipe/lib/keep"
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/rules"
+)
+
+const (
+	tokenVariable = "MCP_HTTP_TOKEN"
+	defaultHost   = "127.0.0.1"
+	defaultPort   = "8818"
+)
+
+func main() {
+	app.Main(app.Program{
+		Name:    "mcp-http",
+		Summary: "Serve a stdio MCP server over HTTP.",
+		Usage:   []string{"[OPTION]... -- NEXT..."},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "addr", Usage: "listen on `HOST:PORT`", DefaultText: defaultHost + ":" + defaultPort},
+			&cli.StringFlag{Name: "token-file", Usage: "require a bearer token, of those in `FILE`"},
+			&cli.StringSliceFlag{Name: "origin", Usage: "admit web pages on `ORIGIN` (repeats)"},
+			&cli.StringSliceFlag{Name: "allow-host", Usage: "answer to the host `NAME` too (repeats)"},
+			&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate in `FILE`"},
+			&cli.StringFlag{Name: "tls-key", Usage: "and the private key in `FILE`"},
+			&cli.StringFlag{Name: "allow", Usage: "allow only what `FILE` names, as mcp-filter does"},
+			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover for a server of the old era"},
+			&cli.IntFlag{Name: "max-sessions", Value: 64, Usage: "run at most `N` sessions, each with its own server"},
+			app.TimeFlag("idle", 30*time.Minute, "end a session or shared server that is unused for `TIME`"),
+			app.TimeFlag("drain", 25*time.Second, "on a signal, give open calls `TIME` to finish"),
+			app.MaxMessageFlag(),
+		},
+		Run: run,
+	})
+}
+
+func run(c *app.Context) error {
+	options, err := serverOptions(c)
+	if err != nil {
+		return err
+	}
+	var server *httpd.Server
+	end, err := chain(c, len(options.Access.Tokens) > 0, func(cause error) { server.Report(cause) })
+	if err != nil {
+		return err
+	}
+	server = httpd.New(end, options)
+	listener, err := server.Listen(address(c))
+	switch {
+	case errors.Is(err, httpd.ErrExposed):
+		return app.Usagef("%v; give one with -token-file or %s", err, tokenVariable)
+	case err != nil:
+		return fmt.Errorf("%w; choose another address with -addr", err)
+	}
+	diag.Printf("listening on %s", server.URL(listener))
+	return server.Serve(c.Ctx, listener)
+}
+
+// chain returns the child behind its stages.
+func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
+	next, err := c.Child()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := child.LookPath(next.Argv[0]); err != nil {
+		return nil, err
+	}
+	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
+	judge, err := rules.New(rules.Config{File: file, NoCode: file == "" && !hasToken})
+	if err != nil {
+		return nil, err
+	}
+	end := era.Stage(keep.Stage(next.Open, keep.Options{Report: report}), era.Options{Modern: c.Bool("modern")})
+	if judge.Any() {
+		end = fold.Around(end, judge.Stage)
+	}
+	return end, child.Protect(file, c.String("token-file"), c.String("tls-key"))
+}
+
+func serverOptions(c *app.Context) (options httpd.Options, err error) {
+	for _, flag := range []string{"allow", "token-file", "tls-cert", "tls-key"} {
+		if c.IsSet(flag) && c.String(flag) == "" { // as from a variable that is not set
+			return options, app.Usagef("-%s needs the name of a file", flag)
+		}
+	}
+	options = httpd.Options{MaxSessions: c.Int("max-sessions"), Idle: c.Time("idle"), Drain: c.Time("drain"), Limit: c.Limit()}
+	switch {
+	case options.MaxSessions < 1 || options.Idle == 0:
+		return options, app.Usagef("-max-sessions and -idle must be more than 0")
+	case c.IsSet("tls-cert") != c.IsSet("tls-key"):
+		return options, app.Usagef("-tls-cert and -tls-key go together")
+	case c.IsSet("tls-cert"):
+		pair, err := tls.LoadX509KeyPair(c.String("tls-cert"), c.String("tls-key"))
+		if err != nil {
+			return options, fmt.Errorf("-tls-cert and -tls-key: %w", err)
+		}
+		options.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	options.Access, err = access(c)
+	return options, err
+}
+
+func access(c *app.Context) (a httpd.Access, err error) {
+	if token := os.Getenv(tokenVariable); token != "" {
+		if err := a.AddToken(token); err != nil {
+			return a, fmt.Errorf("%s: %w", tokenVariable, err)
+		}
+	}
+	if err := os.Unsetenv(tokenVariable); err != nil { // children inherit the rest
+		return a, err
+	}
+	if c.IsSet("token-file") {
+		if err := a.AddTokenFile(c.String("token-file")); err != nil {
+			return a, err
+		}
+	}
+	for _, origin := range c.StringSlice("origin") {
+		if err := a.AddOrigin(origin); err != nil {
+			return a, app.Usagef("-origin: %v", err)
+		}
+	}
+	for _, host := range c.StringSlice("allow-host") {
+		if err := a.AddHost(host); err != nil {
+			return a, app.Usagef("-allow-host: %v", err)
+		}
+	}
+	return a, nil
+}
+
+// address completes -addr, which may be a host or a port alone, from the environment and the defaults.
+func address(c *app.Context) string {
+	addr := c.String("addr")
+	if _, _, err := net.SplitHostPort(addr); err == nil {
+		return addr
+	}
+	host, port := cmp.Or(os.Getenv("MCP_HOST"), defaultHost), cmp.Or(os.Getenv("MCP_PORT"), defaultPort)
+	if strings.Trim(addr, "0123456789") == "" {
+		port = cmp.Or(addr, port)
+	} else {
+		host = addr
+	}
+	return net.JoinHostPort(strings.Trim(host, "[]"), port)
+}
