@@ -43,19 +43,31 @@ func (s *streams) attach(c *sandbox.Command, r Request) (err error) {
 	return err
 }
 
-func (s *streams) attachTerminal(c *sandbox.Command, asInput bool) error {
+// OpenTerminal makes a new pseudo-terminal c's output and returns its other
+// end. The caller closes that, and c.Stdout once the command has started.
+func OpenTerminal(c *sandbox.Command) (*os.File, error) {
 	near, far, err := pty.Open()
 	if err != nil {
-		return fmt.Errorf("cannot open a pseudo-terminal: %w", err)
+		return nil, fmt.Errorf("cannot open a pseudo-terminal: %w", err)
 	}
-	s.near, s.far = append(s.near, near), append(s.far, far)
 	if err := pty.Setsize(near, &pty.Winsize{Rows: terminalRows, Cols: terminalColumns}); err != nil {
-		return fmt.Errorf("cannot size the pseudo-terminal: %w", err)
+		near.Close()
+		far.Close()
+		return nil, fmt.Errorf("cannot size the pseudo-terminal: %w", err)
 	}
 	c.Stdout, c.Stderr, c.Terminal = far, far, true
 	c.Env = append([]string{"TERM=xterm", "PAGER=cat", "GIT_PAGER=cat"}, c.Env...)
+	return near, nil
+}
+
+func (s *streams) attachTerminal(c *sandbox.Command, asInput bool) error {
+	near, err := OpenTerminal(c)
+	if err != nil {
+		return err
+	}
+	s.near, s.far = append(s.near, near), append(s.far, c.Stdout)
 	if asInput {
-		c.Stdin = far
+		c.Stdin = c.Stdout
 	}
 	// Nobody is at the keyboard, so whatever asks is told that input has ended.
 	const endOfInput = "\x04\x04\x04\x04\x04\x04\x04\x04"

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/child"
 )
 
 // A Backend is a means of confinement.
@@ -60,7 +62,7 @@ func (s *Sandbox) choose(c Config) error {
 		if b == Landlock && len(c.Write) > 0 {
 			s.notes = append(s.notes, "under landlock no file's mode or times can be set, so git init, tar x and cp -p fail even in a -write folder; they work under bubblewrap")
 		}
-		return s.protect(slices.Concat(c.Protect, inheritedProtect(), s.starter.programs()))
+		return s.protect(slices.Concat(c.Protect, child.Protected(), s.starter.programs()))
 	}
 	faults = append(faults, "-sandbox none runs commands unconfined")
 	return fmt.Errorf("%w: %s", ErrUnavailable, strings.Join(faults, "; "))

@@ -18,6 +18,7 @@ const (
 	deniedWords  = "permission denied|eacces|read-only file system|erofs"
 	missingWords = "no such file|enoent|not found|cannot find|can't open|cannot open|does not exist"
 	blockedWords = "operation not permitted|eperm"
+	memoryWords  = "memoryerror|out of memory|cannot allocate|memory exhausted|memory allocation|bad_alloc"
 	busyWords    = "resource busy|ebusy"
 )
 
@@ -29,6 +30,9 @@ func mentions(text, words string) bool {
 // Hint names the flag that would let a failed command through, when its error
 // output suggests that the sandbox stopped it. Otherwise it returns "".
 func (s *Sandbox) Hint(c Command, output string) string {
+	if s.limits.MemoryMB > 0 && mentions(output, memoryWords) {
+		return fmt.Sprintf("The command may have reached its limit of memory_mb (%d).", s.limits.MemoryMB)
+	}
 	if s.backend == None {
 		return ""
 	}

@@ -119,6 +119,8 @@ func (j *job) launch() (int, error) {
 			syscall.CloseOnExec(fd)
 		}
 	}
+	// Go raised our limit on open files. Exec puts it back, even when it fails.
+	_ = syscall.Exec("", nil, nil)
 	var s script
 	s.add("setsid", unix.SYS_SETSID)
 	s.add("prctl", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))

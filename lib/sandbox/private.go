@@ -1,33 +1,66 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
 )
+
+const privatePrefix = "mcpipe-sandbox-"
 
 // private is a sandbox's temporary folder.
 type private struct {
 	root  string // out of the commands' reach
 	home  string // their HOME and TMPDIR
 	empty string // where help is read
+
+	lock     *flock.Flock // held from before home is made, for as long as the owner lives
+	sweeping sync.WaitGroup
+}
+
+func privateAt(root string) *private {
+	return &private{
+		root: root, home: filepath.Join(root, "home"), empty: filepath.Join(root, "empty"),
+		lock: flock.New(filepath.Join(root, "lock")),
+	}
 }
 
 func newPrivate() (*private, error) {
-	root, err := os.MkdirTemp("", "mcpipe-sandbox-")
+	root, err := os.MkdirTemp("", privatePrefix)
 	if err != nil {
 		return nil, err
 	}
 	root, _ = resolve(root)
-	p := &private{root: root, home: filepath.Join(root, "home"), empty: filepath.Join(root, "empty")}
-	for _, dir := range []string{p.home, p.empty} {
-		if err := os.Mkdir(dir, 0o700); err != nil {
+	p := privateAt(root)
+	if err := errors.Join(p.lock.Lock(), os.Mkdir(p.home, 0o700), os.Mkdir(p.empty, 0o700)); err != nil {
+		_ = p.remove()
+		return nil, err
+	}
+	p.sweeping.Go(func() { removeAbandoned(filepath.Dir(root)) })
+	return p, nil
+}
+
+// removeAbandoned removes this user's private folders whose owners were killed.
+func removeAbandoned(tmp string) {
+	entries, _ := os.ReadDir(tmp)
+	for _, entry := range entries {
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), privatePrefix) {
+			continue
+		}
+		p := privateAt(filepath.Join(tmp, entry.Name()))
+		if info, err := entry.Info(); err != nil || !owned(info) || !exists(p.home) || !exists(p.lock.Path()) {
+			continue
+		}
+		if free, _ := p.lock.TryLock(); free {
 			_ = p.remove()
-			return nil, err
 		}
 	}
-	return p, nil
 }
 
 // link makes each granted path under the real HOME appear at the same place
@@ -60,6 +93,8 @@ func (p *private) link(home string, granted []string) {
 }
 
 func (p *private) remove() error {
+	p.sweeping.Wait()
+	p.lock.Close()
 	if os.RemoveAll(p.root) == nil {
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+
+	"mcpipe/lib/child"
 )
 
 // Enter readies a program to use this package. Only Linux needs a helper.
@@ -72,7 +74,9 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{leader: leader}
+	unwatch := child.Watch(leader.Pid)
 	p.wait = sync.OnceValue(func() Exit {
+		defer unwatch()
 		state, err := leader.Wait()
 		p.Kill()
 		if err != nil {

@@ -5,17 +5,34 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-)
 
-// ProtectVariable lists, as PATH does, the rule, config and audit files of the
-// stages in front of us.
-const ProtectVariable = "MCPIPE_PROTECT"
+	"mcpipe/lib/child"
+)
 
 // maxSearched is how many folders of each writable tree are searched for
 // checkouts, nearest first.
 const maxSearched = 2000
 
-func inheritedProtect() []string { return filepath.SplitList(os.Getenv(ProtectVariable)) }
+// Guards returns the paths within the Write folders that commands cannot
+// change, and those that they cannot see.
+func (s *Sandbox) Guards() (locked, hidden []string) {
+	return slices.Clone(s.view.locked), s.view.hiddenInWrites()
+}
+
+// Guard is for other means of confinement. It returns the paths within dir,
+// which is free of links, that must be mounted read-only, and the folders
+// between, from the root down, that must be mount points to keep their names.
+func Guard(dir string) (locked, pinned []string) {
+	v := &view{rules: []rule{{dir, writable}}, writes: []string{dir}}
+	for _, file := range append(gitControls(dir), child.Protected()...) {
+		if target, _ := resolve(file); beneath(target, dir) && exists(target) {
+			v.locked = append(v.locked, target)
+		}
+	}
+	slices.Sort(v.locked)
+	v.locked = slices.Compact(v.locked)
+	return v.locked, v.pinned()
+}
 
 // protect locks the files through which a command could widen its own rights,
 // or says why this backend cannot.
@@ -83,8 +100,10 @@ func (v *view) writeAbove(path string) string {
 }
 
 // guarded returns all that is locked or hidden within the writable folders.
-func (v *view) guarded() []string {
-	paths := slices.Clone(v.locked)
+func (v *view) guarded() []string { return slices.Concat(v.locked, v.hiddenInWrites()) }
+
+func (v *view) hiddenInWrites() []string {
+	var paths []string
 	for _, r := range v.rules {
 		if r.access == hidden && v.writeAbove(r.path) != "" {
 			paths = append(paths, r.path)
@@ -144,17 +163,4 @@ func gitControls(top string) []string {
 		}
 	}
 	return files
-}
-
-// Protected reports whether path, or what it leads to, is kept from commands
-// although it lies in a writable folder. A folder that holds such a path may
-// be written in, but not renamed or removed: see [Sandbox.Pinned].
-func (s *Sandbox) Protected(path string) bool {
-	target := resolveFrom(s.dir, path)
-	return slices.ContainsFunc(s.view.guarded(), func(guarded string) bool { return within(target, guarded) })
-}
-
-// Pinned reports whether path is protected or holds something that is.
-func (s *Sandbox) Pinned(path string) bool {
-	return s.Protected(path) || slices.Contains(s.view.pinned(), resolveFrom(s.dir, path))
 }

@@ -26,7 +26,7 @@ type Config struct {
 	Net      bool     // allow the network, and pass proxy and CA settings
 	Env      []string // NAME passes a variable of ours, NAME=VALUE sets one
 	// Protect names files that stay unwritable whatever Write says, beside
-	// those in $MCPIPE_PROTECT. One that lies in a Write folder must exist.
+	// those of child.Protected. One that lies in a Write folder must exist.
 	Protect []string
 	Limits  Limits
 

@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/state"
 )
 
 // systemFolders hold programs and their data, on one system or another.
@@ -94,13 +97,11 @@ func realHome() string {
 
 // ownFolders are where mcpipe keeps logins, server lists and cached help.
 func ownFolders() []string {
-	var dirs []string
-	for _, base := range [][2]string{{"XDG_STATE_HOME", "~/.local/state"}, {"XDG_CONFIG_HOME", "~/.config"}, {"XDG_CACHE_HOME", "~/.cache"}} {
-		dir := os.Getenv(base[0])
-		if !filepath.IsAbs(dir) {
-			dir = expand(base[1])
+	dirs := []string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), expand("~/.config")), "mcpipe")}
+	for _, place := range []func(...string) (string, error){state.Path, state.CachePath} {
+		if dir, err := place(); err == nil {
+			dirs = append(dirs, dir)
 		}
-		dirs = append(dirs, filepath.Join(dir, "mcpipe"))
 	}
 	return dirs
 }
