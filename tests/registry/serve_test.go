@@ -3,12 +3,15 @@ package registry
 import (
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	h "mcpipe/tests/harness"
 )
@@ -261,4 +264,36 @@ func TestIndependentClient(t *testing.T) {
 		}
 		h.Check(t, session.Close())
 	}
+}
+
+// TestEachRequestGetsOneAnswer mixes calls with all that can happen to their servers.
+func TestEachRequestGetsOneAnswer(t *testing.T) {
+	const servers = `"a":{"command":"MOCK -pid all"},"b":{"command":"MOCK -pid all","lifecycle":"ephemeral"}`
+	eras(t, servers, func(t *testing.T, u home, c client) {
+		random, open := rand.New(rand.NewPCG(1, 2)), map[string]bool{}
+		for i := range 120 {
+			id, server := strconv.Itoa(i), []string{"a", "a", "b"}[random.IntN(3)]
+			named := `{"name":"` + server + `"}`
+			calls := [][2]string{
+				{server + "__count", "{}"}, {server + "__add_tool", "{}"}, {server + "__nope", "{}"}, {server + "__sleep", `{"ms":2}`},
+				{"call_tool", `{"name":"` + server + `__hold","timeout_ms":2}`}, {"search_tools", `{"query":"echo"}`},
+				{"activate_server", named}, {"deactivate_server", named}, {"b__crash", "{}"}, {"list_servers", "{}"},
+			}
+			call := calls[random.IntN(len(calls))]
+			c.Send(h.Call(id, call[0], call[1], c.meta...))
+			for open[id] = true; len(open) > random.IntN(12); {
+				if m := c.Next(); !m.Get("method").Exists() {
+					delete(open, m.Get("id").Raw)
+				}
+			}
+		}
+		rest, status := c.Finish()
+		for _, line := range rest {
+			delete(open, gjson.Get(line, "id").Raw)
+		}
+		if len(open) > 0 || status != 0 {
+			t.Errorf("exit status %d, with no answer to %v", status, open)
+		}
+		u.wantEnded("all")
+	})
 }
