@@ -22,8 +22,11 @@ func port(u *url.URL) string {
 
 // Loopback reports whether u names this machine, without asking DNS.
 func Loopback(u *url.URL) bool {
+	if strings.EqualFold(u.Hostname(), "localhost") {
+		return true
+	}
 	ip, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && (ip.Unmap().IsLoopback() || ip.IsUnspecified())
+	return err == nil && (ip.Unmap().IsLoopback() || ip.IsUnspecified())
 }
 
 // Private reports whether what is sent to u is hidden from the network: u is

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,13 +38,31 @@ type Network struct {
 	HeadersTimeout time.Duration
 }
 
-func (n Network) transport(server *url.URL) (*http.Transport, error) {
+// A transport reads the certificates that the environment names only when it may
+// need them, since that costs more than all the rest of a start.
+type transport struct {
+	http.Transport
+	trustExtra sync.Once
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme == "https" || !origin.Loopback(request.URL) {
+		t.trustExtra.Do(func() {
+			if err := trust(t.TLSClientConfig, os.Getenv("NODE_EXTRA_CA_CERTS")); err != nil {
+				diag.Printf("ignoring NODE_EXTRA_CA_CERTS: %v", err)
+			}
+		})
+	}
+	return t.Transport.RoundTrip(request)
+}
+
+func (n Network) transport(server *url.URL) (*transport, error) {
 	config, err := n.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
 	dialer := &net.Dialer{Timeout: cmp.Or(n.ConnectTimeout, DefaultConnectTimeout)}
-	return &http.Transport{
+	return &transport{Transport: http.Transport{
 		Proxy: http.ProxyFromEnvironment,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if n.IPv4 {
@@ -60,16 +79,13 @@ func (n Network) transport(server *url.URL) (*http.Transport, error) {
 		MaxIdleConnsPerHost: crowd,
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  origin.Loopback(server),
-	}, nil
+	}}, nil
 }
 
 func (n Network) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(4)}
 	if err := trust(config, n.CAFile); err != nil {
 		return nil, err
-	}
-	if err := trust(config, os.Getenv("NODE_EXTRA_CA_CERTS")); err != nil {
-		diag.Printf("ignoring NODE_EXTRA_CA_CERTS: %v", err)
 	}
 	if n.CertFile == "" {
 		return config, nil

@@ -64,7 +64,7 @@ type Config struct {
 type Server struct {
 	config    Config
 	url       *url.URL
-	transport *http.Transport
+	transport *transport
 	headers   headers
 	cookies   cookies
 	tools     toolHeaders
