@@ -2,7 +2,7 @@
 // side with baselines and peers in one run. Run it with make:
 //
 //	make bench                        all sections
-//	make bench BENCH='stdio http'     some
+//	make bench BENCH='targets exec'   some
 //
 // Each file adds its sections to the list from an init function.
 package main
@@ -41,9 +41,29 @@ func main() {
 			log.Fatalf("no section %q; there are %q", name, slices.Sorted(maps.Keys(sections)))
 		}
 	}
+	leaveNetwork()
 	if err := run(names); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// offline is set in the environment of a run that has only loopback.
+const offline = "MCPIPE_BENCH_OFFLINE"
+
+// leaveNetwork runs the benchmark again with only loopback, where that is
+// possible, since the peers listen on every interface.
+func leaveNetwork() {
+	enter := []string{"unshare", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}
+	if os.Geteuid() != 0 {
+		enter = slices.Insert(enter, 1, "--map-root-user")
+	}
+	if os.Getenv(offline) != "" || exec.Command(enter[0], append(enter[1:], "true")...).Run() != nil {
+		return
+	}
+	cmd := exec.Command(enter[0], slices.Concat(enter[1:], os.Args)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), offline+"=1"), os.Stdout, os.Stderr
+	_ = cmd.Run()
+	os.Exit(cmd.ProcessState.ExitCode())
 }
 
 func run(names []string) (err error) {

@@ -57,13 +57,3 @@ func race(callsBase int, contenders ...contender) []reading {
 	}
 	return medians
 }
-
-func init() {
-	sections["stdio"] = func() {
-		rules := write("tools.json", `{"echo":1,"bl*":1,"secret":0}`)
-		race(1,
-			overStdio("no bridge", "yardstick", "server"),
-			overStdio("cat each way", "sh", "-c", "cat | yardstick server | cat"),
-			overStdio("mcp-filter -allow", "mcp-filter", "-allow", rules, "--", "yardstick", "server"))
-	}
-}

@@ -7,7 +7,7 @@ import (
 	h "mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { h.Main(m, "mcp-filter") }
+func TestMain(m *testing.M) { h.Main(m, "mcp-filter", "mcp-http", "mcp-sse", "./tests/eras/post") }
 
 func filter(t *testing.T, args ...string) *h.Session {
 	t.Helper()
