@@ -29,7 +29,11 @@ func (s *Spec) Schema() json.RawMessage {
 			properties = append(properties, l.name, described(l.schema(), l.description(s)))
 		}
 	}
-	properties = append(properties, Stdin, described(stringSchema, "Input text"), Cwd, described(stringSchema, "Folder to run in"))
+	if s.terse {
+		properties = append(properties, Stdin, stringSchema, Cwd, stringSchema)
+	} else {
+		properties = append(properties, Stdin, described(stringSchema, "Input text"), Cwd, described(stringSchema, "Folder to run in"))
+	}
 	schema := `{"type":"object","properties":` + raw.Object(properties...)
 	if len(required) > 0 {
 		schema += `,"required":` + raw.Array(required...)
@@ -77,6 +81,9 @@ func (p *Param) schema() string {
 	return described(schema, description)
 }
 
+// manyTools is the number of tools past which what they share is not worth describing in each.
+const manyTools = 10
+
 // Fit drops descriptions of options until the schemas of specs come to at most
 // budget bytes, or none is left. Each tool keeps those of its commonest options
 // the longest.
@@ -87,6 +94,7 @@ func Fit(specs []*Spec, budget int) {
 	}
 	var all []ranked
 	for _, s := range specs {
+		s.terse = len(specs) > manyTools
 		budget -= len(s.Schema())
 		options := filter(s.Options, func(p *Param) bool { return !p.Unlisted && !p.Hidden })
 		slices.SortStableFunc(options, func(a, b *Param) int { return cmp.Or(a.tier()-b.tier(), a.shortest()-b.shortest()) })

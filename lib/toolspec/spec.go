@@ -36,6 +36,7 @@ type Spec struct {
 	// would make another command of this one.
 	Subcommands []string `json:"subcommands,omitempty"`
 
+	terse bool   // stdin and cwd go without descriptions
 	saved *saved // nil unless the tool was loaded
 }
 
