@@ -18,8 +18,8 @@ const systemFolders = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /sna
 	/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks /Library/Java
 	/Applications/Xcode.app /var/db/timezone /var/select`
 
-// settingsFolders are the system folders that also hold secrets.
-const settingsFolders = "/etc /usr/local/etc /opt/homebrew/etc"
+// settingsFolders are the system folders that also hold secrets. Tests replace it.
+var settingsFolders = "/etc /usr/local/etc /opt/homebrew/etc"
 
 // certificateVariables name the files and folders of trusted certificates.
 const certificateVariables = `SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE

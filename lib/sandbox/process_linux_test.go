@@ -1,0 +1,79 @@
+package sandbox
+
+import (
+	"bufio"
+	"io"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// detach leaves two processes that hold the output open, one in a new session.
+const detach = `trap '' TERM HUP; (sleep 600 &); (setsid sh -c 'echo >~/up; exec sleep 600' &); until [ -e ~/up ]; do :; done; echo ready`
+
+func TestNothingOutlivesTheCommand(t *testing.T) {
+	each(t, func(s scene) { s.prints(s.open(Config{}), detach, "ready") }, Landlock, Bwrap, None)
+}
+
+func TestKill(t *testing.T) {
+	each(t, func(s scene) {
+		p, out := s.start(s.open(Config{}), "/bin/sh", "-c", detach+"; sleep 600")
+		_, _ = bufio.NewReader(out).ReadString('\n')
+		p.Kill()
+		_, _ = io.ReadAll(out)
+		if code := p.Wait().Code; code != 137 {
+			s.Errorf("exit %d", code)
+		}
+	}, Landlock, Bwrap, None)
+}
+
+func TestSignalCanBeHandled(t *testing.T) {
+	both(t, func(s scene) {
+		p, out := s.start(s.open(Config{}), "/bin/sh", "-c", "trap 'exit 7' TERM; echo ready; while :; do sleep 1; done")
+		_, _ = bufio.NewReader(out).ReadString('\n')
+		p.Signal(syscall.SIGTERM)
+		if code := p.Wait().Code; code != 7 {
+			s.Errorf("exit %d", code)
+		}
+	})
+}
+
+func TestSignalsWithin(t *testing.T) {
+	everyABI(t, func(s scene) {
+		box := s.open(Config{})
+		s.prints(box, "sleep 600 & kill -9 $!; wait $! 2>/dev/null; echo $?", "137")
+		if s.backend == Landlock {
+			s.refuses(box, "kill -0 $PPID")
+		}
+	})
+}
+
+func TestLimits(t *testing.T) {
+	both(t, func(s scene) {
+		for _, c := range []struct {
+			limits       Limits
+			script, want string
+		}{
+			{Limits{MaxProcesses: 3}, "sleep 600 & sleep 600 & sleep 600 & wait", "max_processes (3)"},
+			{Limits{MaxProcesses: 3}, "sleep 0.1 & sleep 0.1 & wait", ""},
+			{Limits{MemoryMB: 24}, "for i in 1 2 3 4; do dd if=/dev/zero bs=10M | sleep 600 & done; wait", "memory_mb (24)"},
+		} {
+			if out, exit := s.run(s.open(Config{Limits: c.limits}), "/bin/sh", "-c", c.script); exit.Limit != c.want {
+				s.Errorf("%s: %+v, %q", c.script, exit, out)
+			}
+		}
+	})
+	s := newScene(t, Auto)
+	if _, exit := s.run(s.open(Config{Limits: Limits{CPUSeconds: 1}}), "/bin/sh", "-c", "while :; do :; done"); !strings.HasPrefix(exit.Limit, "cpu_seconds") {
+		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestCannotStart(t *testing.T) {
+	s := newScene(t, None)
+	box := s.open(Config{})
+	for want, argv := range map[string][]string{"no such file": {s.work + "/absent"}, "permission denied": {s.work + "/file"}, "NUL": {"/bin/sh", "a\x00"}} {
+		_, err := box.Start(Command{Argv: argv})
+		wantError(t, err, want)
+	}
+}
