@@ -29,7 +29,7 @@ func main() {
 	app.Main(app.Program{
 		Name:    name,
 		Summary: "Serve commands as MCP tools, made from their own help and run in a sandbox.",
-		Usage:   []string{"[OPTION]... COMMAND...", "[OPTION]... -config FILE", "[OPTION]... -schema FILE", "-doctor [OPTION]... [COMMAND]..."},
+		Usage:   []string{"[OPTION]... COMMAND...", "[OPTION]... -config FILE", "[OPTION]... -schema FILE", "[OPTION]... -workspace DIR", "-doctor [OPTION]... [COMMAND]..."},
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "dir", Usage: "run commands in `DIR`, which they can read"},
 			&cli.StringSliceFlag{Name: "write", Usage: "let commands change `DIR`; repeatable"},
@@ -39,6 +39,7 @@ func main() {
 			&cli.BoolFlag{Name: "tty", Usage: "run commands on a pseudo-terminal"},
 			&cli.StringFlag{Name: "config", Usage: "serve what the policy in `FILE` allows"},
 			&cli.StringFlag{Name: "schema", Usage: "serve the tools that mcp-helpschema saved in `FILE`"},
+			&cli.StringFlag{Name: "workspace", Usage: "serve tools to read, change and run things in `DIR`"},
 			&cli.StringFlag{Name: "audit", Usage: "append a line to `FILE` for each call"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "answer calls with their argv, and run nothing"},
 			&cli.BoolFlag{Name: "doctor", Usage: "report what this machine can enforce and which commands resolve"},
@@ -69,6 +70,9 @@ func options(c *app.Context) (commands.Options, error) {
 }
 
 func serve(c *app.Context) error {
+	if c.IsSet("workspace") {
+		return serveWorkspace(c)
+	}
 	o, err := options(c)
 	if err != nil {
 		return err

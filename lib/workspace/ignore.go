@@ -1,0 +1,77 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// A glob matches paths as a line of .gitignore does: by the last name alone,
+// unless it has a slash.
+type glob struct {
+	pattern  string
+	anchored bool
+	suffix   string // text that every match ends in, which rules most paths out cheaply
+}
+
+func newGlob(pattern string) glob {
+	g := glob{pattern: strings.TrimPrefix(pattern, "/"), anchored: strings.Contains(pattern, "/")}
+	if strings.HasSuffix(g.pattern, "/**") {
+		g.pattern += "/*" // what is inside, and not the folder itself
+	}
+	g.suffix = strings.TrimPrefix(g.pattern[strings.LastIndexAny(g.pattern, `*?]}\`)+1:], "/")
+	return g
+}
+
+// matches takes a path with slashes, relative to the glob's folder.
+func (g glob) matches(path string) bool {
+	if !g.anchored {
+		path = path[strings.LastIndexByte(path, '/')+1:]
+	}
+	return strings.HasSuffix(path, g.suffix) && doublestar.MatchUnvalidated(g.pattern, path)
+}
+
+// An ignoreRule is one line of a .gitignore.
+type ignoreRule struct {
+	glob
+	base    string // the folder of its file: "" or a path that ends in a slash
+	negated bool
+	dirOnly bool
+}
+
+// ignoreRules are those that hold in one folder. The last that matches decides.
+type ignoreRules []ignoreRule
+
+// with returns rules and after them those of a file in the folder base.
+func (rules ignoreRules) with(base, text string) ignoreRules {
+	rules = slices.Clip(rules)
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
+			line = line[:len(line)-1]
+		}
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		rule := ignoreRule{base: base}
+		line, rule.negated = strings.CutPrefix(line, "!")
+		line, rule.dirOnly = strings.CutSuffix(line, "/")
+		// Braces are plain characters to git.
+		line = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(line)
+		if line != "" && doublestar.ValidatePattern(line) {
+			rule.glob = newGlob(line)
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+func (rules ignoreRules) ignore(path string, isDir bool) bool {
+	for i := len(rules) - 1; i >= 0; i-- {
+		if rule := &rules[i]; (isDir || !rule.dirOnly) && rule.matches(path[len(rule.base):]) {
+			return !rule.negated
+		}
+	}
+	return false
+}

@@ -1,0 +1,184 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+type entry struct {
+	Name   string `json:"name"`
+	Type   string `json:"type"`
+	Size   *int64 `json:"size,omitempty"`   // of a file
+	Target string `json:"target,omitempty"` // of a symlink
+}
+
+func (w *Workspace) describe(path string, info fs.FileInfo) entry {
+	e := entry{Name: filepath.Base(path), Type: kind(info.Mode())}
+	if info.Mode().IsRegular() {
+		e.Size = new(info.Size())
+	} else if !info.IsDir() {
+		e.Target, _ = w.root.Readlink(path)
+	}
+	return e
+}
+
+func (e entry) String() string {
+	switch {
+	case e.Size != nil:
+		return fmt.Sprintf("%s (%d bytes)", e.Name, *e.Size)
+	case e.Target != "":
+		return e.Name + " -> " + e.Target
+	case e.Type == "directory":
+		return e.Name + "/"
+	}
+	return e.Name + " (" + e.Type + ")"
+}
+
+type fileInfo struct {
+	entry
+	Permissions string    `json:"permissions"`
+	Modified    time.Time `json:"modified"`
+}
+
+func (f fileInfo) String() string {
+	return fmt.Sprintf("%s\ntype: %s\npermissions: %s\nmodified: %s", f.entry, f.Type, f.Permissions, f.Modified.Format(time.RFC3339))
+}
+
+func (w *Workspace) getFileInfo(_ request, args pathArgs) (fileInfo, error) {
+	path, err := w.resolveEntry(args.Path)
+	if err != nil {
+		return fileInfo{}, err
+	}
+	info, err := w.root.Lstat(path)
+	if err != nil {
+		return fileInfo{}, err
+	}
+	return fileInfo{w.describe(path, info), fmt.Sprintf("%03o", info.Mode().Perm()), info.ModTime().UTC().Truncate(time.Second)}, nil
+}
+
+type listArgs struct {
+	Path string `json:"path,omitempty" jsonschema:"The default is the whole workspace."`
+}
+
+type listing struct {
+	Entries []entry `json:"entries"`
+	Note    string  `json:"note,omitempty"`
+}
+
+func (l listing) String() string { return notes(joinLines(l.Entries), l.Note) }
+
+func joinLines[T any](items []T) string {
+	var text strings.Builder
+	for _, item := range items {
+		fmt.Fprintln(&text, item)
+	}
+	return text.String()
+}
+
+// A budget is the room that is left in a result.
+type budget int
+
+// spend reports whether there is room for an item with n bytes of text, and its JSON around it.
+func (b *budget) spend(n int) bool {
+	*b -= budget(n + 32)
+	return *b >= 0
+}
+
+func (w *Workspace) listDirectory(_ request, args listArgs) (listing, error) {
+	path, err := w.resolve(args.Path)
+	if err != nil {
+		return listing{}, err
+	}
+	entries, err := readDir(w.root, path)
+	if err != nil {
+		return listing{}, err
+	}
+	if len(entries) == 0 {
+		return listing{[]entry{}, "the folder is empty"}, nil
+	}
+	var result listing
+	room := budget(maxOutput)
+	for i, found := range entries {
+		info, err := found.Info()
+		if err != nil {
+			return listing{}, err
+		}
+		e := w.describe(filepath.Join(path, found.Name()), info)
+		if !room.spend(len(e.String())) {
+			result.Note = fmt.Sprintf("%d more entries are left out; search_files finds them by name", len(entries)-i)
+			break
+		}
+		result.Entries = append(result.Entries, e)
+	}
+	return result, nil
+}
+
+type treeArgs struct {
+	listArgs
+	Depth          int  `json:"depth,omitempty" jsonschema:"How many levels to show. The default is as many as fit."`
+	IncludeIgnored bool `json:"includeIgnored,omitempty" jsonschema:"Also show what .gitignore excludes."`
+}
+
+type tree struct {
+	Tree string `json:"tree"`
+	Note string `json:"note,omitempty"`
+}
+
+func (t tree) String() string { return notes(t.Tree, t.Note) }
+
+// directoryTree shows as many whole levels as fit, which tells more of a large
+// tree than all of its first branch would.
+func (w *Workspace) directoryTree(r request, args treeArgs) (tree, error) {
+	if args.Depth < 0 {
+		return tree{}, errors.New("depth cannot be negative")
+	}
+	top, err := w.resolve(args.Path)
+	if err != nil {
+		return tree{}, err
+	}
+	var shown tree
+	for depth := 1; ; depth++ {
+		text, deeper, err := w.drawTree(r, top, depth, args.IncludeIgnored)
+		switch {
+		case errors.Is(err, errFull) && depth == 1:
+			return tree{text, "the rest is left out; search_files finds files by name"}, nil
+		case errors.Is(err, errFull):
+			shown.Note = fmt.Sprintf("levels below %d are left out; name a folder to see more", depth-1)
+			return shown, nil
+		case err != nil:
+			return tree{}, err
+		}
+		if shown.Tree = cmp.Or(text, "[the folder is empty]"); !deeper || depth == args.Depth {
+			return shown, nil
+		}
+	}
+}
+
+var errFull = errors.New("the result is full")
+
+// drawTree draws depth levels below top, and reports whether there may be more.
+func (w *Workspace) drawTree(r request, top string, depth int, all bool) (text string, deeper bool, err error) {
+	var lines strings.Builder
+	walker := walker{Workspace: w, ctx: r, all: all, visit: func(n node) error {
+		line := strings.Repeat("  ", n.depth-1) + n.Name()
+		if n.IsDir() {
+			line += "/"
+		}
+		if lines.Len()+len(line) >= maxOutput {
+			return errFull
+		}
+		lines.WriteString(line + "\n")
+		if n.IsDir() && n.depth == depth {
+			deeper = true
+			return fs.SkipDir
+		}
+		return nil
+	}}
+	err = walker.walk(top)
+	return lines.String(), deeper, err
+}

@@ -1,0 +1,142 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+)
+
+// maxLinks is how many symbolic links one path may pass, as on Linux.
+const maxLinks = 40
+
+// resolve returns the path, relative to the folder and free of links, that name
+// leads to. The end of it need not exist. The root is what confines; this lets
+// absolute names and links work while they stay inside, and guards be compared.
+func (w *Workspace) resolve(name string) (string, error) {
+	outside := fmt.Errorf("%s leads outside the workspace, %s", name, w.dir)
+	done, rest := ".", name
+	for links := 0; rest != ""; {
+		if filepath.IsAbs(rest) {
+			var ok bool
+			if rest, ok = w.cutFolder(rest); !ok {
+				return "", outside
+			}
+			done = "."
+		}
+		var step string
+		step, rest, _ = strings.Cut(filepath.ToSlash(rest), "/")
+		rest = strings.TrimLeft(rest, "/")
+		next := filepath.Join(done, step)
+		if !filepath.IsLocal(next) {
+			return "", outside
+		}
+		target, err := w.root.Readlink(next)
+		if err != nil {
+			done = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", fmt.Errorf("%s is a loop of symbolic links", name)
+		}
+		rest = target + "/" + rest
+	}
+	if w.is(w.box.Protected, done) {
+		return "", guarded(name)
+	}
+	return done, nil
+}
+
+// resolveEntry is resolve for the entry itself, where that is a link.
+func (w *Workspace) resolveEntry(name string) (string, error) {
+	dir, base := filepath.Split(strings.TrimRight(name, "/"))
+	if _, inside := w.cutFolder(dir); base == "" || base == "." || base == ".." || filepath.IsAbs(dir) && !inside {
+		return w.resolve(name)
+	}
+	dir, err := w.resolve(dir)
+	return filepath.Join(dir, base), err
+}
+
+// cutFolder returns what follows the folder in an absolute path.
+func (w *Workspace) cutFolder(path string) (string, bool) {
+	for _, dir := range []string{w.dir, w.alias} {
+		dir = strings.TrimSuffix(filepath.ToSlash(dir), "/") + "/"
+		if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", dir); ok {
+			return strings.TrimLeft(rest, "/"), true
+		}
+	}
+	return "", false
+}
+
+// is asks the sandbox about a path, and in lower case too, as the file system may ignore case.
+func (w *Workspace) is(guard func(string) bool, path string) bool {
+	return guard(filepath.Join(w.dir, path)) || guard(filepath.Join(w.dir, strings.ToLower(path)))
+}
+
+// checkChange refuses to replace or move what commands may not either.
+func (w *Workspace) checkChange(path string) error {
+	if w.is(w.box.Pinned, path) {
+		return guarded(path)
+	}
+	return nil
+}
+
+func guarded(path string) error {
+	return fmt.Errorf("%s is or holds a protected file, which decides what may run; leave it to the user", path)
+}
+
+// openFile opens a regular file. It does not wait on a named pipe.
+func (w *Workspace) openFile(path string) (*os.File, fs.FileInfo, error) {
+	f, err := w.root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = notAFile(path, info)
+	}
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
+}
+
+func notAFile(path string, info fs.FileInfo) error {
+	return fmt.Errorf("%s is not a regular file but a %s", path, kind(info.Mode()))
+}
+
+func kind(mode fs.FileMode) string {
+	switch {
+	case mode.IsRegular():
+		return "file"
+	case mode.IsDir():
+		return "directory"
+	case mode&fs.ModeSymlink != 0:
+		return "symlink"
+	}
+	return "special file"
+}
+
+// explain drops the name of the system call, which means nothing to a model.
+func explain(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", inner.Path, inner.Err)
+	}
+	return err
+}
+
+// clip returns at most n bytes of text, and no part of a character.
+func clip[T string | []byte](text T, n int) T {
+	if len(text) <= n {
+		return text
+	}
+	for back := 1; back < utf8.UTFMax && n > 0 && !utf8.RuneStart(text[n]); back++ {
+		n--
+	}
+	return text[:n]
+}

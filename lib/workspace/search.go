@@ -1,0 +1,218 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	defaultResults = 200
+	batchFiles     = 32
+)
+
+type searchArgs struct {
+	listArgs
+	Pattern        string `json:"pattern,omitempty" jsonschema:"A glob for names, such as *.{c,h}; with a slash, for paths below path, such as src/**/*_test.go. A plain word finds the names that hold it."`
+	Query          string `json:"query,omitempty" jsonschema:"A regular expression (RE2) for the lines to find."`
+	Literal        bool   `json:"literal,omitempty" jsonschema:"Take query as plain text."`
+	IgnoreCase     bool   `json:"ignoreCase,omitempty"`
+	IncludeIgnored bool   `json:"includeIgnored,omitempty" jsonschema:"Also search what .gitignore excludes."`
+	MaxResults     int    `json:"maxResults,omitempty" jsonschema:"The default is 200."`
+}
+
+// A match is a line of a file, or with no Line, the file itself.
+type match struct {
+	Path string `json:"path"`
+	Line int    `json:"line,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+func (m match) String() string {
+	if m.Line == 0 {
+		return m.Path
+	}
+	return fmt.Sprintf("%s:%d:%s", m.Path, m.Line, m.Text)
+}
+
+type findings struct {
+	Matches    []match `json:"matches"`
+	Truncated  bool    `json:"truncated,omitempty"`
+	Unreadable int     `json:"unreadable,omitempty"`
+}
+
+func (f findings) String() string {
+	text := joinLines(f.Matches)
+	if f.Truncated {
+		text = notes(text, "there are more matches; narrow the search")
+	} else if text == "" {
+		text = notes(text, "no matches")
+	}
+	if f.Unreadable > 0 {
+		text = notes(text, fmt.Sprintf("%d files or folders could not be read", f.Unreadable))
+	}
+	return text
+}
+
+// A search is one call of search_files.
+type search struct {
+	walker
+	findings
+	top   string
+	named func(path string) bool // takes a path below top
+	limit int
+	room  budget
+}
+
+func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
+	switch {
+	case args.Pattern == "" && args.Query == "":
+		return findings{}, errors.New("give a pattern for names, a query for content, or both")
+	case !doublestar.ValidatePattern(args.Pattern):
+		return findings{}, fmt.Errorf("the pattern %q is not a glob; content is found with query", args.Pattern)
+	case args.MaxResults < 0:
+		return findings{}, errors.New("maxResults cannot be negative")
+	}
+	top, err := w.resolve(args.Path)
+	if err != nil {
+		return findings{}, err
+	}
+	s := &search{
+		walker: walker{Workspace: w, ctx: r, all: args.IncludeIgnored}, findings: findings{Matches: []match{}},
+		top: filepath.ToSlash(top), named: nameFilter(args.Pattern, args.IgnoreCase),
+		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput), room: maxOutput,
+	}
+	if args.Query == "" {
+		err = s.findNames()
+	} else if q, bad := newQuery(args.Query, args.Literal, args.IgnoreCase); bad != nil {
+		err = bad
+	} else {
+		err = s.findLines(q)
+	}
+	if s.Unreadable += s.unreadable; s.Truncated {
+		return s.findings, nil
+	}
+	return s.findings, err
+}
+
+func nameFilter(pattern string, ignoreCase bool) func(path string) bool {
+	fold := func(text string) string { return text }
+	if ignoreCase {
+		fold = strings.ToLower
+	}
+	if !strings.ContainsAny(pattern, `*?[{/\`) {
+		pattern = "*" + pattern + "*"
+	}
+	g := newGlob(fold(strings.TrimPrefix(pattern, "./")))
+	return func(path string) bool { return g.matches(fold(path)) }
+}
+
+// add reports whether there was room for m.
+func (s *search) add(m match) bool {
+	if s.Truncated = len(s.Matches) == s.limit || !s.room.spend(len(m.Path)+len(m.Text)); !s.Truncated {
+		s.Matches = append(s.Matches, m)
+	}
+	return !s.Truncated
+}
+
+// each calls found with all at or below top that has the name, until it returns false.
+func (s *search) each(found func(path string, isDir, isFile bool) bool) error {
+	if info, err := s.root.Stat(s.top); err == nil && info.Mode().IsRegular() {
+		if s.named(path.Base(s.top)) {
+			found(s.top, false, true)
+		}
+		return nil
+	}
+	s.visit = func(n node) error {
+		if s.named(strings.TrimPrefix(n.path, s.top+"/")) && !found(n.path, n.IsDir(), n.Type().IsRegular()) {
+			return errFull
+		}
+		return nil
+	}
+	return s.walk(s.top)
+}
+
+func (s *search) findNames() error {
+	return s.each(func(path string, isDir, _ bool) bool {
+		if isDir {
+			path += "/"
+		}
+		return s.add(match{Path: path})
+	})
+}
+
+// findLines searches on every processor, and yet in the order of the walk, so
+// that a result that is cut short is the same each time.
+func (s *search) findLines(q *query) (err error) {
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
+	workers := runtime.GOMAXPROCS(0)
+	work, ordered := make(chan *batch, 16*workers), make(chan *batch, 16*workers)
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			g := grepper{scanner: scanner{query: q}, ctx: ctx, limit: s.limit, buffer: make([]byte, chunkSize)}
+			for b := range work {
+				g.search(s.root, b)
+			}
+		})
+	}
+	running.Go(func() {
+		defer close(work)
+		defer close(ordered)
+		err = s.batches(func(b *batch) bool {
+			work <- b
+			ordered <- b
+			return ctx.Err() == nil
+		})
+	})
+	for b := range ordered {
+		if <-b.done; !s.collect(b) {
+			stop()
+		}
+	}
+	running.Wait()
+	return err
+}
+
+// collect reports whether there is room for more.
+func (s *search) collect(b *batch) bool {
+	s.Unreadable += b.unreadable
+	for _, m := range b.matches {
+		if s.Truncated || !s.add(m) {
+			break
+		}
+	}
+	return !s.Truncated
+}
+
+// batches hands the files to send, until it returns false.
+func (s *search) batches(send func(*batch) bool) error {
+	var b *batch
+	err := s.each(func(file string, _, isFile bool) (more bool) {
+		if !isFile {
+			return true
+		}
+		dir, name := path.Split(file)
+		if more = true; b != nil && (b.dir != dir || len(b.names) == batchFiles) {
+			more, b = send(b), nil
+		}
+		if b == nil {
+			b = &batch{dir: dir, done: make(chan struct{})}
+		}
+		b.names = append(b.names, name)
+		return more
+	})
+	if b != nil {
+		send(b)
+	}
+	return err
+}

@@ -1,0 +1,200 @@
+//go:build unix
+
+package workspace_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mcpipe/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "mcp-exec") }
+
+// A space is a workspace that is being served.
+type space struct {
+	*testing.T
+	*harness.Session
+	dir string
+}
+
+// open serves a new folder that holds files, given as name and text in turn.
+func open(t *testing.T, files []string, flags ...string) space {
+	t.Parallel()
+	s := space{T: t, dir: filepath.Join(t.TempDir(), "work")}
+	harness.Check(t, os.Mkdir(s.dir, 0o755))
+	for i := 0; i < len(files); i += 2 {
+		harness.Check(t, os.MkdirAll(filepath.Dir(s.path(files[i])), 0o755))
+		harness.Check(t, os.WriteFile(s.path(files[i]), []byte(files[i+1]), 0o644))
+	}
+	cmd := harness.Command(t, "mcp-exec", append(flags, "-workspace", s.dir)...)
+	cmd.Env = append(cmd.Env, "TMPDIR="+t.TempDir(), "SECRET=hush")
+	s.Session = harness.Start(t, cmd)
+	s.Handshake("2025-06-18", "{}")
+	return s
+}
+
+func (s space) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s space) call(tool, arguments string) gjson.Result {
+	s.Helper()
+	return s.Ask(harness.Call("1", tool, arguments)).Get("result")
+}
+
+// want checks the text of a result.
+func (s space) want(tool, arguments, text string) {
+	s.Helper()
+	harness.Want(s, s.call(tool, arguments), "content.0.text", text)
+}
+
+func (s space) refuse(tool, arguments, reason string) {
+	s.Helper()
+	result := s.call(tool, arguments)
+	harness.Want(s, result, "isError", "true")
+	harness.WantIn(s, result.Get("content.0.text").Str, reason)
+}
+
+func (s space) holds(name, want string) {
+	s.Helper()
+	if got, err := os.ReadFile(s.path(name)); err != nil || string(got) != want {
+		s.Fatalf("%s holds %q, want %q (%v)", name, got, want, err)
+	}
+}
+
+func TestFiles(t *testing.T) {
+	s := open(t, nil)
+	s.want("write_file", `{"path":"a/b.txt","content":"one\ntwo\nthree\n"}`, "a/b.txt: wrote 14 bytes")
+	s.want("read_text_file", `{"path":"`+s.path("a/b.txt")+`"}`, "one\ntwo\nthree\n")
+	s.want("read_text_file", `{"path":"a/b.txt","offset":2,"head":1}`, "two\n")
+	s.want("read_text_file", `{"path":"a/b.txt","tail":2}`, "two\nthree\n")
+	s.want("create_directory", `{"path":"c/d"}`, "c/d: created")
+	s.want("move_file", `{"source":"a/b.txt","destination":"c/e.txt"}`, "c/e.txt: moved here from a/b.txt")
+	s.want("list_directory", `{"path":"c"}`, "d/\ne.txt (14 bytes)\n")
+	s.want("directory_tree", `{}`, "a/\nc/\n  d/\n  e.txt\n")
+	s.want("directory_tree", `{"depth":1}`, "a/\nc/\n")
+	harness.Want(t, s.call("get_file_info", `{"path":"c/e.txt"}`), "structuredContent.size", "14")
+
+	s.refuse("move_file", `{"source":"c/e.txt","destination":"a"}`, "a exists")
+	s.refuse("write_file", `{"path":"c/e.txt"}`, `"content" is required`)
+	s.refuse("edit_file", `{"path":"c/e.txt","edits":[{"oldText":"one"}]}`, `"newText" is required`)
+	s.refuse("read_text_file", `{"path":"nope"}`, "nope: no such file")
+	harness.Check(t, syscall.Mkfifo(s.path("pipe"), 0o600))
+	s.refuse("read_text_file", `{"path":"pipe"}`, "not a regular file")
+	s.holds("c/e.txt", "one\ntwo\nthree\n")
+}
+
+func TestEdit(t *testing.T) {
+	s := open(t, []string{"f", "a\nb\nb\n", "dos", "\ufeffa\r\nb\r\n", "wide", "\xff\xfea\x00\n\x00", "latin", "caf\xe9 a\n"})
+	harness.Check(t, os.Chmod(s.path("f"), 0o750))
+	harness.Check(t, os.Symlink(s.path("f"), s.path("link")))
+	s.refuse("edit_file", `{"path":"f","edits":[{"oldText":"a","newText":"x"},{"oldText":"b","newText":"y"}]}`, "edit 2 oldText occurs more than once")
+	s.refuse("edit_file", `{"path":"f","edits":[{"oldText":"a b","newText":""}]}`, "white space")
+	s.call("edit_file", `{"path":"f","dryRun":true,"edits":[{"oldText":"a","newText":"x"}]}`)
+	s.holds("f", "a\nb\nb\n")
+	s.want("edit_file", `{"path":"link","edits":[{"oldText":"a","newText":"x"}]}`, "--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n-a\n+x\n b\n b\n")
+	s.call("edit_file", `{"path":"f","edits":[{"oldText":"b","newText":"y","replaceAll":true}]}`)
+	s.holds("link", "x\ny\ny\n")
+	harness.Want(t, s.call("get_file_info", `{"path":"f"}`), "structuredContent.permissions", "750")
+
+	for name, want := range map[string]string{"dos": "\ufeffx\r\ny\r\nb\r\n", "wide": "\xff\xfex\x00\n\x00y\x00\n\x00", "latin": "caf\xe9 x\ny\n"} {
+		s.call("edit_file", `{"path":"`+name+`","edits":[{"oldText":"a\n","newText":"x\ny\n"}]}`)
+		s.holds(name, want)
+	}
+	s.want("read_text_file", `{"path":"wide"}`, "x\ny\n")
+	s.want("search_files", `{"query":"^x$"}`, "dos:1:x\nf:1:x\nwide:1:x\n")
+}
+
+func TestNothingLeavesTheFolder(t *testing.T) {
+	s := open(t, []string{"in", "x", "../secret", "hush"})
+	for link, target := range map[string]string{"up": "..", "abs": s.path("../secret"), "dangling": "../new"} {
+		harness.Check(t, os.Symlink(target, s.path(link)))
+	}
+	for _, name := range []string{"../secret", s.path("../secret"), s.dir + "/../secret", s.dir + "2/x", "up/secret", "abs", "dangling"} {
+		s.refuse("read_text_file", `{"path":"`+name+`"}`, "outside the workspace")
+		s.refuse("write_file", `{"path":"`+name+`","content":""}`, "outside the workspace")
+		s.refuse("create_directory", `{"path":"`+name+`"}`, "outside the workspace")
+		s.refuse("search_files", `{"path":"`+name+`","query":"."}`, "outside the workspace")
+	}
+	s.refuse("move_file", `{"source":"in","destination":"up/out"}`, "outside the workspace")
+	s.refuse("move_file", `{"source":"up/secret","destination":"got"}`, "outside the workspace")
+	s.want("search_files", `{"query":"hush"}`, "[no matches]")
+	result := s.call("run_command", `{"command":"cat ../secret; echo $SECRET; echo gone >../secret; echo made >here"}`)
+	harness.Want(t, result, "structuredContent.stdout", "\n")
+	s.holds("../secret", "hush")
+	s.holds("here", "made\n")
+}
+
+func TestSearch(t *testing.T) {
+	s := open(t, []string{
+		".gitignore", "*.log\r\n!keep.log\r\n/build/\r\n", "a.log", "hit", "keep.log", "hit", "build/x", "hit",
+		"src/.gitignore", "gen/**\n", "src/gen/y.c", "hit", "src/build/z.c", "miss\nHIT\nhit", "src/b.log", "hit",
+		"binary", "hit\x00", "big", strings.Repeat("filler\n", 50000) + strings.Repeat("y", 300000) + "needle\n",
+	})
+	s.want("search_files", `{"query":"hit"}`, "keep.log:1:hit\nsrc/build/z.c:3:hit\n")
+	s.want("search_files", `{"query":"hit","path":"src","ignoreCase":true}`, "src/build/z.c:2:HIT\nsrc/build/z.c:3:hit\n")
+	s.want("search_files", `{"pattern":"*.{c,h}","includeIgnored":true}`, "src/build/z.c\nsrc/gen/y.c\n")
+	s.want("search_files", `{"pattern":"uil"}`, "src/build/\n")
+	s.want("search_files", `{"query":"hit","maxResults":1}`, "keep.log:1:hit\n[there are more matches; narrow the search]")
+	s.want("search_files", `{"query":"needle"}`, "big:50001:…"+strings.Repeat("y", 100)+"needle\n")
+	s.refuse("search_files", `{"query":"f("}`, "set literal")
+}
+
+func TestLongFileComesInParts(t *testing.T) {
+	var want, got strings.Builder
+	for i := range 20000 {
+		fmt.Fprintln(&want, "é", i)
+	}
+	s := open(t, []string{"long", want.String()})
+	for note := "first"; note != ""; {
+		part := s.call("read_text_file", fmt.Sprintf(`{"path":"long","offset":%d}`, strings.Count(got.String(), "\n")+1)).Get("structuredContent")
+		if note = part.Get("note").Str; len(part.Get("content").Str) > 32<<10 {
+			t.Fatal("a part is over 32 KiB")
+		}
+		got.WriteString(part.Get("content").Str)
+	}
+	if got.String() != want.String() {
+		t.Fatal("the parts do not make the file")
+	}
+}
+
+func TestCommands(t *testing.T) {
+	s := open(t, []string{"sub/f", "text\n"})
+	s.want("run_command", `{"command":"cat f -; echo oops >&2; exit 3","cwd":"sub","stdin":"in\n"}`, "text\nin\n[stderr]\noops\n[exit code 3]")
+	s.want("run_command", `{"command":"test -t 1 && echo tty","pty":true}`, "tty\n[exit code 0]")
+	s.refuse("run_command", `{"command":"sleep 600","timeout":0.05}`, "killed after 50ms")
+}
+
+func TestProcesses(t *testing.T) {
+	s := open(t, nil)
+	s.want("start_process", `{"command":"echo ready; cat; exit 4","waitFor":"ready"}`, "ready\n[process 1 is running]")
+	s.want("write_process_input", `{"id":1,"input":"hi\n","waitFor":"hi"}`, "hi\n[process 1 is running]")
+	s.want("write_process_input", `{"id":1,"input":"bye","close":true,"waitFor":"never"}`, "bye\n[process 1 has ended with exit code 4]")
+	s.refuse("write_process_input", `{"id":1,"input":"x"}`, "has ended")
+
+	s.want("start_process", `{"command":"test -t 0 && printf 'name? '; read n; echo got $n; exec sleep 600","pty":true,"waitFor":"name? "}`, "name? \n[process 2 is running]")
+	harness.WantIn(t, s.call("write_process_input", `{"id":2,"input":"x\n","waitFor":"got x"}`).Raw, "got x")
+	list := s.Ask(harness.Request("2", "resources/read", `{"uri":"internal://processes/list"}`)).Get("result.contents.0.text")
+	harness.Want(t, gjson.Parse(list.Str), "#.running", "[false,true]")
+	harness.Want(t, s.call("kill_process", `{"id":2}`), "structuredContent.running", "false")
+	s.refuse("read_process_output", `{"id":9}`, "no process 9")
+
+	flood := s.call("start_process", `{"command":"yes | head -c 2097152","waitFor":"never"}`)
+	harness.Want(t, flood, "structuredContent.dropped_bytes", "1048576")
+	harness.Want(t, flood, "structuredContent.more_output", "true")
+}
+
+func TestProcessesEndWithTheServer(t *testing.T) {
+	s := open(t, nil, "-sandbox", "none") // so that process ids are ours
+	var pid int
+	output := s.call("start_process", `{"command":"sleep 600 & echo $!; wait","waitFor":"\n"}`).Get("structuredContent.output")
+	harness.Check(t, json.Unmarshal([]byte(output.Str), &pid))
+	s.Finish()
+	harness.Eventually(t, "the process ended", func() bool { return !harness.Running(pid) })
+}
