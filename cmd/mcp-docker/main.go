@@ -1,0 +1,103 @@
+// Mcp-docker runs an MCP server, or any command, in a container that always goes away.
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/app"
+	"mcpipe/lib/container"
+	"mcpipe/lib/era"
+)
+
+func main() {
+	app.Main(app.Program{
+		Name:    "mcp-docker",
+		Summary: "Run an MCP server, or any command, in a hardened container that always goes away.",
+		Usage: []string{
+			"[OPTION]... -image IMAGE [-- COMMAND...]",
+			"[OPTION]... -- COMMAND...",
+			"[OPTION]... -mount DIR:" + container.WorkspaceDir,
+		},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "image", Usage: "run `IMAGE`, not $MCP_DOCKER_IMAGE or node:22-bookworm"},
+			&cli.StringSliceFlag{Name: "mount", Aliases: []string{"v"}, KeepSpace: true, Usage: "show a file or folder in the container, as `SRC:DST[:ro]`"},
+			&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, KeepSpace: true, Usage: "set a variable, or pass on our own, as `KEY[=VALUE]`"},
+			&cli.StringSliceFlag{Name: "env-file", KeepSpace: true, Usage: "set the variables of `FILE`"},
+			&cli.StringFlag{Name: "network", Usage: "join `NETWORK`, such as none, bridge or host; a workspace has none"},
+			&cli.StringFlag{Name: "memory", Value: "4g", Usage: "limit memory to `SIZE`; 0 for no limit"},
+			&cli.StringFlag{Name: "cpus", Usage: "limit processor time to `N` processors"},
+			&cli.StringFlag{Name: "user", Usage: "run as `USER[:GROUP]`; with a mount, the default is the caller"},
+			&cli.BoolFlag{Name: "read-only", Usage: "let the container write only to /tmp and its mounts"},
+			&cli.StringSliceFlag{Name: "docker-arg", KeepSpace: true, Usage: "add `ARG` to the options of docker run"},
+			&cli.StringFlag{Name: "engine", Value: "docker", Usage: "drive `PROGRAM`, such as podman"},
+			app.TimeFlag("engine-timeout", 10*time.Second, "give up on an engine that is silent for `TIME`"),
+			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover even for a server of the old era"},
+			app.MaxMessageFlag(),
+			&cli.StringFlag{Name: container.KeepFlag, Hidden: true},
+		},
+		Run: run,
+	})
+}
+
+func run(c *app.Context) error {
+	engine := container.Engine{Program: c.String("engine"), Timeout: c.Time("engine-timeout")}
+	if name := c.String(container.KeepFlag); name != "" {
+		engine.Keep(name, os.Stdin, os.Stdout)
+		return nil
+	}
+	spec := container.Spec{
+		Engine: engine, Image: c.String("image"), Command: c.Next,
+		Network: c.String("network"), Memory: c.String("memory"), CPUs: c.String("cpus"), User: c.String("user"),
+		ReadOnly: c.Bool("read-only"), Extra: c.StringSlice("docker-arg"), Limit: c.Limit(),
+	}
+	var err error
+	if spec.Mounts, err = mounts(c); err != nil {
+		return err
+	}
+	if spec.Env, err = variables(c); err != nil {
+		return err
+	}
+	switch {
+	case len(c.Operands) > 0:
+		return app.Usagef("unexpected %q; the image goes after -image, and the command after --", c.Operands[0])
+	case engine.Timeout == 0:
+		return app.Usagef("-engine-timeout must be more than 0")
+	case spec.Image == "" && len(spec.Command) == 0 && !spec.HasWorkspace():
+		return app.Usagef("name an -image, a command after --, or a workspace with -mount DIR:%s", container.WorkspaceDir)
+	}
+	return c.Serve(era.Stage(spec.Open, era.Options{Modern: c.Bool("modern")}))
+}
+
+func mounts(c *app.Context) ([]container.Mount, error) {
+	var all []container.Mount
+	for _, text := range c.StringSlice("mount") {
+		mount, err := container.ParseMount(text)
+		if err != nil {
+			return nil, app.Usagef("-mount %s: %v", text, err)
+		}
+		all = append(all, mount)
+	}
+	return all, nil
+}
+
+func variables(c *app.Context) ([]string, error) {
+	var all []string
+	for _, name := range c.StringSlice("env-file") {
+		more, err := container.ReadEnvFile(name)
+		if err != nil {
+			return nil, app.Usagef("-env-file: %v", err)
+		}
+		all = append(all, more...)
+	}
+	for _, text := range c.StringSlice("env") {
+		variable, err := container.ParseVariable(text)
+		if err != nil {
+			return nil, app.Usagef("-env: %v", err)
+		}
+		all = append(all, variable)
+	}
+	return all, nil
+}

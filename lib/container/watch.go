@@ -1,0 +1,85 @@
+package container
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/rpc"
+)
+
+// watch is a stage that ends the conversation when the engine hangs. Silence
+// proves nothing, since a pull or a call may take minutes, so while a call waits
+// and the server says nothing, the engine is asked whether it lives.
+func watch(engine Engine, next rpc.End) rpc.End {
+	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
+		w := &watchdog{Link: link, engine: engine, called: make(chan struct{}, 1)}
+		go w.run()
+		return w
+	})
+}
+
+type watchdog struct {
+	*rpc.Link
+	engine Engine
+	calls  rpc.Calls[struct{}]
+	called chan struct{} // holds a value after a call has opened
+	heard  atomic.Int64  // counts the server's messages
+}
+
+func (w *watchdog) FromClient(m *rpc.Message) {
+	if m.Kind == rpc.Request && m.Method != mcp.Listen {
+		_ = w.calls.Add(m, struct{}{}) // the front has refused an id in use
+		select {
+		case w.called <- struct{}{}:
+		default:
+		}
+	}
+	w.calls.Take(m.Cancels())
+	w.Server.Send(m)
+}
+
+func (w *watchdog) FromServer(m *rpc.Message) {
+	w.heard.Add(1)
+	if m.Kind == rpc.Response {
+		w.calls.Take(m.ID)
+	}
+	w.Client.Send(m)
+}
+
+func (w *watchdog) run() {
+	for {
+		select {
+		case <-w.called:
+		case <-w.Ctx.Done():
+			return
+		}
+		for pause := w.engine.Timeout / 10; w.calls.Len() > 0 && w.Ctx.Err() == nil; pause = w.engine.Timeout {
+			if err := w.check(pause); err != nil {
+				w.Server.Close(err)
+				return
+			}
+		}
+	}
+}
+
+// check fails if the server is silent for pause, and then for as long as the
+// engine is too. An engine that has gone is left to "docker run" to report.
+func (w *watchdog) check(pause time.Duration) error {
+	before := w.heard.Load()
+	stalled := func() bool { return w.heard.Load() == before && w.calls.Len() > 0 }
+	select {
+	case <-time.After(pause):
+	case <-w.Ctx.Done():
+		return nil
+	}
+	if !stalled() {
+		return nil
+	}
+	_, err := w.engine.ask(w.Ctx, "version")
+	if _, hung := errors.AsType[*hungError](err); hung && stalled() {
+		return err
+	}
+	return nil
+}
