@@ -68,13 +68,14 @@ func execCalls() {
 		}
 	}
 	compare := func(name string, n int, ours func(), argv ...string) {
-		direct := timed(n, func() {
+		direct := func() {
 			cmd := exec.Command(argv[0], argv[1:]...)
 			cmd.Stdout = io.Discard // through a pipe, as ours is
 			check(cmd.Run())
-		})
-		sandboxed := timed(n, ours)
-		row(name, sandboxed, "direct", direct, "more by", max(sandboxed-direct, time.Duration(0)))
+		}
+		// They take turns, so that a busy moment falls on both alike.
+		more := median(n, func() time.Duration { return timed(1, ours) - timed(1, direct) })
+		row(name, timed(n, ours), "more than directly by", more)
 	}
 	compare("a call that prints 10 bytes", 201, call("head", `{"bytes":10,"file":["/dev/zero"]}`, `"exit_code":0`), "head", "-c", "10", "/dev/zero")
 	compare("a call that prints 1 GB", 3, call("head", `{"bytes":1000000000,"file":["/dev/zero"]}`, `"truncated":true`), "head", "-c", "1000000000", "/dev/zero")
