@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf8"
@@ -45,8 +46,8 @@ func (w *Workspace) resolve(name string) (string, error) {
 		}
 		rest = target + "/" + rest
 	}
-	if w.is(w.box.Protected, done) {
-		return "", guarded(name)
+	if w.isHidden(done) {
+		return "", fmt.Errorf("%s holds the server's own state, and cannot be used", name)
 	}
 	return done, nil
 }
@@ -72,21 +73,35 @@ func (w *Workspace) cutFolder(path string) (string, bool) {
 	return "", false
 }
 
-// is asks the sandbox about a path, and in lower case too, as the file system may ignore case.
-func (w *Workspace) is(guard func(string) bool, path string) bool {
-	return guard(filepath.Join(w.dir, path)) || guard(filepath.Join(w.dir, strings.ToLower(path)))
+// inside returns those of the absolute paths that lie in the folder, relative to it.
+func (w *Workspace) inside(paths []string) []string {
+	var local []string
+	for _, path := range paths {
+		if rest, ok := w.cutFolder(path); ok {
+			local = append(local, filepath.Clean(rest))
+		}
+	}
+	return local
 }
 
-// checkChange refuses to replace or move what commands may not either.
+// within reports whether path is dir or below it. It ignores case, as the file system may.
+func within(path, dir string) bool {
+	return dir == "." || len(path) >= len(dir) && strings.EqualFold(path[:len(dir)], dir) &&
+		(len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]))
+}
+
+func (w *Workspace) isHidden(path string) bool {
+	return slices.ContainsFunc(w.hidden, func(hidden string) bool { return within(path, hidden) })
+}
+
+// checkChange refuses to touch a path that is guarded, or that holds one.
 func (w *Workspace) checkChange(path string) error {
-	if w.is(w.box.Pinned, path) {
-		return guarded(path)
+	for _, guarded := range slices.Concat(w.locked, w.hidden) {
+		if within(path, guarded) || within(guarded, path) {
+			return fmt.Errorf("%s cannot be changed: %s decides what may run, so leave it to the user", path, guarded)
+		}
 	}
 	return nil
-}
-
-func guarded(path string) error {
-	return fmt.Errorf("%s is or holds a protected file, which decides what may run; leave it to the user", path)
 }
 
 // openFile opens a regular file. It does not wait on a named pipe.

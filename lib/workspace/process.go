@@ -11,8 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/creack/pty"
-
 	"mcpipe/lib/run"
 	"mcpipe/lib/sandbox"
 )
@@ -68,12 +66,9 @@ func startProcess(box *sandbox.Sandbox, args shellArgs) (*process, error) {
 // attach gives c its streams, and returns our end of its output.
 func (p *process) attach(c *sandbox.Command) (output *os.File, err error) {
 	if p.args.Pty {
-		if p.input, c.Stdout, err = pty.Open(); err != nil {
-			return nil, err
-		}
-		c.Stdin, c.Stderr, c.Terminal, c.Env = c.Stdout, c.Stdout, true, []string{"TERM=xterm", "PAGER=cat", "GIT_PAGER=cat"}
-		p.screen = run.NewScreen(&p.unread)
-		return p.input, pty.Setsize(p.input, &pty.Winsize{Rows: 50, Cols: 200})
+		p.input, err = run.OpenTerminal(c)
+		c.Stdin, p.screen = c.Stdout, run.NewScreen(&p.unread)
+		return p.input, err
 	}
 	if c.Stdin, p.input, err = os.Pipe(); err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ func (w *walker) walk(top string) error {
 			base += name + "/"
 		}
 	}
-	return w.descend(base, entries, rules, 1, true)
+	return w.descend(base, entries, rules, 1)
 }
 
 func (w *walker) exists(path string) bool {
@@ -56,8 +56,7 @@ func (w *walker) exists(path string) bool {
 }
 
 // descend visits the entries of the folder base, which is "" or ends in a slash.
-// It is wary where some may be protected.
-func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, depth int, wary bool) error {
+func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, depth int) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
@@ -66,11 +65,7 @@ func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, 
 	})
 	for _, e := range entries {
 		path := base + e.Name()
-		if e.Name() == ".git" || rules.ignore(path, e.IsDir()) {
-			continue
-		}
-		pinned := wary && w.is(w.box.Pinned, path)
-		if pinned && w.is(w.box.Protected, path) {
+		if e.Name() == ".git" || rules.ignore(path, e.IsDir()) || w.isHidden(path) {
 			continue
 		}
 		err := w.visit(node{e, path, depth})
@@ -78,7 +73,7 @@ func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, 
 			if below, unreadable := readDir(w.root, path); unreadable != nil {
 				w.unreadable++
 			} else {
-				err = w.descend(path+"/", below, rules, depth+1, pinned)
+				err = w.descend(path+"/", below, rules, depth+1)
 			}
 		}
 		if err != nil && !errors.Is(err, fs.SkipDir) {

@@ -25,6 +25,8 @@ type Workspace struct {
 	dir   string // absolute and free of links
 	alias string // absolute, as the user named it
 	box   *sandbox.Sandbox
+	// The paths, relative to dir, that commands cannot change or cannot see.
+	locked, hidden []string
 
 	changing  sync.Mutex // held from reading a file to replacing it
 	processes processes
@@ -53,7 +55,13 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 		root.Close()
 		return nil, err
 	}
-	return &Workspace{root: root, dir: box.Dir(), alias: alias, box: box}, nil
+	w := &Workspace{root: root, dir: box.Dir(), alias: alias, box: box}
+	locked, hidden := box.Guards()
+	if inContainer { // mcp-docker has mounted them read-only
+		locked, _ = sandbox.Guard(w.dir)
+	}
+	w.locked, w.hidden = w.inside(locked), w.inside(hidden)
+	return w, nil
 }
 
 // Notes returns what the user should be told once, at start-up.

@@ -182,6 +182,8 @@ func TestRealWorkspaceJob(t *testing.T) {
 		{"search_files", `{"query":"hel+o"}`, "src/hello.sh:1:echo hello $TOKEN\n"},
 		{"run_command", `{"command":"ls /sys/class/net | grep -c eth; grep -E 'CapEff|NoNewPrivs' /proc/self/status"}`, "0\nCapEff:\t0000000000000000\nNoNewPrivs:\t1"},
 		{"run_command", `{"command":"touch .git/hooks/x || mv .git away || touch /.mcpipe/mcp-exec || echo kept"}`, "kept"},
+		{"write_file", `{"path":".GIT/hooks/x","content":""}`, "leave it to the user"},
+		{"move_file", `{"source":".git","destination":"away"}`, "leave it to the user"},
 		{"start_process", `{"command":"sh","pty":true}`, "process 1 is running"},
 		{"write_process_input", `{"id":1,"input":"echo $((6*7))\n","waitFor":"42"}`, "42"},
 	} {
