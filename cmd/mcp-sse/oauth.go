@@ -44,10 +44,13 @@ func oauthFlags() []cli.Flag {
 // oauthConfig returns nil under -no-oauth.
 func oauthConfig(c *app.Context, pasted io.Reader) (*oauth.Config, error) {
 	config := &oauth.Config{
-		Timeout: c.Time("auth-timeout"), MetadataURL: c.String("client-metadata-url"), Pasted: pasted,
+		MetadataURL: c.String("client-metadata-url"), Pasted: pasted,
 		Issuer: c.String("authorization-server"), TokenEndpoint: c.String("token-endpoint"), UseIDToken: c.Bool("use-id-token"),
 		Resource: c.String("resource"), NoResource: c.Bool("disable-resource-parameter"), Params: url.Values{},
 		Host: c.String("host"), BindHost: c.String("bind-host"), CallbackPath: c.String("callback-path"), SuccessURL: c.String("auth-success-url"),
+	}
+	if c.IsSet("auth-timeout") {
+		config.Timeout = c.Time("auth-timeout")
 	}
 	switch device, machine := c.Bool("device-code"), c.Bool("client-credentials"); {
 	case c.Bool("skip-issuer-metadata-validation"):

@@ -65,11 +65,7 @@ func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, erro
 	if err != nil {
 		return g, err
 	}
-	diag.Alert("to sign in to %s, open %s", origin.Display(c.server), wait.URL)
-	diag.Printf("if the client stops waiting, run %s", c.loginCommand())
-	if err := openBrowser(wait.URL); err != nil {
-		diag.Printf("no browser was opened: %v", err)
-	}
+	c.invite(wait.URL, true)
 	err = c.awaitCallback(ctx, listener, wait.State, func(query url.Values) error {
 		code, err := p.codeIn(query)
 		if err != nil {
@@ -83,6 +79,21 @@ func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, erro
 		return c.save(ctx, g)
 	})
 	return g, err
+}
+
+// invite tells the user where to sign in, and opens a tab there if asked to.
+func (c *Client) invite(address string, open bool) {
+	diag.Alert("to sign in to %s, open %s", origin.Display(c.server), address)
+	if open {
+		if err := openBrowser(address); err != nil {
+			diag.Printf("no browser was opened: %v", err)
+		}
+	}
+	if c.Pasted != nil {
+		diag.Printf("if the browser is on another machine, paste here the address that it ends at")
+	} else {
+		diag.Printf("if the client stops waiting, run %s", c.loginCommand())
+	}
 }
 
 func (c *Client) callbackURL(host, port string) string {

@@ -38,6 +38,7 @@ type Config struct {
 	// Unattended uses and refreshes what is stored, but never asks the user.
 	Unattended bool
 	// Timeout is how long a request waits for a sign-in, which itself goes on.
+	// If it is 0, that is DefaultTimeout, and Login waits as long as a sign-in lasts.
 	Timeout time.Duration
 
 	// ClientID and ClientSecret are those of a client that is already registered.

@@ -32,6 +32,8 @@ type plan struct {
 	oauthex.AuthServerMeta
 	deviceURL       string
 	resource, scope string
+	guessed         bool // there is no metadata, so the endpoints are the customary ones
+	login           bool // the user has asked for this sign-in, and is at the terminal
 }
 
 // discover makes the plan, from the server's metadata and then its issuer's.
@@ -127,6 +129,7 @@ func (c *Client) findIssuer(ctx context.Context, p *plan, named []string) error 
 	case meta != nil:
 		p.AuthServerMeta, p.deviceURL = *meta, raw.String(documents.last, "device_authorization_endpoint")
 	case issuer == c.serverOrigin():
+		p.guessed = true
 		p.AuthServerMeta = oauthex.AuthServerMeta{
 			Issuer: issuer, CodeChallengeMethodsSupported: []string{"S256"},
 			AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token", RegistrationEndpoint: issuer + "/register",

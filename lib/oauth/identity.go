@@ -16,28 +16,34 @@ import (
 type identity struct {
 	ID string `json:"id"`
 	// Secret is that of a dynamic client. One that the user gave is never stored.
-	Secret     string    `json:"secret,omitempty"`
-	AuthMethod string    `json:"authMethod"`
-	Redirect   string    `json:"redirect,omitempty"` // that a dynamic client was registered with
-	Expiry     time.Time `json:"expiry,omitzero"`
+	Secret     string `json:"secret,omitempty"`
+	AuthMethod string `json:"authMethod"`
+	// The terms of a dynamic client's registration.
+	Redirect string    `json:"redirect,omitempty"`
+	Scope    string    `json:"scope,omitempty"`
+	Expiry   time.Time `json:"expiry,omitzero"`
+}
+
+func (id identity) fits(redirect, scope string) bool {
+	return id.Redirect == redirect && (id.Scope == "" || covers(id.Scope, scope)) && !past(id.Expiry)
 }
 
 // given returns the identity that needs no registration, if there is one.
 func (c *Client) given(p *plan) (identity, bool) {
 	switch {
 	case c.ClientID != "":
-		return identity{ID: c.ClientID, AuthMethod: cmp.Or(c.AuthMethod, p.authMethod(c.ClientSecret))}, true
+		return identity{ID: c.ClientID, AuthMethod: cmp.Or(c.AuthMethod, p.authMethod(c.ClientSecret != ""))}, true
 	case c.MetadataURL != "" && p.ClientIDMetadataDocumentSupported:
 		return identity{ID: c.MetadataURL, AuthMethod: authNone}, true
 	}
 	return identity{}, false
 }
 
-// authMethod returns the best way to show the issuer a secret, which may be "".
-func (p *plan) authMethod(secret string) string {
+// authMethod returns the best way to prove a client to the issuer.
+func (p *plan) authMethod(hasSecret bool) string {
 	supported := p.TokenEndpointAuthMethodsSupported
 	switch {
-	case secret == "" || slices.Equal(supported, []string{authNone}):
+	case !hasSecret || slices.Equal(supported, []string{authNone}):
 		return authNone
 	case slices.Contains(supported, authPost) && !slices.Contains(supported, authBasic):
 		return authPost
@@ -53,12 +59,14 @@ func (c *Client) identify(ctx context.Context, p *plan, redirect string) (identi
 	}
 	r, err := c.store.load()
 	id, known := r.Clients[p.Issuer]
-	if err != nil || known && id.Redirect == redirect && (id.Expiry.IsZero() || time.Now().Before(id.Expiry)) {
+	// An issuer that has forgotten a client says so only on its page, and never comes back.
+	abandoned := r.Pending.URL != "" && r.Pending.Denial == "" && (p.login || !r.Pending.open())
+	if err != nil || known && !abandoned && id.fits(redirect, p.scope) {
 		return id, err
 	}
 	if id, err = c.register(ctx, p, redirect); err != nil {
-		return id, fmt.Errorf("registering with %q: %s; name a client with -static-oauth-client-info, or give credentials with -header",
-			p.Issuer, fmt.Sprintf("%.200s", printable(err.Error())))
+		return id, fmt.Errorf("registering with %q: %.200s; name a client with -static-oauth-client-info, or give credentials with -header",
+			p.Issuer, printable(err.Error()))
 	}
 	return id, c.store.update(ctx, func(r *record) error {
 		r.Clients[p.Issuer] = id
@@ -76,7 +84,7 @@ func (c *Client) register(ctx context.Context, p *plan, redirect string) (identi
 		TokenEndpointAuthMethod: cmp.Or(c.AuthMethod, authNone),
 	}
 	if supported := p.TokenEndpointAuthMethodsSupported; c.AuthMethod == "" && len(supported) > 0 && !slices.Contains(supported, authNone) {
-		wanted.TokenEndpointAuthMethod = p.authMethod("the one to come")
+		wanted.TokenEndpointAuthMethod = p.authMethod(true)
 	}
 	if c.Flow == Device {
 		wanted.GrantTypes[0], wanted.ResponseTypes = "urn:ietf:params:oauth:grant-type:device_code", nil
@@ -93,7 +101,7 @@ func (c *Client) register(ctx context.Context, p *plan, redirect string) (identi
 	if err != nil {
 		return identity{}, err
 	}
-	id := identity{ID: got.ClientID, Secret: got.ClientSecret, Redirect: redirect, Expiry: got.ClientSecretExpiresAt}
-	id.AuthMethod = cmp.Or(got.TokenEndpointAuthMethod, c.AuthMethod, p.authMethod(id.Secret))
+	id := identity{ID: got.ClientID, Secret: got.ClientSecret, Redirect: redirect, Scope: got.Scope, Expiry: got.ClientSecretExpiresAt}
+	id.AuthMethod = cmp.Or(got.TokenEndpointAuthMethod, c.AuthMethod, p.authMethod(id.Secret != ""))
 	return id, nil
 }

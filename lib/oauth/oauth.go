@@ -73,7 +73,7 @@ type Client struct {
 
 // held is the token in use.
 type held struct {
-	token string
+	grant
 	until time.Time // when to look at the store again; zero if only after a refusal
 }
 
@@ -87,7 +87,6 @@ type attempt struct {
 // New checks config and returns a Client for server, whose own requests go
 // through transport. It reads and sends nothing yet.
 func New(server *url.URL, config Config, transport http.RoundTripper) (*Client, error) {
-	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	config.BindHost = strings.Trim(cmp.Or(config.BindHost, DefaultBindHost), "[]")
 	if config.Host == "" && config.BindHost == "::1" {
 		config.Host = config.BindHost
@@ -104,16 +103,20 @@ func New(server *url.URL, config Config, transport http.RoundTripper) (*Client, 
 
 // Token returns the token to send, refreshed if that is due, or "" if there is none.
 func (c *Client) Token(ctx context.Context) string {
-	if h := c.held.Load(); h.current() {
-		return h.token
+	switch h := c.held.Load(); {
+	case h.current():
+		return h.Bearer
+	case h == nil || h.expired():
+		c.holding.Lock()
+	case !c.holding.TryLock(): // another request is refreshing it, and it is still good
+		return h.Bearer
 	}
-	c.holding.Lock()
 	defer c.holding.Unlock()
 	if h := c.held.Load(); h.current() {
-		return h.token
+		return h.Bearer
 	}
 	g, err := c.store.grant()
-	if err == nil && g.due() {
+	if err == nil && g.due() && c.refreshable(g) {
 		g, err = c.refresh(ctx, g.Bearer)
 	}
 	if err != nil { // the server will say whether it matters
@@ -122,15 +125,15 @@ func (c *Client) Token(ctx context.Context) string {
 	return c.hold(g)
 }
 
-func (h *held) current() bool { return h != nil && (h.until.IsZero() || time.Now().Before(h.until)) }
+func (h *held) current() bool { return h != nil && !past(h.until) }
 
 func (c *Client) hold(g grant) string {
-	h := &held{token: g.Bearer, until: g.RenewAt}
+	h := &held{grant: g, until: g.RenewAt}
 	if g.due() {
 		h.until = time.Now().Add(refreshPause)
 	}
 	c.held.Store(h)
-	return h.token
+	return h.Bearer
 }
 
 // Accepted takes note that the server did not refuse token.
@@ -146,7 +149,7 @@ func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge,
 	attended = attended && !c.Unattended || c.Flow == ClientCredentials
 	done := c.renewals.DoChan(fmt.Sprint(attended, refused), func() (any, error) {
 		// It outlasts the request, so that the user's next try finds it done.
-		ctx, cancel := context.WithTimeoutCause(context.Background(), signInLife, errTooSlow)
+		ctx, cancel := context.WithTimeoutCause(context.Background(), max(signInLife, c.Timeout), errTooSlow)
 		defer cancel()
 		g, err := c.renew(ctx, refused, challenge, attended)
 		if err == nil {
@@ -154,11 +157,12 @@ func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge,
 		}
 		return nil, err
 	})
+	timeout := cmp.Or(c.Timeout, DefaultTimeout)
 	select {
 	case result := <-done:
 		return c.Hint(result.Err)
-	case <-time.After(c.Timeout):
-		return c.Hint(fmt.Errorf("the sign-in is not finished after %v; finish it and try again", c.Timeout))
+	case <-time.After(timeout):
+		return c.Hint(fmt.Errorf("the sign-in is not finished after %v; finish it and try again", timeout))
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -183,7 +187,7 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 	case refreshable:
 	case last.failure != nil:
 		return g, last.failure
-	case challenge.StepUp && g.covers(challenge.Scope):
+	case challenge.StepUp && covers(g.Scope, challenge.Scope):
 		return g, fmt.Errorf("the server wants the scope %q, which was asked for and not granted", challenge.Scope)
 	case fresh && last.signedIn && !challenge.StepUp:
 		return g, errRefused
@@ -231,18 +235,22 @@ func (c *Client) loginCommand() string {
 	return command
 }
 
-// Login signs in anew, and waits for as long as a sign-in lasts.
-func (c *Client) Login(ctx context.Context, challenge Challenge) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(signInLife, c.Timeout), errTooSlow)
+// Login signs in anew. Challenged says whether the server gave the challenge.
+func (c *Client) Login(ctx context.Context, challenge Challenge, challenged bool) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(c.Timeout, signInLife), errTooSlow)
 	defer cancel()
 	p, err := c.discover(ctx, challenge)
 	if err != nil {
 		return err
 	}
+	if p.guessed && !challenged {
+		return fmt.Errorf("%s asks for no sign-in and publishes no OAuth metadata", origin.Display(c.server))
+	}
 	g, err := c.store.grant()
 	if err != nil {
 		return err
 	}
+	p.login = true
 	if g, err = c.signIn(ctx, p, g.Bearer); err == nil {
 		c.hold(g)
 	}

@@ -47,7 +47,7 @@ func (c *Client) signIn(ctx context.Context, p *plan, old string) (grant, error)
 			return c.obtain(ctx, p)
 		case r.Pending.open() && r.Pending.URL != shown:
 			shown = r.Pending.URL
-			diag.Alert("a sign-in to %s is waiting for you at %s", origin.Display(c.server), shown)
+			c.invite(shown, p.login)
 		}
 		select {
 		case <-time.After(waitPoll):

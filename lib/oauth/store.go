@@ -49,14 +49,16 @@ type grant struct {
 	Scope    string   `json:"scope,omitempty"` // that was asked for
 }
 
-func (g grant) due() bool { return !g.RenewAt.IsZero() && time.Now().After(g.RenewAt) }
+func (g grant) due() bool     { return past(g.RenewAt) }
+func (g grant) expired() bool { return past(g.Expiry) }
 
-func (g grant) expired() bool { return !g.Expiry.IsZero() && time.Now().After(g.Expiry) }
+// past takes the zero time for never.
+func past(t time.Time) bool { return !t.IsZero() && time.Now().After(t) }
 
 // replaces reports whether g has a token to use in place of old.
 func (g grant) replaces(old string) bool { return g.Bearer != "" && g.Bearer != old && !g.expired() }
 
-func (g grant) covers(scope string) bool { return joinScopes(g.Scope, scope) == joinScopes(g.Scope) }
+func covers(had, wanted string) bool { return joinScopes(had, wanted) == joinScopes(had) }
 
 // joinScopes returns each scope of some lists once, in order.
 func joinScopes(lists ...string) string {

@@ -84,7 +84,8 @@ func (c *Client) take(g grant, token *oauth2.Token, err error) (grant, error) {
 	if err != nil {
 		return g, explain(err)
 	}
-	g.Bearer, g.Refresh, g.Expiry, g.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry, time.Time{}
+	// Round leaves only the wall clock, which runs on while the machine sleeps.
+	g.Bearer, g.Refresh, g.Expiry, g.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry.Round(0), time.Time{}
 	if c.UseIDToken {
 		if g.Bearer, _ = token.Extra("id_token").(string); g.Bearer == "" {
 			return g, denied{"no ID token", "-use-id-token needs one"}
@@ -92,7 +93,7 @@ func (c *Client) take(g grant, token *oauth2.Token, err error) (grant, error) {
 		g.Expiry = expiryOf(g.Bearer)
 	}
 	if !g.Expiry.IsZero() {
-		g.RenewAt = g.Expiry.Add(-min(refreshMargin, time.Until(g.Expiry)/4)).Round(0) // by the wall clock, which runs on in sleep
+		g.RenewAt = g.Expiry.Add(-min(refreshMargin, time.Until(g.Expiry)/4))
 	}
 	return g, nil
 }

@@ -71,7 +71,8 @@ func aboutVersion(complaint string) bool {
 // client is likelier to know it. It returns "" if the version was not at fault.
 func nextOffer(refused string, refusal *rpc.Error) string {
 	complaint := refusal.Message + refusal.Data
-	if refusal.Code != mcp.CodeUnsupportedVersion && !aboutVersion(complaint) {
+	modern := refusal.Code == mcp.CodeHeaderMismatch || strings.Contains(complaint, "_meta")
+	if refusal.Code != mcp.CodeUnsupportedVersion && (modern || !aboutVersion(complaint)) {
 		return ""
 	}
 	others := slices.DeleteFunc(slices.Clone(mcp.OldRevisions), func(v string) bool { return v == refused })

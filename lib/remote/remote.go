@@ -145,11 +145,13 @@ func (s *Server) Login(ctx context.Context) error {
 	if s.auth == nil {
 		return errNoOAuth
 	}
-	challenge, err := s.challenge(ctx)
+	response, err := s.knock(ctx)
 	if err != nil {
 		return err
 	}
-	return s.auth.Login(ctx, challenge)
+	response.Body.Close()
+	challenge, challenged := oauth.ChallengeOf(response)
+	return s.auth.Login(ctx, challenge, challenged)
 }
 
 // Logout forgets every sign-in to the server's URL, and reports whether there was one.

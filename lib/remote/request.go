@@ -73,7 +73,7 @@ func (s *Server) do(ctx context.Context, r *request) (*http.Response, error) {
 		default:
 			renewals++
 			if err := auth.Renew(ctx, token, challenge, !r.background); err != nil {
-				return nil, err
+				return nil, fmt.Errorf("%s answered %d; %w", origin.Display(s.url), refusal.status, err)
 			}
 		}
 	}
@@ -175,24 +175,17 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// challenge asks, with no token, what the server wants of a sign-in. A server
-// that guards only some methods says nothing, and is known by its metadata.
-func (s *Server) challenge(ctx context.Context) (oauth.Challenge, error) {
+// knock sends a request with no token, to learn what the server wants of a sign-in.
+func (s *Server) knock(ctx context.Context) (*http.Response, error) {
 	header, err := s.headers.get(ctx, nil)
 	if err != nil {
-		return oauth.Challenge{}, err
+		return nil, err
 	}
 	probe := rpc.NewRequest("0", mcp.Discover, mcp.Stamp("", "{}", ""))
-	response, err := s.follow(ctx, &request{
+	return s.follow(ctx, &request{
 		method: http.MethodPost, url: s.url, body: probe.Text,
 		header: append(postFields(), field{mcp.HeaderVersion, mcp.Modern}, field{mcp.HeaderMethod, mcp.Discover}),
 	}, *header, "")
-	if err != nil {
-		return oauth.Challenge{}, err
-	}
-	response.Body.Close()
-	challenge, _ := oauth.ChallengeOf(response)
-	return challenge, nil
 }
 
 // A signInTransport carries the requests of a sign-in. Those to the server's own

@@ -253,3 +253,22 @@ func TestFlowsWithNoBrowser(t *testing.T) {
 	wantError(t, w.bridge(append(machine, `{"client_id":"other","client_secret":"wrong"}`)...).Next(), "invalid_grant")
 	equal(t, "the number of tabs", len(w.tabs()), 0)
 }
+
+func TestLoginGetsPastAForgottenClient(t *testing.T) {
+	w := newWorld(t)
+	wantEnd(t, w.signIn())
+	w.change(func() { clear(w.access); clear(w.refresh); clear(w.clients) })
+	s := w.bridge()
+	h.WantIn(t, w.visit(w.tab(2)), "unknown client")
+	h.Check(t, s.Cmd.Process.Kill())
+	s.Wait()
+
+	login := w.run("login", w.url)
+	h.WantIn(t, w.visit(w.tab(3)), "Signed in")
+	wantEnd(t, login)
+	wantAnswer(t, w.bridge())
+
+	login = w.run("login", newSite(t, nil).url)
+	login.Finish()
+	h.WantIn(t, login.Stderr(), "asks for no sign-in")
+}

@@ -27,16 +27,17 @@ func TestRealConformance(t *testing.T) {
 		h.Check(t, yaml.Unmarshal(text, &set))
 		equal(t, "the number of required scenarios", len(set.Client), required)
 		checks := 0
-		for _, scenario := range append(set.Client, "auth/client-credentials-basic") {
-			t.Run(version+"/"+scenario, func(t *testing.T) { checks += conform(t, version, scenario) })
+		for _, scenario := range set.Client {
+			t.Run(version+"/"+scenario, func(t *testing.T) { checks += conform(t, scenario, "--spec-version", version) })
 		}
 		t.Logf("%s: %d checks passed", version, checks)
 	}
+	conform(t, "auth/client-credentials-basic")
 }
 
 // conform runs a scenario and counts the checks that passed. A warning fails it, as does no check at all.
-func conform(t *testing.T, version, scenario string) int {
-	cmd := h.Command(t, h.NPM(t, "conformance"), "client", "--command", "driver", "--scenario", scenario, "--spec-version", version, "-o", "out")
+func conform(t *testing.T, scenario string, args ...string) int {
+	cmd := h.Command(t, h.NPM(t, "conformance"), append([]string{"client", "--command", "driver", "--scenario", scenario, "-o", "out"}, args...)...)
 	out, err := cmd.CombinedOutput()
 	var report []byte
 	_ = filepath.WalkDir(cmd.Dir, func(path string, _ os.DirEntry, _ error) (err error) {
