@@ -137,7 +137,7 @@ func TestProxyCarriesCallsAndSignIn(t *testing.T) {
 		defer server.Close()
 		client, _, _ := v.ResponseWriter.(http.Hijacker).Hijack()
 		defer client.Close()
-		io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
 		go func() { _, _ = io.Copy(client, server) }()
 		_, _ = io.Copy(server, client)
 	}))

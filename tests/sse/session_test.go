@@ -152,7 +152,7 @@ func TestFailedCallGetsOneErrorAndIsNotSentAgain(t *testing.T) {
 		"cut stream":  {func(v visit) { v.stream(": working\n\n") }, "ended before the answer"},
 		"cut event":   {func(v visit) { v.stream("data: " + v.answer()) }, "ended before the answer"},
 		"dropped":     {func(visit) { panic(http.ErrAbortHandler) }, "no answer"},
-		"accepted":    {func(v visit) { v.WriteHeader(202) }, "no response to the request"},
+		"accepted":    {func(v visit) { v.WriteHeader(http.StatusAccepted) }, "no response to the request"},
 		"page":        {func(v visit) { v.send(200, "text/html", "<html>") }, "text/html"},
 		"another id":  {func(v visit) { v.json(200, `{"jsonrpc":"2.0","id":77,"result":{}}`) }, "no response to the request"},
 		"null id":     {func(v visit) { v.json(500, `{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"broken"}}`) }, "broken"},

@@ -46,7 +46,7 @@ func (v visit) response(result string) string {
 func (v visit) send(status int, contentType, body string) {
 	v.ResponseWriter.Header().Set("Content-Type", contentType)
 	v.WriteHeader(status)
-	io.WriteString(v.ResponseWriter, body)
+	_, _ = io.WriteString(v.ResponseWriter, body)
 }
 
 func (v visit) json(status int, body string) { v.send(status, "application/json", body) }
@@ -54,7 +54,7 @@ func (v visit) json(status int, body string) { v.send(status, "application/json"
 // stream writes text to an event stream, at once.
 func (v visit) stream(text string) {
 	v.ResponseWriter.Header().Set("Content-Type", "text/event-stream")
-	io.WriteString(v.ResponseWriter, text)
+	_, _ = io.WriteString(v.ResponseWriter, text)
 	v.ResponseWriter.(http.Flusher).Flush()
 }
 
