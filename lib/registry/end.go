@@ -83,8 +83,8 @@ func (n *run) counted(next rpc.End) rpc.End {
 	}
 }
 
-// restarted surveys a server that took the place of one that had worked. If the
-// survey is what it died of, another would start it again without end.
+// restarted surveys a server that took the place of another. If a survey is
+// what that died of, one more would start it again without end.
 func (n *run) restarted() {
 	n.registry.mu.Lock()
 	again := n.survey == nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
@@ -57,6 +58,41 @@ func (r *Registry) catalog(ctx context.Context, request *rpc.Message, name strin
 		r.flat = r.flat || raw.Get(request.Params, "_meta", fold.Key) != ""
 	}
 	return r.allTools(), nil
+}
+
+// surveyCold starts the members whose catalogs are lacking, once each. The lock must be held.
+func (r *Registry) surveyCold() {
+	for _, m := range r.members {
+		if !m.catalog.Complete && !m.tried {
+			_ = r.start(m, false) // the member keeps its fault
+		}
+	}
+}
+
+// settle gives the members that are being surveyed a short time for a list.
+func (r *Registry) settle(ctx context.Context, request *rpc.Message, list mcp.List) {
+	r.reload()
+	type wait struct {
+		read  <-chan struct{}
+		until time.Time
+	}
+	var waits []wait
+	r.mu.Lock()
+	r.note(request)
+	r.surveyCold()
+	for _, m := range r.members {
+		if m.run != nil && m.run.survey.pending(list) != nil {
+			waits = append(waits, wait{m.run.survey.pending(list), m.run.survey.until})
+		}
+	}
+	r.mu.Unlock()
+	for _, w := range waits {
+		select {
+		case <-w.read:
+		case <-time.After(time.Until(w.until)):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // settleTool waits for the one member that may have a tool, if it is not known to.

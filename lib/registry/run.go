@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -218,100 +217,4 @@ func (n *run) noteAnswer(request, reply *rpc.Message) *rpc.Message {
 		n.rest()
 	}
 	return reply
-}
-
-// rest stops the run, now or after its idle time, if it has nothing to do and
-// is not to be kept. The lock must be held.
-func (n *run) rest() {
-	busy := func() bool { return n.calls.Len()+len(n.aliases)+len(n.listens) > 0 }
-	if n.idle != nil {
-		n.idle.Stop()
-	}
-	switch idle, bounded := n.member.lifetime(); {
-	case busy():
-	case !n.wanted && n.survey == nil, n.wanted && bounded && idle == 0 && len(n.tasks)+n.parked == 0, n.member.removed:
-		n.stop(nil)
-	case n.wanted && idle > 0:
-		n.idle = time.AfterFunc(idle, func() {
-			n.registry.mu.Lock()
-			defer n.registry.mu.Unlock()
-			if !busy() {
-				n.stop(nil)
-			}
-		})
-	}
-}
-
-// fail stops a run that could not start, and notes why.
-func (n *run) fail(err error) {
-	n.registry.mu.Lock()
-	defer n.registry.mu.Unlock()
-	n.failLocked(err)
-}
-
-func (n *run) failLocked(err error) {
-	if !n.ending {
-		n.report(err)
-		if !n.registry.options.Interactive {
-			diag.Printf("%s: %v", n.member.name, n.member.fault)
-		}
-		n.stop(fmt.Errorf("%s: %w", n.member.name, n.member.fault))
-	}
-}
-
-// report notes the member's health. The lock must be held.
-func (n *run) report(err error) {
-	if err != nil && !errors.Is(err, serverlist.ErrSelf) {
-		err = errors.New(n.stderr.explain(err))
-	}
-	n.member.fault = err
-}
-
-var (
-	errStopped  = errors.New("the server was stopped while it started")
-	errFinished = errors.New("the server was stopped")
-)
-
-// stop ends the run: in good order if cause is nil, else at once. The next call
-// starts another. The lock must be held.
-func (n *run) stop(cause error) {
-	if n.member.run == n {
-		n.member.run = nil
-	}
-	switch {
-	case cause != nil || !n.greeted:
-		cause = cmp.Or(cause, errStopped)
-		n.cancel(cause)
-		n.registry.mu.After(func() {
-			n.failCalls(cause)
-			n.Close(cause)
-		})
-	case !n.ending:
-		survey := n.survey
-		n.registry.running.Go(func() {
-			n.finish(survey)
-			n.cancel(errFinished)
-			n.Close(nil)
-		})
-	}
-	n.ending = true
-}
-
-func (n *run) failCalls(cause error) {
-	for _, call := range n.calls.Close(cause) {
-		n.registry.client.Send(call.Request.Fail(cause))
-	}
-	n.registry.unask(n, "")
-}
-
-func (n *run) hungUp(cause error) {
-	n.cancel(cmp.Or(cause, errFinished))
-	n.Abandon(cause)
-	n.failCalls(context.Cause(n.ctx))
-	r := n.registry
-	r.mu.Lock()
-	delete(r.runs, n)
-	r.mu.Unlock()
-	close(n.gone)
-	r.running.Done()
 }

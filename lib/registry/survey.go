@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"mcpipe/lib/client"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/mcp"
-	"mcpipe/lib/raw"
-	"mcpipe/lib/rpc"
 )
 
 const (
@@ -26,9 +23,8 @@ const (
 	maxStarting = 8
 	slotTime    = time.Second
 
-	// What must follow a member's lists waits so long for them, and so long for the probe.
+	// What must follow a member's lists waits so long for them, and as long for the probe.
 	finishWait = time.Second
-	probeWait  = 300 * time.Millisecond
 
 	// surveyPause slows a member that reports a change whenever it is listed.
 	surveyPause = 50 * time.Millisecond
@@ -66,41 +62,6 @@ func (s *survey) add(list mcp.List) {
 	}
 }
 
-// surveyCold starts the members whose catalogs are lacking, once each. The lock must be held.
-func (r *Registry) surveyCold() {
-	for _, m := range r.members {
-		if !m.catalog.Complete && !m.tried {
-			_ = r.start(m, false) // the member keeps its fault
-		}
-	}
-}
-
-// settle gives the members that are being surveyed a short time for a list.
-func (r *Registry) settle(ctx context.Context, request *rpc.Message, list mcp.List) {
-	r.reload()
-	type wait struct {
-		read  <-chan struct{}
-		until time.Time
-	}
-	var waits []wait
-	r.mu.Lock()
-	r.note(request)
-	r.surveyCold()
-	for _, m := range r.members {
-		if m.run != nil && m.run.survey.pending(list) != nil {
-			waits = append(waits, wait{m.run.survey.pending(list), m.run.survey.until})
-		}
-	}
-	r.mu.Unlock()
-	for _, w := range waits {
-		select {
-		case <-w.read:
-		case <-time.After(time.Until(w.until)):
-		case <-ctx.Done():
-		}
-	}
-}
-
 // beginSurvey reads all of a new run's lists, after open. The lock must be held.
 func (n *run) beginSurvey(open func()) {
 	s, r, queued := n.newSurvey(), n.registry, !n.wanted
@@ -117,7 +78,7 @@ func (n *run) beginSurvey(open func()) {
 			defer n.takeSlot()()
 		}
 		began := time.Now()
-		late := time.AfterFunc(n.startup, func() { n.fail(fmt.Errorf("it did not list its tools within %v", n.startup)) })
+		late := time.AfterFunc(n.startup, n.overdue)
 		defer late.Stop()
 		open()
 		n.conduct(s, func() {
@@ -126,6 +87,20 @@ func (n *run) beginSurvey(open func()) {
 			}
 		})
 	})
+}
+
+// overdue fails a run that is late with its tools, unless they are known and it
+// has calls: a server that does one thing at a time may be busy with a long one.
+func (n *run) overdue() {
+	n.registry.mu.Lock()
+	defer n.registry.mu.Unlock()
+	if !n.serving() {
+		n.failLocked(fmt.Errorf("it did not list its tools within %v", n.startup))
+	}
+}
+
+func (n *run) serving() bool {
+	return n.greeted && n.wanted && len(n.member.catalog.items(mcp.Tools)) > 0
 }
 
 // patience is how long lists wait for a member that starts with this catalog.
@@ -191,7 +166,7 @@ func (n *run) conduct(s *survey, gotTools func()) {
 			list, _ := mcp.ListOf(method)
 			readers.Go(func() {
 				time.Sleep(time.Duration(min(round, 20)) * surveyPause)
-				n.readList(s, list, gotTools)
+				n.readList(s, list, round > 0, gotTools)
 			})
 		}
 		r.mu.Unlock()
@@ -201,27 +176,24 @@ func (n *run) conduct(s *survey, gotTools func()) {
 			c.Late = c.Late && !c.Complete
 		})
 		r.save(n.member)
-		r.mu.Lock()
+		if r.mu.Lock(); round > 1 && !n.wanted {
+			n.stop(nil) // its lists never rest
+		}
 	}
 	n.survey = nil
 	n.rest()
 }
 
-func (n *run) readList(s *survey, list mcp.List, gotTools func()) {
+// readList reads one list. If that changes meanwhile, those who wait for it are
+// kept for one more reading: again says that this is such a one.
+func (n *run) readList(s *survey, list mcp.List, again bool, gotTools func()) {
 	r := n.registry
 	r.mu.Lock()
 	delete(s.due, list.Method)
 	offered := n.member.catalog.offers(list.Capability) || list == mcp.Tools // some servers forget to declare them
 	r.mu.Unlock()
 
-	var definitions []string
-	err := context.Cause(n.ctx)
-	if offered && err == nil {
-		ctx, cancel := context.WithTimeout(n.ctx, n.startup)
-		defer cancel()
-		definitions, err = client.List(ctx, n.Peer, list, n.like)
-	}
-	items := itemsOf(n.member.prefix, list, definitions)
+	items, err := n.fetch(list, offered)
 	n.update(func(c *catalog) {
 		if err == nil {
 			c.lists[list.Method] = items
@@ -234,19 +206,30 @@ func (n *run) readList(s *survey, list mcp.List, gotTools func()) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch c := n.member.catalog; {
-	case err == nil || n.ending:
-	case list != mcp.Tools || !c.offers(list.Capability):
-		diag.Debugf("%s: %v", n.member.name, err)
-	case len(c.items(list)) == 0:
+	switch {
+	case err == nil:
+	case list == mcp.Tools && n.member.catalog.offers(list.Capability) && !n.serving():
 		n.failLocked(err)
-	default: // the tools that it had may still work
-		n.report(err)
+	default:
+		diag.Debugf("%s: %v", n.member.name, err)
 	}
-	if !s.due[list.Method] {
+	if !s.due[list.Method] || again {
 		close(s.read[list.Method])
 		delete(s.read, list.Method)
 	}
+	if s.due[list.Method] {
+		s.add(list)
+	}
+}
+
+func (n *run) fetch(list mcp.List, offered bool) ([]item, error) {
+	if !offered || n.ctx.Err() != nil {
+		return nil, context.Cause(n.ctx)
+	}
+	ctx, cancel := context.WithTimeoutCause(n.ctx, n.startup, fmt.Errorf("no answer within %v", n.startup))
+	defer cancel()
+	definitions, err := client.List(ctx, n.Peer, list, n.like)
+	return itemsOf(n.member.prefix, list, definitions), err
 }
 
 // update gives the member the catalog that edit, under the lock, makes of a copy of its own.
@@ -259,28 +242,5 @@ func (n *run) update(edit func(*catalog)) {
 	if edit(c); !c.equal(m.catalog) {
 		m.catalog, m.unsaved = c, true
 		r.changed()
-	}
-}
-
-// finish learns what it can of a member that is about to be closed. That is the
-// time to ask its era, since some old servers do not survive an unknown method.
-func (n *run) finish(s *survey) {
-	s.await()
-	n.registry.mu.Lock()
-	known := n.member.catalog.Era != eraUnknown
-	n.registry.mu.Unlock()
-	if known || n.lives.Load() == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(n.ctx, probeWait)
-	defer cancel()
-	result, _ := n.direct.Load().Call(ctx, mcp.Discover, mcp.Stamp("", "{}", "")) // any failure says that it is old
-	era := eraOld
-	if slices.Contains(slices.Collect(raw.Items(raw.Get(result, "supportedVersions"))), raw.Quote(mcp.Modern)) {
-		era = eraNew
-	}
-	if n.ctx.Err() == nil {
-		n.update(func(c *catalog) { c.Era = era })
-		n.registry.save(n.member)
 	}
 }

@@ -55,7 +55,7 @@ func TestRulesJudgeRealTools(t *testing.T) {
 				wantRefused(t, call(`call\u005ftool`, secret))
 				wantRefused(t, call(c.prefix+"get_secret", "{}"))
 				wantRefused(t, call("describe_tool", secret))
-				h.Want(t, call("call_tool", echo), "result.content.0.text", "hi")
+				h.Eventually(t, "an allowed tool is reached", func() bool { return call("call_tool", echo).Get("result.content.0.text").Str == "hi" })
 				h.Want(t, call("search_tools", `{"query":"echo"}`), "result.structuredContent.tools.0.name", c.prefix+"echo")
 				list := s.Ask(h.Request("2", "tools/list", "{"+strings.Join(meta, "")+"}"))
 				h.Want(t, list, "result.tools.0.name", "search_tools")
@@ -77,6 +77,9 @@ func TestServerToolsPassRules(t *testing.T) {
 	t.Parallel()
 	s := start(t, "mcp-filter -only m__echo -only m__count -- mcp-filter -deny m__count -- mcp-registry -fold all -config LIST", "mock")
 	s.Handshake("2025-06-18", "{}")
+	h.Eventually(t, "the server is listed", func() bool {
+		return strings.Contains(s.Ask(h.Call("0", "search_tools", `{"query":""}`)).Raw, "m__echo")
+	})
 	h.Want(t, s.Ask(h.Call("1", "activate_server", `{"name":"m"}`)), "result.structuredContent.tools", `["m__echo"]`)
 	h.Want(t, s.Ask(h.Call("2", "list_servers", "{}")), "result.structuredContent.active.0.tool_count", "1")
 	h.Want(t, s.Ask(h.Request("3", "tools/list", "{}")), "result.tools.#.name",

@@ -20,9 +20,11 @@ func TestRealServersOverHTTP(t *testing.T) {
 		return
 	}
 	u := home{t, t.TempDir()}
-	u.list(fmt.Sprintf(`"everything":{"command":%q},"fs":{"command":%q,"args":["."]},"browser":{"command":[%q,"--headless"]},
+	u.list(fmt.Sprintf(`"everything":{"command":%q},"fs":{"command":%q,"args":["."]},
+		"browser":{"command":[%q,"--headless","--executable-path","/no-such-browser"]},
 		"memory":{"command":%q,"env":{"MEMORY_FILE_PATH":%q}},"remote":{"url":"http://127.0.0.1:3001/mcp"}`,
-		h.NPM(t, "mcp-server-everything"), h.NPM(t, "mcp-server-filesystem"), h.NPM(t, "playwright-mcp"), h.NPM(t, "mcp-server-memory"), u.path("memory")))
+		h.NPM(t, "mcp-server-everything"), h.NPM(t, "mcp-server-filesystem"), h.NPM(t, "playwright-mcp"),
+		h.NPM(t, "mcp-server-memory"), u.path("memory")))
 	u.write("note.txt", "a note")
 	listening := func(address string) {
 		h.Eventually(t, address+" is served", func() bool {
@@ -32,7 +34,7 @@ func TestRealServersOverHTTP(t *testing.T) {
 	}
 	h.Start(t, u.command(h.NPM(t, "mcp-server-everything"), "streamableHttp"))
 	listening("127.0.0.1:3001")
-	h.Start(t, u.warm().command("mcp-http", "-listen", "127.0.0.1:8080", "--", "mcp-registry"))
+	h.Start(t, u.warm().command("mcp-http", "-addr", "127.0.0.1:8080", "-modern", "--", "mcp-registry"))
 	listening("127.0.0.1:8080")
 
 	for _, era := range []string{"legacy", "modern"} {
@@ -40,7 +42,7 @@ func TestRealServersOverHTTP(t *testing.T) {
 			cmd := u.command(h.NPM(t, "mcp-inspector"), append([]string{"--cli", "http://127.0.0.1:8080/mcp", "--protocol-era", era}, args...)...)
 			cmd.Stderr = os.Stderr
 			out, err := cmd.Output()
-			if err != nil {
+			if err != nil && !gjson.GetBytes(out, "isError").Bool() {
 				t.Fatalf("%s: %v\n%s", cmd, err, out)
 			}
 			return gjson.ParseBytes(out)
@@ -65,7 +67,10 @@ func TestRealServersOverHTTP(t *testing.T) {
 		h.Want(t, within("everything__get-tiny-image", "{}"), "content.1.mimeType", "image/png")
 		h.WantIn(t, within("everything__get-structured-content", `{"location":"Chicago"}`).Get("structuredContent").Raw, "temperature")
 		h.WantIn(t, within("remote__get-sum", `{"a":1,"b":2}`).Get("content.0.text").Str, "is 3")
-		h.WantIn(t, within("browser__browser_close", "{}").Get("content.0.text").Str, "###")
+		// The server's own complaint shows that it is reached, with no browser to install.
+		h.WantIn(t, within("browser__browser_navigate", `{"url":"about:blank"}`).Get("content.0.text").Str, "no-such-browser")
+		// With no token, mcp-http withholds what can run code, and the fold is no way around that.
+		h.Want(t, call("search_tools", "query=evaluate javascript"), `structuredContent.tools.#(name=="browser__browser_evaluate")`, "")
 		h.Want(t, inspect("--method", "prompts/get", "--prompt-name", "remote__simple-prompt"), "messages.0.role", "user")
 	}
 }

@@ -297,3 +297,30 @@ func TestEachRequestGetsOneAnswer(t *testing.T) {
 		u.wantEnded("all")
 	})
 }
+
+// plodder says with each list that the list has changed, gives none once there is
+// a file named listed, and takes longer over a call than it has to start.
+const plodder = `while read -r line; do
+	id=${line#*\"id\":}; id=${id%%,*}
+	case $line in
+	*tools/list*) test -e listed && continue
+		echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}' ;;
+	*tools/call*) sleep 1.2 ;;
+	*'"id"'*) ;;
+	*) continue
+	esac
+	printf '{"jsonrpc":"2.0","id":%s,"result":{"capabilities":{"tools":{}},"tools":[{"name":"t"}],"content":[{"type":"text","text":"done"}]}}\n' "$id"
+done`
+
+func TestAwkwardLists(t *testing.T) {
+	u := newHome(t, `"a":{"command":"sh plodder"}`)
+	u.write("plodder", plodder)
+	c := u.warm().old()
+	h.Want(t, c.call("a__nope", "{}"), "error.code", "-32602")
+	c.Finish()
+
+	u.list(`"a":{"command":"sh plodder","startup_timeout_ms":1000}`)
+	u.write("listed", "")
+	c = u.old()
+	h.Eventually(t, "a long call ends well", func() bool { return c.text("a__t", "{}") == "done" })
+}
