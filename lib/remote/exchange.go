@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"mcpipe/lib/diag"
 	"mcpipe/lib/mcp"
@@ -195,49 +193,16 @@ func mediaType(response *http.Response) string {
 // readAnswer reads a response that is one message.
 func (c *conn) readAnswer(x *exchange, response *http.Response) error {
 	defer response.Body.Close()
-	limit := c.server.config.Limit
-	text, err := readBody(response, limit)
-	switch {
-	case err != nil:
+	m, err := readBody(response, c.server.config.Limit)
+	if err != nil {
 		return fmt.Errorf("the answer of %s was cut off: %w", origin.Display(c.server.url), err)
-	case len(text) > limit || response.ContentLength > int64(limit):
-		c.receive(rpc.TooLarge("", "", limit), x)
-		return nil
 	}
-	if m := rpc.Parse(strings.TrimSpace(strings.TrimPrefix(text, bom))); m.Kind != rpc.Invalid || m.Fault.Code != rpc.CodeParse {
+	if m.Kind != rpc.Invalid || m.Fault.Code != rpc.CodeParse {
 		c.receive(m, x)
 	}
 	if x.answered {
 		return nil
 	}
 	return fmt.Errorf("%s answered %s with %d bytes of %q and no response to the request; check that it is an MCP endpoint",
-		origin.Display(c.server.url), response.Status, len(text), mediaType(response))
-}
-
-// readBody returns a body, or stops early at one that is over limit.
-func readBody(response *http.Response, limit int) (string, error) {
-	var (
-		body []byte
-		err  error
-	)
-	if size := response.ContentLength; size < 0 {
-		body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
-	} else if size <= int64(limit) {
-		body = make([]byte, size)
-		_, err = io.ReadFull(response.Body, body)
-	}
-	return adopt(body), err
-}
-
-// adopt returns b as a string without copying it. Nothing may change b afterwards.
-func adopt(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-// discard closes a body that says nothing more, after a short wait for its end.
-func discard(body io.ReadCloser) {
-	if body != http.NoBody {
-		timer := time.AfterFunc(lingerWait, func() { body.Close() })
-		_, _ = io.CopyN(io.Discard, body, refusalLimit)
-		timer.Stop()
-	}
-	body.Close()
+		origin.Display(c.server.url), response.Status, len(m.Text), mediaType(response))
 }

@@ -29,6 +29,18 @@ func TestMessagesKeepTheirBytesAndNothingElseIsSent(t *testing.T) {
 	site.wantSeen(t, "", 5) // with initialized, GET and DELETE
 }
 
+func TestLargeAndLooselyWrittenAnswersArriveWhole(t *testing.T) {
+	t.Parallel()
+	site := newSite(t, on("tools/call", func(v visit) {
+		v.json(http.StatusOK, "\uFEFF"+strings.Replace(v.answer(), ",", ",\r\n", 1)+"\n")
+	}))
+	s := connect(t, site.url)
+	for _, n := range []int{1, 1000, 300_000} {
+		text := strings.Repeat("0123456", n)
+		h.Want(t, s.Ask(h.Call("1", "echo", `{"text":"`+text+`"}`)), "result.structuredContent.text", text)
+	}
+}
+
 func TestExpiredSessionIsReplacedOnceForAllCalls(t *testing.T) {
 	t.Parallel()
 	for name, refuse := range map[string]func(visit){
