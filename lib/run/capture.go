@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// sniffLength is how much of the output decides whether it is text.
+	// sniffLength is the least output that decides whether it is text.
 	sniffLength = 8 << 10
 	// maxProgressLine bounds Progress.Line, in bytes.
 	maxProgressLine = 200
@@ -52,7 +52,7 @@ func (c *capture) size() int64 {
 func (c *capture) isBinary() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	start := c.head[:runeStart(c.head, min(len(c.head), sniffLength))]
+	start := c.head[:runeStart(c.head, min(len(c.head), max(c.limit, sniffLength)))]
 	return !utf8.Valid(start) || bytes.Contains(start, []byte{0, 0, 0})
 }
 

@@ -143,3 +143,11 @@ func FuzzScreen(f *testing.F) {
 		}
 	})
 }
+
+func TestBinaryIsKeptWhole(t *testing.T) {
+	input := strings.Repeat("a", 2*sniffLength) + "\xff" + strings.Repeat("a", DefaultMaxOutput)
+	got, err := shell(t.Context(), t, "cat", Request{Stdin: &input, MaxBinary: 1 << 20})
+	if err != nil || !got.Binary || got.Truncated || string(got.Stdout) != input {
+		t.Errorf("%d bytes, binary %t, truncated %t, %v", len(got.Stdout), got.Binary, got.Truncated, err)
+	}
+}

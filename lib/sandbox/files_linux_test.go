@@ -45,12 +45,12 @@ func TestEnvironment(t *testing.T) {
 func TestGrantsUnderHome(t *testing.T) {
 	both(t, func(s scene) {
 		check(s.T, os.Symlink(write(s.T, s.home+"/dotfiles/rc", "rc", 0o600), s.home+"/.rc"))
-		write(s.T, s.home+"/.local/state/mcpipe/login", "", 0o600)
 		box := s.open(Config{Read: []string{"~/.rc"}})
 		s.prints(box, "cat ~/.rc", "rc")
 		s.refuses(box, "echo x >~/.rc", "cat "+s.home+"/secret")
 		box = s.open(Config{Read: []string{"~"}})
 		s.prints(box, "cat ~/secret", "decoy")
+		write(s.T, s.home+"/.local/state/mcpipe/login", "", 0o600)
 		s.refuses(box, "cat ~/.local/state/mcpipe/login")
 	})
 }

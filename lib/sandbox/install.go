@@ -51,27 +51,34 @@ func (v *view) inSystem(dir string) bool {
 }
 
 // addPrefix grants the parts of an installation that any user could read.
-func (v *view) addPrefix(prefix string) {
+func (v *view) addPrefix(spelt string) {
+	prefix, _ := resolve(spelt)
 	info, err := os.Stat(prefix)
 	if err != nil {
 		return
 	}
 	// These prefixes hold far more than one installation.
-	shared := v.tooWide(prefix) || prefix == filepath.Join(v.home, ".local") || info.Mode()&os.ModeSticky != 0
+	shared := v.tooWide(prefix) || isHome(prefix) || filepath.Base(prefix) == ".local" || info.Mode()&os.ModeSticky != 0
+	personal := within(prefix, v.home) || strings.Contains(prefix, separator+".")
 	entries, _ := os.ReadDir(prefix)
 	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(prefix, entry.Name())
+		name, path := entry.Name(), filepath.Join(spelt, entry.Name())
 		target, _ := resolve(path)
 		info, err := os.Stat(target)
 		switch {
 		case err != nil, strings.HasPrefix(name, "."), !beneath(target, prefix), v.tooWide(target):
-		case target != path && filepath.Base(target) != "lib": // of links, only the likes of lib64
+		case entry.Type() == os.ModeSymlink && filepath.Base(target) != "lib": // of links, only the likes of lib64
 		case installed(name, info.IsDir()) && (!shared || strings.HasPrefix(name, "lib")):
 			v.add(path, readable)
-		case !shared && public(info.Mode()) && (info.IsDir() || !within(prefix, v.home)):
+		case !shared && public(info.Mode()) && (info.IsDir() || !personal):
 			v.add(path, readable)
 		}
 	}
+}
+
+// isHome knows a home folder by its place, for when HOME names another.
+func isHome(dir string) bool {
+	return dir == "/root" || slices.Contains([]string{"/home", "/var/home", "/Users"}, filepath.Dir(dir))
 }
 
 // installed reports whether an entry of a prefix is known to be part of the
@@ -92,8 +99,7 @@ func (v *view) addManager(path, target string) {
 		return
 	}
 	for _, name := range otherNames(target) {
-		dir, _ := resolve(filepath.Join(v.home, "."+name))
-		if !v.tooWide(dir) && holdsProgram(dir, filepath.Base(path), 3) {
+		if dir := filepath.Join(v.home, "."+name); holdsProgram(dir, filepath.Base(path), 3) {
 			v.addPrefix(dir)
 		}
 	}

@@ -91,6 +91,7 @@ func (s *Sandbox) configure(c Config) (err error) {
 	if err := s.settleDir(c); err != nil {
 		return err
 	}
+	s.view.hideOwnFolders()
 	s.private.link(s.view.home, s.view.named)
 	s.view.add(s.private.home, writable)
 	s.view.simplify()

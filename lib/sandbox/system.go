@@ -43,8 +43,16 @@ func (v *view) addSystem(net bool) {
 	if slices.ContainsFunc(v.rules, func(r rule) bool { return beneath(v.home, r.path) }) {
 		v.add(v.home, hidden)
 	}
+}
+
+// hideOwnFolders takes mcpipe's own folders out of any wider grant. One that is
+// missing is made now, or it would be exposed once it was.
+func (v *view) hideOwnFolders() {
 	for _, dir := range ownFolders() {
-		v.add(dir, hidden)
+		if target, _ := resolve(dir); v.access(target) > hidden {
+			_ = os.MkdirAll(target, 0o700)
+			v.add(target, hidden)
+		}
 	}
 }
 

@@ -1,0 +1,110 @@
+//go:build linux && real
+
+package sandbox_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"mcpipe/tests/harness"
+)
+
+func bothSandboxes(t *testing.T, test func(machine)) { everyUser(t, test, "landlock", "bwrap") }
+
+func (m machine) sh(script string) string {
+	m.Helper()
+	out, err := m.command("sh", "-ec", script).CombinedOutput()
+	if err != nil {
+		m.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+const newRepository = "git init -q; git add .; git -c user.name=n -c user.email=n@example.com commit -qm first; "
+
+func TestRealScriptInHomeBin(t *testing.T) { bothSandboxes(t, scriptInHomeBin) }
+
+func TestRealKilledServer(t *testing.T) { bothSandboxes(t, killedServer) }
+
+func TestRealNothingChangesOrLeaks(t *testing.T) {
+	bothSandboxes(t, func(m machine) {
+		m.write("spy", fmt.Sprintf("#!/bin/sh\necho ran >>%s/file\nexec cat\n", m.work))
+		m.write("long", strings.Repeat("line\n", 5000))
+		const state = "ls -l --full-time . ../secret; cat file"
+		before := m.sh(state)
+		s := m.serve("cat", "jq", "touch", "chmod", "sort", "uniq", "find")
+		m.fails(s, "cat", `{"file":["../secret"]}`, "-read")
+		m.prints(s, "jq", `{"filter":"env.TOKEN","stdin":"1"}`, "null")
+		m.fails(s, "touch", `{"file":["file"]}`, "-write")
+		m.fails(s, "chmod", `{"mode":["600"],"file":["file"]}`, "-write")
+		m.fails(s, "uniq", `{"input":"file","output":"out"}`, "-write")
+		m.fails(s, "find", `{"path":["."],"fls":"out"}`, "-write")
+		r := m.call(s, "sort", `{"file":["long"],"buffer_size":"16K","compress_program":"./spy"}`)
+		harness.WantIn(m, r.Get("stderr").Str, "spy")
+		if after := m.sh(state); after != before {
+			m.Errorf("before:\n%s\nafter:\n%s", before, after)
+		}
+	})
+}
+
+func TestRealGit(t *testing.T) {
+	bothSandboxes(t, func(m machine) {
+		m.write("sub/x", "")
+		m.sh(newRepository + "git worktree add -q ../tree; git config core.pager 'echo ran >>file; cat'")
+		for _, dir := range []string{"sub", "../tree/sub"} {
+			m.prints(m.serve("-dir", dir, "git log"), "git_log", `{}`, "first")
+		}
+		m.prints(m.serve("-tty", "git log"), "git_log", `{}`, "first")
+		r := m.call(m.serve("-tty", m.home+"/bin/do"), "do", `{"script":"unset GIT_PAGER; git log"}`)
+		harness.WantIn(m, r.Get("stdout").Str, "cannot create file")
+	})
+}
+
+func TestRealWrite(t *testing.T) {
+	everyUser(t, func(m machine) {
+		m.sh("tar cf a.tar file; mkdir out; echo '[\"do\"]' >rules.json")
+		s := m.serve("-write", ".", "git init", "tar")
+		m.prints(s, "tar", `{"extract":true,"file":"../a.tar","cwd":"out"}`, "")
+		m.prints(s, "git_init", `{"directory":"out"}`, "Initialized")
+		m.sh("cmp file out/file; rm -r out; " + newRepository)
+
+		s = harness.Start(m, m.command(m.root+"/programs/mcp-filter", "-allow", "rules.json", "--", "mcp-exec", "-write", ".", m.home+"/bin/do"))
+		m.prints(s, "do", `{"script":"echo c >>file; git -c user.name=n -c user.email=n@example.com commit -am second"}`, "second")
+		for _, script := range []string{"echo >./rules.json", "echo >.git/config", "echo >.git/hooks/pre-commit"} {
+			m.fails(s, "do", fmt.Sprintf(`{"script":%q}`, script), "unwritable")
+		}
+		m.fails(s, "do", `{"script":"chmod 600 ../secret"}`, "")
+
+		m.backend = "landlock"
+		out, _ := m.exec("-write", ".", "cat").CombinedOutput()
+		harness.WantIn(m, string(out), ".git/config must stay unwritable")
+	}, "auto")
+}
+
+// TestRealToolchains uses installations that only the current user may reach.
+func TestRealToolchains(t *testing.T) {
+	where := func(argv ...string) string {
+		out, err := exec.Command(argv[0], argv[1:]...).Output()
+		harness.Check(t, err)
+		return strings.TrimSpace(string(out))
+	}
+	pyenv, rustup := where("pyenv", "root"), where("rustup", "show", "home")
+	for _, backend := range []string{"landlock", "bwrap"} {
+		t.Run(backend, func(t *testing.T) {
+			m := newMachine(t, backend, os.Geteuid())
+			harness.Check(t, os.Symlink(rustup, m.home+"/.rustup"))
+			m.write("a.py", "import asyncio, sys\nasyncio.run(asyncio.sleep(0))\nprint(sys.executable)\n")
+			m.write("a.js", `console.log(require("child_process").execSync("cat file").length * 11)`)
+			m.write("Cargo.toml", "[package]\nname = \"sample\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
+			m.write("src/main.rs", `fn main() { println!("{}", 6 * 7) }`)
+			s := m.serve(filepath.Join(pyenv, "shims", "python3"), "node")
+			m.prints(s, "python3", `{"file":"a.py"}`, filepath.Join(pyenv, "versions"))
+			m.prints(s, "node", `{"stdin":"require('./a.js')"}`, "44")
+			m.prints(m.serve("-write", ".", "cargo run"), "cargo_run", `{"offline":true}`, "42")
+		})
+	}
+}
