@@ -16,13 +16,6 @@ import (
 
 func init() {
 	sections["registry"] = func() {
-		list := write("one.json", `{"imports":[],"mcpServers":{"y":{"command":"yardstick server"}}}`)
-		race(1,
-			overStdio("no bridge", "yardstick", "server"),
-			overStdio("cat each way", "sh", "-c", "cat | yardstick server | cat"),
-			contender{"mcp-registry", []string{"stdio", "-prefix", "y__", "--", "mcp-registry", "-config", list}})
-	}
-	sections["catalog"] = func() {
 		row("servers", "tools", "-fold", "list", "tokens", "MB", "children", "first search", "later searches", "MB then")
 		var lists []string
 		for _, servers := range []int{100, 1000} {
