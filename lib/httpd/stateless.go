@@ -3,12 +3,17 @@ package httpd
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 )
 
 var errClientGone = errors.New("the client closed the response")
+
+// stateful lists the methods that the new era has dropped. A lenient server
+// would let one caller change with them what all the others get.
+var stateful = []string{mcp.Initialize, mcp.Ping, mcp.SetLevel, mcp.Subscribe, mcp.Unsubscribe}
 
 // stateless serves a message of the new era.
 func (s *Server) stateless(x *exchange, m *rpc.Message) *refusal {
@@ -42,7 +47,7 @@ func checkStateless(x *exchange, m *rpc.Message) *refusal {
 	switch {
 	case err != nil:
 		return &refusal{http.StatusBadRequest, err}
-	case m.Method == mcp.Initialize: // would make the shared server one client's
+	case slices.Contains(stateful, m.Method):
 		return &refusal{http.StatusNotFound, rpc.Errorf(rpc.CodeMethodNotFound, "%s has no %s", mcp.Modern, m.Method)}
 	case m.Method == mcp.Listen && !x.acceptsEvents():
 		return refusef(http.StatusNotAcceptable, "%s needs Accept: %s", m.Method, eventStream)
