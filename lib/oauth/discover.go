@@ -66,26 +66,24 @@ func (c *Client) discover(ctx context.Context, challenge Challenge) (*plan, erro
 // resourceMetadata returns what the server publishes of itself, which may be
 // nothing. The SDK's reader is not used, as it admits no parent as the resource.
 func (c *Client) resourceMetadata(ctx context.Context, named string) (oauthex.ProtectedResourceMetadata, error) {
-	var about oauthex.ProtectedResourceMetadata
+	var failure error // which matters only if no other place has it
 	root := c.serverOrigin() + "/.well-known/oauth-protected-resource"
 	for _, address := range slices.Compact([]string{named, root + strings.TrimSuffix(c.server.EscapedPath(), "/"), root}) {
 		if address == "" {
 			continue
 		}
-		document, err := c.fetch(ctx, address)
-		if err != nil {
-			return about, fmt.Errorf("reading the server's OAuth metadata: %w", err)
-		}
-		if json.Unmarshal(document, &about) != nil || about.Resource == "" {
-			about = oauthex.ProtectedResourceMetadata{}
-			continue
-		}
-		if !c.partOf(about.Resource) && c.Resource == "" {
+		var about oauthex.ProtectedResourceMetadata
+		switch document, err := c.fetch(ctx, address); {
+		case err != nil:
+			failure = cmp.Or(failure, fmt.Errorf("reading the server's OAuth metadata: %w", err))
+		case json.Unmarshal(document, &about) != nil || about.Resource == "":
+		case !c.partOf(about.Resource) && c.Resource == "":
 			return about, fmt.Errorf("the server's OAuth metadata is for another resource, %q; if that is right, name it with -resource", about.Resource)
+		default:
+			return about, nil
 		}
-		break
 	}
-	return about, nil
+	return oauthex.ProtectedResourceMetadata{}, failure
 }
 
 func (c *Client) serverOrigin() string { return c.server.Scheme + "://" + c.server.Host }

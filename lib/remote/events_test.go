@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func readAll(stream io.Reader, limit int) (all []event) {
+func eventsOf(stream io.Reader, limit int) (all []event) {
 	events := newEventReader(stream, &cursor{}, limit)
 	defer events.free()
 	for {
@@ -49,7 +49,7 @@ func FuzzEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream string) {
 		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			var got []string
-			for _, e := range readAll(r, len(stream)) {
+			for _, e := range eventsOf(r, len(stream)) {
 				if e.data != "" {
 					got = append(got, e.data)
 				}
@@ -65,7 +65,7 @@ func TestOversizedEventFailsAlone(t *testing.T) {
 	const limit = 100
 	for size := fieldRoom - 100; size < fieldRoom+200; size++ {
 		stream := `data: {"jsonrpc":"2.0","result":["` + strings.Repeat("x", size) + "\",\ndata: \"" + strings.Repeat("y", size) + "\"],\"id\":7}\nid: 1\n\ndata: next\n\n"
-		all := readAll(iotest.HalfReader(strings.NewReader(stream)), limit)
+		all := eventsOf(iotest.HalfReader(strings.NewReader(stream)), limit)
 		if len(all) != 2 || all[0].message(limit).ID != "7" || all[0].message(limit).Fault == nil || all[1].data != "next" {
 			t.Fatalf("at size %d: %.100q", size, all)
 		}

@@ -71,7 +71,7 @@ func ReadHeaders(header http.Header, path string) error {
 }
 
 func setHeaders(header http.Header, text string, expand func(string) (string, error)) error {
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -26,7 +26,7 @@ func TestHeadersReachTheServerAndNoLog(t *testing.T) {
 	site := newSite(t, on("tools/call", func(v visit) {
 		v.send(500, "text/plain", "no luck with "+v.header("Authorization")+v.header("X-File")+v.URL.RawQuery)
 	}))
-	file := write(t, "\uFEFF# a comment\r\n\r\nX-File: ${KEY}\r\n")
+	file := write(t, "\uFEFF# a comment\r\n\r\n# another\rX-File: ${KEY}\r\n")
 	s := start(t, []string{"AUTH=Bearer SECRET-one", "KEY=SECRET-two"}, site.url+"?key=SECRET-three",
 		"--header", "Authorization:${AUTH}", "--header-file", file, "-H", "X-List: a, $b", "--debug")
 	reply := s.Ask(echo)
