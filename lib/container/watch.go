@@ -48,38 +48,38 @@ func (w *watchdog) FromServer(m *rpc.Message) {
 	w.Client.Send(m)
 }
 
+// run asks the engine soon after a silence begins, and seldom while it lasts.
+// An engine that has gone is left to "docker run" to report.
 func (w *watchdog) run() {
-	for {
+	soon := w.engine.Timeout / 10
+	for pause := soon; w.awaitCall(); {
+		before := w.heard.Load()
+		stalled := func() bool { return w.heard.Load() == before && w.calls.Len() > 0 }
 		select {
-		case <-w.called:
+		case <-time.After(pause):
 		case <-w.Ctx.Done():
 			return
 		}
-		for pause := w.engine.Timeout / 10; w.calls.Len() > 0 && w.Ctx.Err() == nil; pause = w.engine.Timeout {
-			if err := w.check(pause); err != nil {
-				w.Server.Close(err)
-				return
-			}
+		if pause = soon; !stalled() {
+			continue
 		}
+		_, err := w.engine.ask(w.Ctx, "version")
+		if _, hung := errors.AsType[*hungError](err); hung && stalled() {
+			w.Server.Close(err)
+			return
+		}
+		pause = w.engine.Timeout / 2
 	}
 }
 
-// check fails if the server is silent for pause, and then for as long as the
-// engine is too. An engine that has gone is left to "docker run" to report.
-func (w *watchdog) check(pause time.Duration) error {
-	before := w.heard.Load()
-	stalled := func() bool { return w.heard.Load() == before && w.calls.Len() > 0 }
-	select {
-	case <-time.After(pause):
-	case <-w.Ctx.Done():
-		return nil
+// awaitCall returns true when a call is open, and false when the conversation is over.
+func (w *watchdog) awaitCall() bool {
+	for w.calls.Len() == 0 {
+		select {
+		case <-w.called:
+		case <-w.Ctx.Done():
+			return false
+		}
 	}
-	if !stalled() {
-		return nil
-	}
-	_, err := w.engine.ask(w.Ctx, "version")
-	if _, hung := errors.AsType[*hungError](err); hung && stalled() {
-		return err
-	}
-	return nil
+	return true
 }

@@ -34,7 +34,7 @@ type batch struct {
 
 // A grepper searches files, one at a time.
 type grepper struct {
-	scanner
+	*scanner
 	ctx    context.Context
 	limit  int // the matches of a batch beyond which none can be shown
 	buffer []byte

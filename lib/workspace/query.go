@@ -14,11 +14,12 @@ import (
 // maxClues bounds the passes over a file's text.
 const maxClues = 16
 
-// A query finds the lines that match a regular expression. Go's engine reads
-// some 50 MB a second, so it is shown only the lines that have a clue: plain
-// text that every match must hold, which is found a hundred times faster.
+// A query finds the lines that match a regular expression. Go's engine is slow,
+// so it is shown only the lines that pass a [sieve]. Faster still is to look
+// first for a clue: plain text that every match must hold.
 type query struct {
 	*regexp.Regexp
+	prog  *syntax.Prog
 	clues []clue // a match holds at least one; none if nothing is known
 }
 
@@ -43,7 +44,8 @@ func newQuery(expr string, literal, ignoreCase bool) (*query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &query{re, cluesOf(parsed)}, nil
+	prog, err := syntax.Compile(parsed.Simplify())
+	return &query{re, prog, cluesOf(parsed)}, err
 }
 
 func cluesOf(re *syntax.Regexp) []clue {
@@ -146,7 +148,10 @@ type scanner struct {
 	*query
 	lower []byte // the text in lower case, if a clue is folded
 	next  []int  // the next place of each clue
+	sieve *sieve
 }
+
+func (q *query) scanner() *scanner { return &scanner{query: q, sieve: newSieve(q.prog)} }
 
 // scan calls found with the bounds of each matching line of text, until it returns false.
 func (s *scanner) scan(text []byte, found func(start, end int) bool) {
@@ -167,7 +172,7 @@ func (s *scanner) scan(text []byte, found func(start, end int) bool) {
 			end = at + n
 		}
 		line := bytes.TrimSuffix(text[start:end], []byte("\r"))
-		if s.Match(line) && !found(start, start+len(line)) {
+		if s.sieve.mayMatch(line) && s.Match(line) && !found(start, start+len(line)) {
 			return
 		}
 		from = end + 1
@@ -177,7 +182,7 @@ func (s *scanner) scan(text []byte, found func(start, end int) bool) {
 // candidate returns the first place, from there on, that may be on a matching line.
 func (s *scanner) candidate(text []byte, from int) int {
 	if len(s.clues) == 0 {
-		return from
+		return from + s.sieve.index(text[from:])
 	}
 	for i, c := range s.clues {
 		switch {

@@ -16,7 +16,7 @@ func checkQuery(t rapid.TB, expr string, ignoreCase bool, text []byte) {
 		return
 	}
 	var got, want []string
-	(&scanner{query: q}).scan(text, func(start, end int) bool {
+	q.scanner().scan(text, func(start, end int) bool {
 		got = append(got, string(text[start:end]))
 		return true
 	})
@@ -37,7 +37,7 @@ func TestCluesLoseNoMatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := words(t, 200, "a", "b", "A", "Z", "z", "k", "\u212a", "é", "É", "\xff", "@", "[", "\n", "\r\n")
 		for range 20 {
-			expr := words(t, 5, "a", "ab", "Z", "k", "é", "|", "(a|bz)", "?", "+", "{0,2}", "^", "$", ".", `\[`, "\ufffd")
+			expr := words(t, 5, "a", "ab", "Z", "k", "é", "|", "(a|bz)", "?", "+", "{0,2}", "^", "$", `\b`, "[a-k]", "[^a]", "(?s)", ".", `\[`, "\ufffd")
 			checkQuery(t, expr, rapid.Bool().Draw(t, "fold"), []byte(text))
 		}
 	})

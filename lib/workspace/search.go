@@ -159,7 +159,7 @@ func (s *search) findLines(q *query) (err error) {
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
-			g := grepper{scanner: scanner{query: q}, ctx: ctx, limit: s.limit, buffer: make([]byte, chunkSize)}
+			g := grepper{scanner: q.scanner(), ctx: ctx, limit: s.limit, buffer: make([]byte, chunkSize)}
 			for b := range work {
 				g.search(s.root, b)
 			}

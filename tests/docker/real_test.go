@@ -81,8 +81,8 @@ func TestRealHardenedAndGone(t *testing.T) {
 	for sig, status := range map[syscall.Signal]int{0: 0, syscall.SIGHUP: 129, syscall.SIGINT: 130, syscall.SIGTERM: 143} {
 		s := i.serve("-e", "TOKEN", "-v", t.TempDir()+":/a:ro,z", "-v", t.TempDir()+":/b:Z", "--", "mock", "-stubborn")
 		harness.Want(t, s.Ask(harness.Call("1", "status", `{"env":"TOKEN"}`)), "result.structuredContent.env", "hush")
-		harness.Want(t, gjson.Parse(i.docker("inspect", i.containers()[0])), "0.HostConfig.[CapDrop,Init,Memory,PidsLimit,LogConfig.Type]",
-			`[["ALL"],true,4294967296,4096,"none"]`)
+		harness.Want(t, gjson.Parse(i.docker("inspect", i.containers()[0])), "0.HostConfig.[CapDrop.0,Init,Memory,PidsLimit,LogConfig.Type]",
+			`["ALL",true,4294967296,4096,"none"]`)
 		if sig == 0 {
 			s.Stdin.Close()
 		}
