@@ -129,7 +129,8 @@ func (v *view) mounts(rules []rule) []mount {
 	return append(mounts, mount{[]string{"--proc"}, "/proc", true}, mount{[]string{"--dev"}, "/dev", true}, mount{[]string{"--tmpfs"}, "/dev/shm", false})
 }
 
-// prepareBwrap runs in the keeper, and completes argv.
+// prepareBwrap runs in the keeper, and completes argv. It leaves descriptors
+// and a namespace behind, so that keeper takes no second job.
 func prepareBwrap(j *job, argv []string) error {
 	for i, content := range [][]byte{j.Options, j.Filter} {
 		fd, err := unix.MemfdCreate("bwrap", 0)

@@ -2,35 +2,41 @@ package sandbox
 
 import (
 	"encoding/json"
-	"fmt"
+	"errors"
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// The keeper is this program executed again, as the parent of one command. It
-// confines the command, adopts its orphans, and kills them all when the command
-// ends or the control socket closes. A process group could not do that job:
-// setsid leaves it.
+// A keeper is this program executed again, as the parent of one command at a
+// time. It confines the command, adopts its orphans, and kills them all when
+// the command ends or the job's control socket closes. A process group could
+// not do that: setsid leaves it.
 //
-// Over the socket it receives a job and then one byte for each signal to send,
-// and it answers with two reports, at the command's start and at its end.
+// Over the control socket it receives a job and then one byte for each signal
+// to send. It answers with two reports, at the command's start and at its end.
 const keeperName = "mcpipe-keeper"
 
-// The descriptors that a keeper is started with.
+// ordersFD is the socket on which a keeper receives each job's descriptors.
+const ordersFD = 3
+
+// The places in an order, after the three streams.
 const (
-	controlFD = 3
-	rulesetFD = 4
+	orderControl = 3 + iota
+	orderRuleset
+	orderLength
 )
 
-// A job is the keeper's order. Lists are packed, since JSON strings must be UTF-8.
+// A job says what to run. Text is in bytes, since JSON strings must be UTF-8.
 type job struct {
 	Backend      Backend
 	Argv, Env    []byte
+	Dir          []byte
 	Options      []byte // for bubblewrap
 	Filter       []byte // the seccomp program
 	JudgeSignals bool   // the filter asks the keeper about each signal
@@ -40,7 +46,6 @@ type job struct {
 
 type report struct {
 	Error string
-	Pid   int
 	Exit  Exit
 }
 
@@ -69,59 +74,98 @@ func Enter() {
 }
 
 func keep() {
-	runtime.LockOSThread() // the command's parent is this thread, in this thread's namespaces
-	syscall.CloseOnExec(controlFD)
-	control := os.NewFile(controlFD, "control")
-	reports := json.NewEncoder(control)
-	var j job
-	if json.NewDecoder(control).Decode(&j) != nil {
-		return
-	}
-	pid, err := j.launch()
-	if err != nil {
-		_ = reports.Encode(report{Error: err.Error()})
-		return
-	}
-	for fd := range 3 {
-		unix.Close(fd) // so that the streams end with the command
-	}
-	_ = reports.Encode(report{Pid: pid})
-
-	go j.relaySignals(control)
-	exceeded := make(chan string, 1)
-	if j.Limits != (Limits{}) {
-		go j.watchLimits(exceeded)
-	}
-	status, usage := reapUntil(pid)
-	sweep()
-	exit := Exit{Code: status.ExitStatus()}
-	if status.Signaled() {
-		exit.Code = 128 + int(status.Signal())
-	}
-	select {
-	case exit.Limit = <-exceeded:
-	default:
-		if exit.Code != 0 {
-			exit.Limit = j.Limits.exceededBy(use{cpu: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())})
-		}
-	}
-	_ = reports.Encode(report{Exit: exit})
-}
-
-// launch starts the command and returns its process id.
-func (j *job) launch() (int, error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return 0, fmt.Errorf("adopting orphans: %w", err)
-	}
-	// Whatever else our own parent left open would be a way out.
-	for fd := range openDescriptors() {
+	runtime.LockOSThread() // a command's parent is this thread, in this thread's namespaces
+	// Whatever our own parent left open would be a way out.
+	for fd := range numbered("/proc/self/fd") {
 		if fd > 2 {
 			syscall.CloseOnExec(fd)
 		}
 	}
 	// Go raised our limit on open files. Exec puts it back, even when it fails.
 	_ = syscall.Exec("", nil, nil)
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil || unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != nil {
+		return
+	}
+	for {
+		fds := receiveOrder()
+		if len(fds) != orderLength {
+			return
+		}
+		serve(fds, null)
+	}
+}
+
+func receiveOrder() []int {
+	space := make([]byte, unix.CmsgSpace(4*orderLength))
+	_, n, _, _, err := unix.Recvmsg(ordersFD, make([]byte, 1), space, unix.MSG_CMSG_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	messages, _ := unix.ParseSocketControlMessage(space[:n])
+	if len(messages) != 1 {
+		return nil
+	}
+	fds, _ := unix.ParseUnixRights(&messages[0])
+	return fds
+}
+
+// serve runs one job, and returns when nothing of it is left.
+func serve(fds []int, null int) {
+	_ = unix.SetNonblock(fds[orderControl], true) // so that a deadline ends a read
+	control := os.NewFile(uintptr(fds[orderControl]), "control")
+	defer control.Close()
+	for stream, fd := range fds[:3] {
+		_ = unix.Dup3(fd, stream, 0)
+		unix.Close(fd)
+	}
+	var j job
+	var pid int
+	err := json.NewDecoder(control).Decode(&j)
+	if err == nil {
+		pid, err = j.launch(fds[orderRuleset])
+	}
+	unix.Close(fds[orderRuleset])
+	for stream := range 3 {
+		_ = unix.Dup3(null, stream, 0) // so that the streams end with the command
+	}
+	reports := json.NewEncoder(control)
+	if err != nil {
+		_ = reports.Encode(report{Error: err.Error()})
+		return
+	}
+	_ = reports.Encode(report{})
+	_ = reports.Encode(report{Exit: j.supervise(pid, control)})
+}
+
+// supervise waits for the command, and kills what it leaves.
+func (j *job) supervise(pid int, control *os.File) Exit {
+	var exit Exit
+	var helpers sync.WaitGroup
+	ended := make(chan struct{})
+	helpers.Go(func() { j.relaySignals(control) })
+	if j.Limits != (Limits{}) {
+		helpers.Go(func() { exit.Limit = j.watchLimits(ended) })
+	}
+	status, usage := reapUntil(pid)
+	sweep()
+	close(ended)
+	_ = control.SetReadDeadline(time.Now())
+	helpers.Wait()
+	exit.Code = status.ExitStatus()
+	if status.Signaled() {
+		exit.Code = 128 + int(status.Signal())
+	}
+	if exit.Code != 0 && exit.Limit == "" {
+		exit.Limit = j.Limits.exceededBy(use{cpu: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())})
+	}
+	return exit
+}
+
+// launch starts the command and returns its process id.
+func (j *job) launch(ruleset int) (int, error) {
 	var s script
+	s.add("entering its folder", unix.SYS_CHDIR, address(&s, &append(j.Dir, 0)[0]))
 	s.add("setsid", unix.SYS_SETSID)
 	s.add("prctl", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
 	if j.Terminal {
@@ -137,7 +181,7 @@ func (j *job) launch() (int, error) {
 	argv := unpack(j.Argv)
 	switch j.Backend {
 	case Landlock:
-		s.confine(j.Filter, j.JudgeSignals)
+		s.confine(ruleset, j.Filter, j.JudgeSignals)
 	case Bwrap:
 		if err := prepareBwrap(j, argv); err != nil {
 			return 0, err
@@ -150,10 +194,15 @@ func (j *job) launch() (int, error) {
 	return pid, err
 }
 
-// relaySignals passes on signals until the other end has gone, then kills.
+// relaySignals passes on signals until the job is over, and kills the command
+// if the other end goes first.
 func (j *job) relaySignals(control *os.File) {
 	for b := make([]byte, 1); ; {
-		if _, err := control.Read(b); err != nil || syscall.Signal(b[0]) == syscall.SIGKILL {
+		_, err := control.Read(b)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+		if err != nil || syscall.Signal(b[0]) == syscall.SIGKILL {
 			killAll()
 			return
 		}

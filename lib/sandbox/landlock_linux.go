@@ -144,12 +144,12 @@ func (set ruleset) allow(path string, rights uint64) error {
 
 // confine adds the calls that put a process in the sandbox. With listen, the
 // last of them returns the descriptor on which the filter asks its questions.
-func (s *script) confine(filter []byte, listen bool) {
+func (s *script) confine(ruleset int, filter []byte, listen bool) {
 	// With no new privileges, not even root gets its capabilities back by executing a program.
 	s.add("prctl", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 	s.add("dropping capabilities", unix.SYS_CAPSET,
 		address(s, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), address(s, new([2]unix.CapUserData)))
-	s.add("landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, rulesetFD)
+	s.add("landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset))
 	var flags uintptr
 	if listen {
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER

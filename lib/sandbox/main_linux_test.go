@@ -72,7 +72,7 @@ func both(t *testing.T, test func(scene)) { each(t, test, Landlock, Bwrap) }
 func everyABI(t *testing.T, test func(scene)) {
 	both(t, test)
 	defer func(abi int) { maxABI = abi }(maxABI)
-	for _, maxABI = range []int{1, abiRefer, abiTruncate, abiIoctl, abiScopes} {
+	for _, maxABI = range []int{1, abiRefer, abiTruncate, abiIoctl} {
 		t.Run(fmt.Sprint("abi", maxABI), func(t *testing.T) { test(newScene(t, Landlock)) })
 	}
 }

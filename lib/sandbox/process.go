@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -50,19 +49,4 @@ func (s *Sandbox) Start(c Command) (*Process, error) {
 		return nil, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
 	}
 	return p, nil
-}
-
-// startWithStreams starts a program in c's folder, with c's streams as the
-// first three of attr.Files.
-func startWithStreams(path string, argv []string, c Command, attr *os.ProcAttr) (*os.Process, error) {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-	for i, stream := range []*os.File{c.Stdin, c.Stdout, c.Stderr} {
-		attr.Files[i] = cmp.Or(stream, null)
-	}
-	attr.Dir = c.Dir
-	return os.StartProcess(path, argv, attr)
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,13 +13,9 @@ import (
 // A Process is a running command with everything that it has started. None of
 // them outlives the command, or us. Its methods are safe for concurrent use.
 type Process struct {
-	pid     int
-	control *os.File // our end of the keeper's socket
+	control *os.File // our end of the job's socket
 	wait    func() Exit
 }
-
-// Pid returns a process id that stands for the command.
-func (p *Process) Pid() int { return p.pid }
 
 // Signal sends sig to the command and all that it has started.
 func (p *Process) Signal(sig syscall.Signal) { _, _ = p.control.Write([]byte{byte(sig)}) }
@@ -36,6 +31,8 @@ type starter struct {
 	abi    int    // the Landlock ABI in use
 	bwrap  string // bubblewrap's path
 	filter []byte // the seccomp program
+
+	keepers keepers
 
 	mu      sync.Mutex
 	stamp   int64    // when /etc had last changed as the two below were made
@@ -82,6 +79,7 @@ func (st *starter) programs() []string {
 }
 
 func (st *starter) close() {
+	st.keepers.close()
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.ruleset != nil {
@@ -113,9 +111,9 @@ func (s *Sandbox) current() ([]rule, *os.File, error) {
 }
 
 func (s *Sandbox) start(c Command) (*Process, error) {
-	j := job{Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Terminal: c.Terminal, Limits: s.limits}
+	j := job{Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Terminal: c.Terminal, Limits: s.limits}
 	if s.backend == None {
-		return startKeeper(j, c, nil)
+		return s.starter.keepers.start(j, c, nil)
 	}
 	rules, ruleset, err := s.current()
 	if err != nil {
@@ -124,58 +122,10 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 	j.Filter = s.starter.filter
 	if s.backend == Landlock {
 		j.JudgeSignals = s.starter.abi < abiScopes
-		return startKeeper(j, c, ruleset)
+		return s.starter.keepers.start(j, c, ruleset)
 	}
 	// bubblewrap itself runs unconfined, so the command's variables reach it as options.
 	j.Argv, j.Env = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil
 	j.Options = pack(s.bwrapOptions(rules, c))
-	return startKeeper(j, c, nil)
-}
-
-// startKeeper executes this program again, as the keeper of one job, and waits
-// until the command runs.
-func startKeeper(j job, c Command, ruleset *os.File) (*Process, error) {
-	control, far, err := socketPair()
-	if err != nil {
-		return nil, err
-	}
-	keeper, err := startWithStreams("/proc/self/exe", []string{keeperName}, c, &os.ProcAttr{
-		Env:   []string{"GOMAXPROCS=1"},
-		Files: []*os.File{controlFD: far, rulesetFD: ruleset},
-		Sys:   &syscall.SysProcAttr{Setsid: true}, // it must outlive a signal to our group
-	})
-	far.Close()
-	if err != nil {
-		control.Close()
-		return nil, err
-	}
-	reports := json.NewDecoder(control)
-	finish := func() {
-		control.Close()
-		go func() { _, _ = keeper.Wait() }() // it has nothing left to do but exit
-	}
-	started := report{Error: "the sandbox's helper ended early"}
-	if body, err := json.Marshal(j); err == nil {
-		_, _ = control.Write(body)
-		_ = reports.Decode(&started)
-	}
-	if started.Error != "" {
-		finish()
-		return nil, errors.New(started.Error)
-	}
-	return &Process{pid: started.Pid, control: control, wait: sync.OnceValue(func() Exit {
-		defer finish()
-		ended := report{Exit: Exit{Code: 128 + int(syscall.SIGKILL)}} // if the keeper itself is killed
-		_ = reports.Decode(&ended)
-		return ended.Exit
-	})}, nil
-}
-
-func socketPair() (near, far *os.File, err error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	_ = unix.SetNonblock(fds[0], true)
-	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "keeper"), nil
+	return s.starter.keepers.start(j, c, nil)
 }

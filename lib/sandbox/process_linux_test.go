@@ -77,3 +77,16 @@ func TestCannotStart(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestKeeperServesAgainWithNothingLeft(t *testing.T) {
+	each(t, func(s scene) {
+		box := s.open(Config{})
+		const script = `echo $PPID; for fd in 3 4 5 6 7 8 9; do if (: <&$fd) 2>/dev/null; then echo open $fd; fi; done`
+		first, _ := s.run(box, "/bin/sh", "-c", script)
+		killed, _ := s.start(box, "/bin/sh", "-c", "sleep 600")
+		killed.Kill()
+		killed.Wait()
+		killed.Kill() // too late, and no business of the next command
+		s.prints(box, script, strings.Fields(first)[0])
+	}, Landlock, None)
+}

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,9 +23,6 @@ type Process struct {
 	leader *os.Process
 	wait   func() Exit
 }
-
-// Pid returns a process id that stands for the command.
-func (p *Process) Pid() int { return p.leader.Pid }
 
 // Signal sends sig to the command and its process group.
 func (p *Process) Signal(sig syscall.Signal) { signalGroup(p.leader, sig) }
@@ -69,7 +67,13 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 	if s.backend == Seatbelt {
 		argv = append(s.seatbelt(c.Terminal), argv...)
 	}
-	leader, err := startWithStreams(argv[0], argv, c, &os.ProcAttr{Env: c.Env, Files: make([]*os.File, 3), Sys: ownSession(c.Terminal)})
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	streams := []*os.File{cmp.Or(c.Stdin, null), cmp.Or(c.Stdout, null), cmp.Or(c.Stderr, null)}
+	leader, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Dir: c.Dir, Env: c.Env, Files: streams, Sys: ownSession(c.Terminal)})
 	if err != nil {
 		return nil, err
 	}

@@ -27,15 +27,22 @@ type answer struct {
 // judgeSignals lets the command signal only its own processes, on kernels
 // whose Landlock cannot. Every call asked about has its target first.
 func judgeSignals(listener int) {
+	defer unix.Close(listener)
 	for {
+		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+		if _, err := unix.Poll(ready, -1); err == unix.EINTR {
+			continue
+		}
+		if ready[0].Revents&unix.POLLIN == 0 {
+			return // the last process has gone
+		}
 		var q question
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q)))
 		if errno == unix.EINTR || errno == unix.ENOENT {
 			continue
 		}
 		if errno != 0 {
-			unix.Close(listener) // from now on the calls fail
-			return
+			return // from now on the calls fail
 		}
 		a := answer{id: q.id, errno: -int32(refusal(int(int32(q.args[0]))))}
 		if a.errno == 0 {

@@ -43,8 +43,6 @@ func numbered(dir string) iter.Seq[int] {
 	}
 }
 
-func openDescriptors() iter.Seq[int] { return numbered("/proc/self/fd") }
-
 func readProcess(pid int) (process, bool) {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	// The fields follow the name, which is in brackets and may hold anything.
@@ -118,11 +116,16 @@ func (l Limits) exceededBy(u use) string {
 	return ""
 }
 
-// watchLimits kills the command once it is past a limit. The kernel's own
-// limits count each process alone, and the one on processes counts all of the
-// user's and spares root.
-func (j *job) watchLimits(exceeded chan<- string) {
-	for range time.Tick(limitInterval) {
+// watchLimits kills the command once it is past a limit, which it returns. The
+// kernel's own limits count each process alone, and the one on processes counts
+// all of the user's and spares root.
+func (j *job) watchLimits(ended <-chan struct{}) string {
+	for {
+		select {
+		case <-ended:
+			return ""
+		case <-time.After(limitInterval):
+		}
 		var u use
 		for _, p := range j.commands() {
 			u.cpu += p.cpu
@@ -132,9 +135,8 @@ func (j *job) watchLimits(exceeded chan<- string) {
 			}
 		}
 		if limit := j.Limits.exceededBy(u); limit != "" {
-			exceeded <- limit
 			killAll()
-			return
+			return limit
 		}
 	}
 }
