@@ -47,6 +47,7 @@ func main() {
 			&cli.IntFlag{Name: "max-sessions", Value: 64, Usage: "run at most `N` sessions, each with its own server"},
 			app.TimeFlag("idle", 30*time.Minute, "end a session or shared server that is unused for `TIME`"),
 			app.TimeFlag("drain", 25*time.Second, "on a signal, give open calls `TIME` to finish"),
+			app.TimeFlag("drain-delay", 0, "before that, fail /healthz but serve on for `TIME`"),
 			app.MaxMessageFlag(),
 		},
 		Run: run,
@@ -102,7 +103,10 @@ func serverOptions(c *app.Context) (options httpd.Options, err error) {
 			return options, app.Usagef("-%s needs the name of a file", flag)
 		}
 	}
-	options = httpd.Options{MaxSessions: c.Int("max-sessions"), Idle: c.Time("idle"), Drain: c.Time("drain"), Limit: c.Limit()}
+	options = httpd.Options{
+		MaxSessions: c.Int("max-sessions"), Idle: c.Time("idle"), Limit: c.Limit(),
+		DrainDelay: c.Time("drain-delay"), Drain: c.Time("drain"),
+	}
 	switch {
 	case options.MaxSessions < 1 || options.Idle == 0:
 		return options, app.Usagef("-max-sessions and -idle must be more than 0")

@@ -21,21 +21,17 @@ spec:
       automountServiceAccountToken: false
       # The pod's pause process then reaps what a server leaves behind.
       shareProcessNamespace: true
-      # Longer than the pause before the signal, -drain, and the servers' own exit.
+      # Longer than -drain-delay, -drain and the servers' own exit.
       terminationGracePeriodSeconds: 45
       containers:
         - name: mcp-http
           image: example.com/mcp-http:1
-          args: [-token-file, /run/mcp/tokens, -max-sessions, "16", -drain, 25s, --, mcp-server-everything]
+          args: [-token-file, /run/mcp/tokens, -max-sessions, "16", -drain-delay, 5s, --, mcp-server-everything]
           ports:
             - {name: http, containerPort: 8818}
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
-          lifecycle:
-            # Time for the ingress to hear that this replica is leaving.
-            preStop:
-              sleep: {seconds: 5}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 2Gi}
@@ -63,8 +59,6 @@ metadata:
       stick store-response res.hdr(mcp-session-id)
       stick match req.hdr(mcp-session-id)
       stick match url_param(sessionId)
-      option http-buffer-request
-      retry-on conn-failure 503
       option redispatch 1
 spec:
   selector: {app: mcp}

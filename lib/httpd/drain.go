@@ -13,8 +13,6 @@ import (
 const (
 	// A drain looks at the server once a tick.
 	tick = 50 * time.Millisecond
-	// maxLinger is how long a drained server goes on turning requests away.
-	maxLinger = 2 * time.Second
 	// lastWords is how long clients have to read the last messages.
 	lastWords = 5 * time.Second
 )
@@ -24,22 +22,19 @@ var errStopping = errors.New("the server is stopping")
 // drain lets open calls finish, and ends all conversations. The listener stays
 // open meanwhile, because a call may need the client's answer to a question.
 func (s *Server) drain(web *http.Server) {
+	s.leaving.Store(true)
+	time.Sleep(s.opts.DrainDelay)
 	s.draining.Store(true)
 	if s.table.busy() {
 		diag.Printf("waiting up to %v for open calls; a second signal ends them now", s.opts.Drain)
 	}
 	var cause error
-	if !poll(s.opts.Drain, func() bool { return !s.table.busy() }) {
-		cause = errStopping
+	for deadline := time.Now().Add(s.opts.Drain); s.table.busy(); time.Sleep(tick) {
+		if time.Now().After(deadline) {
+			cause = errStopping
+			break
+		}
 	}
-	// A request that meets a closing socket may or may not have run, for all
-	// that a load balancer knows. One that is refused can be sent elsewhere.
-	seen := ^uint64(0)
-	poll(maxLinger, func() bool {
-		before := seen
-		seen = s.arrivals.Load()
-		return seen == before
-	})
 	gone := s.table.close(cause)
 	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
 	defer cancel()
@@ -47,16 +42,6 @@ func (s *Server) drain(web *http.Server) {
 		web.Close()
 	}
 	gone()
-}
-
-// poll reports whether done came true within limit.
-func poll(limit time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(tick) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
 }
 
 // checkOpen refuses new work during a drain.
@@ -78,7 +63,7 @@ func (s *Server) health(x *exchange) {
 	}
 	status, failure := http.StatusOK, s.failure.Load()
 	switch {
-	case s.draining.Load():
+	case s.leaving.Load():
 		status, report.Status = http.StatusServiceUnavailable, "draining"
 	case failure != nil:
 		// Still 200: only a request starts the server again, so requests must keep coming.

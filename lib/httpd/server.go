@@ -23,13 +23,14 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Options configure a [Server]. All but TLS and Access must be set.
+// Options configure a [Server]. MaxSessions, Idle and Limit must be set.
 type Options struct {
 	Access      Access
 	TLS         *tls.Config   // nil for plain HTTP
 	MaxSessions int           // at one time
 	Idle        time.Duration // after which a conversation that no request uses ends
-	Drain       time.Duration // how long open calls may take once the server is told to stop
+	DrainDelay  time.Duration // for which only /healthz shows that the server is told to stop
+	Drain       time.Duration // how long open calls may take after that
 	Limit       int           // bytes in a message
 }
 
@@ -48,8 +49,8 @@ type Server struct {
 	table *table
 
 	failure  atomic.Pointer[error] // why the end last failed, until it works again
-	draining atomic.Bool
-	arrivals atomic.Uint64 // counts requests, by which a drain knows that they have stopped
+	leaving  atomic.Bool           // /healthz says so
+	draining atomic.Bool           // and new requests are refused
 }
 
 // New returns a Server that opens end for each session and each pool.
@@ -148,7 +149,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.refuse(refusef(http.StatusNotFound, "nothing is at this path; the endpoint is /mcp, or /sse for clients of 2024-11-05"))
 		return
 	}
-	s.arrivals.Add(1)
 	no := s.guard.checkOrigin(x)
 	if no == nil && r.Method == http.MethodOptions {
 		preflight(x)

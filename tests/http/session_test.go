@@ -296,13 +296,21 @@ func TestDrain(t *testing.T) {
 	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
 	h.Eventually(t, "health showed it", func() bool { return s.health().Get("status").Str == "draining" })
 	s.do("GET", "/healthz", "").status(503)
-	c.post(h.Call("2", "count", "{}")).refused(503, "did not run")
+	h.Eventually(t, "calls were refused", func() bool { return c.post(h.Call("2", "count", "{}")).StatusCode == 503 })
 	c.post(`{"jsonrpc":"2.0","id":` + question.Get("id").Raw + `,"result":{"action":"accept"}}`).status(202)
 	h.Want(t, call.answer(), "result.content.0.text", `{"action":"accept"}`)
 	listening.ends()
 	_, status := s.Wait()
 	same(t, "the exit status", status, 0)
 	same(t, "the number of children", len(running(t, pids)), 0)
+}
+
+func TestDrainDelay(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "-drain-delay", "10m", "--", "mock")
+	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	h.Eventually(t, "health showed it", func() bool { return s.health().Get("status").Str == "draining" })
+	h.Want(t, s.session().call("count", "{}"), "content.0.text", "1")
 }
 
 func TestDrainHasALimit(t *testing.T) {

@@ -1,0 +1,154 @@
+package httpd
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"mcpipe/lib/rpc"
+)
+
+// These tests run on a fake clock, and fail if any goroutine outlives the server.
+
+// pipes is a listener with no network and no buffers.
+type pipes struct {
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (p *pipes) Addr() net.Addr { return &net.TCPAddr{} }
+func (p *pipes) Close() error   { close(p.closed); return nil }
+
+func (p *pipes) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.conns:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// send writes text on a new connection.
+func (p *pipes) send(t *testing.T, text string) net.Conn {
+	ours, theirs := net.Pipe()
+	t.Cleanup(func() { ours.Close() })
+	p.conns <- theirs
+	if _, err := io.WriteString(ours, text); err != nil {
+		t.Fatal(err)
+	}
+	return ours
+}
+
+func request(method, session, body string) string {
+	return fmt.Sprintf("%s /mcp HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer t\r\nContent-Type: application/json\r\n"+
+		"Accept: text/event-stream\r\nMcp-Session-Id: %s\r\nContent-Length: %d\r\n\r\n%s", method, session, len(body), body)
+}
+
+const (
+	hello = `{"jsonrpc":"2.0","id":0,"method":"initialize"}`
+	ping  = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+)
+
+func want(t *testing.T, conn net.Conn, status int) *http.Response {
+	t.Helper()
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil || response.StatusCode != status {
+		t.Fatalf("got %v, %v; want status %d", response, err, status)
+	}
+	return response
+}
+
+func (p *pipes) open(t *testing.T) string {
+	t.Helper()
+	return want(t, p.send(t, request("POST", "", hello)), 200).Header.Get("Mcp-Session-Id")
+}
+
+// onFakeClock runs test against a server with room for one session. Its end
+// answers all requests, and gives test each client.
+func onFakeClock(t *testing.T, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
+	synctest.Test(t, func(t *testing.T) {
+		clients := make(chan rpc.Conn, 10)
+		end := func(client rpc.Conn) (rpc.Conn, error) {
+			clients <- client
+			hangUp := sync.OnceFunc(func() { client.Close(nil) })
+			return rpc.Funcs{OnSend: func(m *rpc.Message) { client.Send(m.Reply("{}")) }, OnClose: func(error) { hangUp() }}, nil
+		}
+		server := New(end, Options{Access: Access{Tokens: []string{"t"}}, MaxSessions: 1, Idle: time.Hour, Drain: time.Second, Limit: 1 << 20})
+		listener := &pipes{make(chan net.Conn), make(chan struct{})}
+		ctx, stop := context.WithCancel(t.Context())
+		var serving sync.WaitGroup
+		serving.Go(func() { _ = server.Serve(ctx, listener) })
+		defer serving.Wait()
+		defer stop()
+		test(t, listener, clients)
+	})
+}
+
+func TestSlowRequestsAreBounded(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
+		start := time.Now()
+		_, _ = io.ReadAll(p.send(t, "POST /mcp HTTP/1.1\r\n"))
+		if took := time.Since(start); took != headerTimeout {
+			t.Errorf("half a header was borne for %v", took)
+		}
+		want(t, p.send(t, strings.TrimSuffix(request("POST", "", hello), "}")), 408)
+	})
+}
+
+func TestQuietStreamLivesAndKeepsItsSession(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
+		session := p.open(t)
+		stream := want(t, p.send(t, request("GET", session, "")), 200)
+		client := <-clients
+		time.AfterFunc(3*time.Hour+time.Second, func() { client.Send(rpc.NewNotification("late", "")) })
+		comments := 0
+		for lines := bufio.NewScanner(stream.Body); !strings.Contains(lines.Text(), "late"); {
+			if !lines.Scan() {
+				t.Fatal("the stream ended")
+			}
+			comments += strings.Count(lines.Text(), ": keep-alive")
+		}
+		if comments != int(3*time.Hour/heartbeat) {
+			t.Errorf("%d comments came", comments)
+		}
+	})
+}
+
+func TestStalledReaderSlowsItsServerAndThenLosesItsStream(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
+		session := p.open(t)
+		want(t, p.send(t, request("GET", session, "")), 200)
+		start, client := time.Now(), <-clients
+		for range 100 {
+			client.Send(rpc.NewNotification("flood", `{"x":"`+strings.Repeat("x", 100<<10)+`"}`))
+		}
+		if took := time.Since(start); took != stallTimeout {
+			t.Errorf("the server was held up for %v", took)
+		}
+		want(t, p.send(t, request("POST", session, ping)), 200)
+	})
+}
+
+func TestAbandonedSessionMakesRoom(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
+		first := p.open(t)
+		want(t, p.send(t, request("POST", "", hello)), 503)
+		time.Sleep(abandonedAfter + time.Second)
+		second := p.open(t)
+		want(t, p.send(t, request("POST", first, ping)), 404)
+		for range 3 { // use puts off its expiry
+			time.Sleep(50 * time.Minute)
+			want(t, p.send(t, request("POST", second, ping)), 200)
+		}
+		time.Sleep(61 * time.Minute)
+		want(t, p.send(t, request("POST", second, ping)), 404)
+	})
+}

@@ -1,0 +1,176 @@
+//go:build real
+
+package http_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	h "mcpipe/tests/harness"
+)
+
+func example(name string) string { return filepath.Join(h.Root(), "examples", "deploy", name) }
+
+// A load is stateless clients that call without pause.
+type load struct {
+	answered, lost atomic.Int64
+	stop           func()
+}
+
+func startLoad(c client, clients int) *load {
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.Background())
+	l := &load{stop: func() { cancel(); running.Wait() }}
+	for n := range clients {
+		running.Go(func() {
+			for i := 0; ctx.Err() == nil; i++ {
+				request := h.Call("1", "sleep", fmt.Sprintf(`{"ms":%d,"mark":"%d/%d"}`, 10+3*n, n, i), h.Meta)
+				var messages []gjson.Result
+				r, err := c.describing(request).try(context.Background(), "POST", "/mcp", request)
+				if err == nil {
+					messages, err = r.rest()
+				}
+				if len(messages) == 1 && messages[0].Get("result.content.0.text").Str == "slept" {
+					l.answered.Add(1)
+				} else {
+					l.lost.Add(1)
+					c.t.Logf("lost a call: %v %v", messages, err)
+				}
+			}
+		})
+	}
+	return l
+}
+
+// await returns when n more calls have been answered.
+func (l *load) await(t *testing.T, n int64) {
+	goal := l.answered.Load() + n
+	h.Eventually(t, "calls were answered", func() bool { return l.answered.Load() >= goal })
+}
+
+func TestRealHAProxy(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	// The namespace is ours alone, so the ports are free.
+	tokens, record := file(t, "secret"), file(t, "")
+	replica := func(port string) *server {
+		return serve(t, "-addr", port, "-token-file", tokens, "-drain-delay", "3s", "--", "mock", "-modern", "-record", record)
+	}
+	one, two := replica("8001"), replica("8002")
+	cert, key, transport := certificate(t)
+	haproxy := h.Command(t, "haproxy", "-db", "-f", example("haproxy.cfg"))
+	haproxy.Env = append(haproxy.Env, "MCP_BIND=127.0.0.1:8443", "MCP_PEM="+file(t, cert+key), "MCP_REPLICA_1=127.0.0.1:8001", "MCP_REPLICA_2=127.0.0.1:8002")
+	h.Start(t, haproxy)
+	h.Eventually(t, "HAProxy listened", func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:8443")
+		return err == nil && conn.Close() == nil
+	})
+	c := client{t: t, base: "https://127.0.0.1:8443", web: &http.Client{Transport: transport, Timeout: time.Minute}}
+	c.post(h.Initialized).status(401)
+	c = c.bearing("secret")
+	spread := func() bool {
+		pid := func() string { return c.statelessCall("status", "{}").Get("structuredContent.pid").Raw }
+		first := pid()
+		return pid() != first
+	}
+	h.Eventually(t, "stateless requests were spread", spread)
+
+	sessions := []client{c.session(), c.session()}
+	stream, post := c.legacy()
+	for i := 1; i <= 5; i++ {
+		for _, session := range sessions {
+			h.Want(t, session.call("count", "{}"), "content.0.text", fmt.Sprint(i))
+		}
+		post(h.Call("1", "count", "{}")).status(202)
+		h.Want(t, stream.next(), "result.content.0.text", fmt.Sprint(i))
+	}
+
+	const clients = 16
+	l := startLoad(c, clients)
+	defer l.stop()
+	l.await(t, 300)
+	h.Check(t, one.Cmd.Process.Signal(syscall.SIGTERM))
+	_, status := one.Wait()
+	l.await(t, 300)
+	same(t, "the exit status", status, 0)
+	same(t, "the number of calls lost on the drain", l.lost.Load(), 0)
+
+	replica("8001")
+	h.Eventually(t, "the new replica took calls", spread)
+	h.Check(t, two.Cmd.Process.Kill())
+	l.await(t, 600)
+	if lost := l.lost.Load(); lost == 0 || lost > 2*clients { // those under way, and those put on its dead connections
+		t.Errorf("%d calls were lost with the killed replica", lost)
+	}
+	t.Logf("%d calls were answered, and %d lost with the killed replica", l.answered.Load(), l.lost.Load())
+	for _, session := range sessions {
+		session.post(h.Initialized).status(404)
+	}
+	c.session()
+
+	l.stop()
+	text, err := os.ReadFile(record)
+	h.Check(t, err)
+	ran := map[string]int{}
+	for line := range strings.Lines(string(text)) {
+		if mark := gjson.Get(line, "params.arguments.mark").Str; mark != "" {
+			ran[mark]++
+			same(t, "how often the call "+mark+" ran", ran[mark], 1)
+		}
+	}
+}
+
+func TestRealWorker(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	origin := serve(t, "-token-file", file(t, "inner"), "--", "mock")
+	worker := h.Start(t, node(t, "miniflare.mjs", example("worker.mjs"), origin.base))
+	defer worker.Finish()
+	c := origin.client
+	c.base = worker.Next().Get("url").Str
+	same(t, "health", c.health().Raw, `{"status":"ok"}`)
+	c.post(h.Initialized).status(401)
+	c.bearing("inner").post(h.Initialized).status(401)
+	c = c.bearing("outer")
+	c.legacy()
+	c = c.session()
+	held := c.post(h.Call("1", "hold", "{}", withProgress))
+	h.Want(t, held.next(), "method", "notifications/progress") // while the response is still open
+	c.call("release", "{}")
+	h.Want(t, held.answer(), "result.content.0.text", "released")
+}
+
+// TestRealDockerfile builds on the busybox image of .ci/with-docker, with the mock server, and so fetches nothing.
+func TestRealDockerfile(t *testing.T) {
+	docker := func(args ...string) string {
+		cmd := h.Command(t, "docker", args...)
+		cmd.Env = append(cmd.Env, "DOCKER_HOST="+os.Getenv("DOCKER_HOST"))
+		return strings.TrimSpace(output(t, cmd))
+	}
+	dir := t.TempDir()
+	output(t, h.Command(t, "install", "-D", h.Program("mcp-http"), filepath.Join(dir, "bin", "mcp-http")))
+	const image = "localhost/mcpipe-http-test"
+	docker("build", "-f", example("Dockerfile"), "-t", image, "--network=none", "--build-arg", "BASE=localhost/busybox", "--build-arg", "INSTALL=true", dir)
+	defer docker("rmi", image)
+	container := docker("run", "-d", "--network=none", "--read-only", "--cap-drop=ALL", "-e", "MCP_HTTP_TOKEN=secret", "-v", h.Program("mock")+":/bin/mock:ro", image, "--", "mock")
+	defer docker("rm", "-f", container)
+	h.Eventually(t, "it listened", func() bool { return strings.Contains(docker("exec", container, "netstat", "-ltn"), "0.0.0.0:8818") })
+	h.WantIn(t, docker("exec", container, "wget", "-qO-", "--header=Authorization: Bearer secret", "--header=Host: host.docker.internal:8818",
+		"--header=Content-Type: application/json", "--post-data="+initialize("2025-11-25"), "http://127.0.0.1:8818/mcp"), `"name":"mock"`)
+	docker("stop", container)
+	same(t, "the exit status", docker("wait", container), "0")
+}
