@@ -29,25 +29,22 @@ type downgrade struct {
 	turn    *job            // the one running call that may ask
 	queue   []*job          // that wait for the turn
 	parked  map[string]*job // that wait for the client, by request state
-	level   int             // the index of the lowest log level that the server was set to
-	listens []mcp.Subscription
+	lowest  int             // the index of the lowest log level that a call has wanted
+	level   int             // and of the one that the server has confirmed
+	listens []*listen
 	readers map[string]int // how many listens want each resource
 }
 
 func newDowngrade(link *rpc.Link, f *family, capabilities, greeting string) *downgrade {
 	d := &downgrade{
 		Link: link, family: f, capabilities: capabilities, greeting: greeting, serverInfo: raw.Get(greeting, "serverInfo"),
-		running: map[rpc.ID]*job{}, parked: map[string]*job{}, readers: map[string]int{}, level: len(logLevels),
+		running: map[rpc.ID]*job{}, parked: map[string]*job{}, readers: map[string]int{},
+		lowest: len(logLevels), level: len(logLevels),
 	}
 	for _, method := range []string{mcp.ListRoots, mcp.Sample, mcp.Elicit} {
-		d.canAsk = d.canAsk || d.declares(method)
+		d.canAsk = d.canAsk || checkQuestion(method, "", capabilities) == nil
 	}
 	return d
-}
-
-func (d *downgrade) declares(question string) bool {
-	need := questionNeeds(question)
-	return need != "" && raw.Get(d.capabilities, need) != ""
 }
 
 func (d *downgrade) FromClient(m *rpc.Message) {
@@ -111,11 +108,7 @@ func (d *downgrade) FromServer(m *rpc.Message) {
 			d.tell(j, m)
 		}
 	case m.Method == mcp.ResourceUpdated, strings.HasSuffix(m.Method, "/list_changed"):
-		for _, listen := range d.listens {
-			if listen.Wants(m) {
-				d.mu.Post(d.Client, listen.Tag(m))
-			}
-		}
+		d.broadcast(m)
 	case m.Method != mcp.ElicitationComplete:
 		if j := d.owner(m); j.heard() {
 			d.tell(j, m)
@@ -147,16 +140,23 @@ func wantedLevel(request *rpc.Message) int {
 	return len(logLevels)
 }
 
-// ask sends the server a request of our own, and calls done under the lock.
-func (d *downgrade) ask(request *rpc.Message, done func(reply *rpc.Message)) {
-	d.mu.After(func() {
+// asking returns a step that sends the server a request of our own. Done is called under the lock.
+func (d *downgrade) asking(request *rpc.Message, done func(reply *rpc.Message)) func() {
+	return func() {
 		d.Server.Ask(request, func(reply *rpc.Message) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			done(reply)
 		})
-	})
+	}
 }
+
+func (d *downgrade) ask(request *rpc.Message, done func(reply *rpc.Message)) {
+	d.Gate.Defer(d.asking(request, done))
+}
+
+// respond answers a question of the server.
+func (d *downgrade) respond(answer *rpc.Message) { d.Gate.Defer(func() { d.Server.Send(answer) }) }
 
 func (d *downgrade) request(method string, pairs ...string) *rpc.Message {
 	return rpc.NewRequest(d.Server.NewID(), method, raw.Object(pairs...))

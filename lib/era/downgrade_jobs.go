@@ -1,6 +1,7 @@
 package era
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
@@ -55,12 +56,16 @@ func (d *downgrade) begin(m *rpc.Message) {
 	}
 	level := wantedLevel(m)
 	if level >= d.level || raw.Get(d.greeting, "capabilities", "logging") == "" {
-		d.submit(j)
+		d.submit(j, d.mu.After)
 		return
 	}
-	d.ask(d.request(mcp.SetLevel, "level", raw.Quote(logLevels[level])), func(*rpc.Message) {
-		if d.level = min(d.level, level); j.heard() {
-			d.submit(j)
+	d.lowest = min(d.lowest, level)
+	d.ask(d.request(mcp.SetLevel, "level", raw.Quote(logLevels[d.lowest])), func(reply *rpc.Message) {
+		if reply.Error == "" {
+			d.level = min(d.level, level)
+		}
+		if j.heard() {
+			d.submit(j, d.Gate.Defer)
 		}
 	})
 }
@@ -81,9 +86,10 @@ func (d *downgrade) answer(j *job, reply *rpc.Message) {
 	d.mu.Post(d.Client, reply)
 }
 
-func (d *downgrade) submit(j *job) {
-	switch method := j.call.Method; {
-	case !d.canAsk || method != mcp.CallTool && method != mcp.GetPrompt && method != mcp.ReadResource:
+// submit has j wait for its turn, or gives schedule the step that sends it.
+func (d *downgrade) submit(j *job, schedule func(step func())) {
+	switch {
+	case !d.canAsk || !mayAsk(j.call.Method):
 	case d.turn == nil:
 		d.turn = j
 	default:
@@ -92,13 +98,13 @@ func (d *downgrade) submit(j *job) {
 		return
 	}
 	d.running[j.call.ID] = j
-	d.ask(j.call, func(reply *rpc.Message) {
-		j.questions, j.reply = nil, reply
-		if j.heard() {
+	schedule(d.asking(j.call, func(reply *rpc.Message) {
+		d.failQuestions(j, "the call has ended")
+		if j.reply = reply; j.heard() {
 			d.proceed(j)
 		}
 		d.release(j)
-	})
+	}))
 }
 
 // release notes that j no longer runs, and passes on its turn.
@@ -109,15 +115,15 @@ func (d *downgrade) release(j *job) {
 	}
 	if d.turn = nil; len(d.queue) > 0 {
 		next := d.queue[0]
-		d.queue = slices.Delete(d.queue, 0, 1)
-		d.submit(next)
+		d.queue[0], d.queue = nil, d.queue[1:]
+		d.submit(next, d.Gate.Defer)
 	}
 }
 
 // proceed gives the client's request what there is for it: the reply, or questions.
 func (d *downgrade) proceed(j *job) {
 	if j.reply != nil {
-		d.answer(j, newReply(j.request, j.reply, d.serverInfo))
+		d.answer(j, newReply(j.request, j.reply, d.serverInfo, d.capabilities))
 		return
 	}
 	requests := ""
@@ -178,7 +184,7 @@ func (d *downgrade) resume(m *rpc.Message) {
 	j.questions = slices.DeleteFunc(j.questions, func(q *rpc.Message) bool {
 		response := raw.Get(responses, questionKey(q))
 		if response != "" {
-			d.mu.Post(d.Server, q.Reply(response))
+			d.respond(q.Reply(response))
 		}
 		return response != ""
 	})
@@ -192,13 +198,13 @@ func sameCall(a, b *rpc.Message) bool {
 
 // asked takes a request of the server.
 func (d *downgrade) asked(q *rpc.Message) {
-	switch j := d.turn; {
+	switch j, err := d.turn, checkQuestion(q.Method, q.Params, d.capabilities); {
 	case q.Method == mcp.Ping:
-		d.mu.Post(d.Server, q.Reply("{}"))
-	case !d.declares(q.Method):
-		d.mu.Post(d.Server, q.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the client cannot answer %s", q.Method)))
+		d.respond(q.Reply("{}"))
+	case err != nil:
+		d.respond(q.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the client cannot answer %s: %v", q.Method, err)))
 	case j == nil || !j.heard() && j.state == "" || q.Related != "" && q.Related != j.call.ID:
-		d.mu.Post(d.Server, q.Fail(rpc.Errorf(rpc.CodeInvalidRequest,
+		d.respond(q.Fail(rpc.Errorf(rpc.CodeInvalidRequest,
 			"a client of protocol revision %s can be asked only during a call, a prompt or a read", mcp.Modern)))
 	default:
 		if j.questions = append(j.questions, q); j.heard() {
@@ -226,20 +232,37 @@ func (d *downgrade) withdraw(id rpc.ID) {
 	default:
 		j.request = nil
 		d.queue = slices.DeleteFunc(d.queue, func(other *job) bool { return other == j })
+		if d.turn != nil {
+			d.setExpiry(d.turn)
+		}
 		d.abort(j, "the client cancelled the call")
 	}
 }
 
 // abort stops j on the server. It counts as running until a ping has come back,
-// so that what the server had already sent for it reaches no other call.
+// so that what the server had already sent for it reaches no other call. A server
+// that ignores the ping is not waited for for ever.
 func (d *downgrade) abort(j *job, reason string) {
 	if d.running[j.call.ID] == nil {
 		return
 	}
+	d.failQuestions(j, reason)
+	d.Gate.Defer(func() {
+		d.Server.Cancel(j.call.ID, reason)
+		go func() {
+			ctx, cancel := context.WithTimeout(d.Ctx, parkInTheWay)
+			defer cancel()
+			_, _ = d.Server.Call(ctx, mcp.Ping, "") // any answer will do
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.release(j)
+		}()
+	})
+}
+
+func (d *downgrade) failQuestions(j *job, reason string) {
 	for _, q := range j.questions {
-		d.mu.Post(d.Server, q.Fail(errors.New(reason)))
+		d.respond(q.Fail(errors.New(reason)))
 	}
 	j.questions = nil
-	d.mu.After(func() { d.Server.Cancel(j.call.ID, reason) })
-	d.ask(d.request(mcp.Ping), func(*rpc.Message) { d.release(j) })
 }

@@ -8,6 +8,13 @@ import (
 	"mcpipe/lib/rpc"
 )
 
+// A listen is a subscription of the client.
+type listen struct {
+	mcp.Subscription
+	acknowledged bool           // the client has been sent that
+	early        []*rpc.Message // came while it was being sent
+}
+
 // listen serves a new client's listen from the notifications of the session. It
 // is acknowledged once the server has answered for each resource in it.
 func (d *downgrade) listen(request *rpc.Message) {
@@ -21,8 +28,7 @@ func (d *downgrade) listen(request *rpc.Message) {
 	step := func() {
 		missing--
 		if call, _ := d.requests.Get(request.ID); missing == 0 && call.Request == request {
-			d.listens = append(d.listens, s)
-			d.mu.Post(d.Client, s.Acknowledge())
+			d.acknowledge(&listen{Subscription: s})
 		}
 	}
 	for _, uri := range uris {
@@ -37,8 +43,34 @@ func (d *downgrade) listen(request *rpc.Message) {
 	step()
 }
 
+func (d *downgrade) acknowledge(l *listen) {
+	d.listens = append(d.listens, l)
+	d.mu.After(func() {
+		d.Client.Send(l.Acknowledge())
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for _, m := range l.early {
+			d.mu.Post(d.Client, m)
+		}
+		l.acknowledged, l.early = true, nil
+	})
+}
+
+// broadcast gives a notification to each listen that wants it.
+func (d *downgrade) broadcast(m *rpc.Message) {
+	for _, l := range d.listens {
+		switch {
+		case !l.Wants(m):
+		case l.acknowledged:
+			d.mu.Post(d.Client, l.Tag(m))
+		default:
+			l.early = append(l.early, l.Tag(m))
+		}
+	}
+}
+
 func (d *downgrade) unlisten(request *rpc.Message) {
-	d.listens = slices.DeleteFunc(d.listens, func(s mcp.Subscription) bool { return s.ID == request.ID })
+	d.listens = slices.DeleteFunc(d.listens, func(l *listen) bool { return l.ID == request.ID })
 	for _, uri := range d.grant(request).URIs {
 		if d.readers[uri]--; d.readers[uri] == 0 {
 			delete(d.readers, uri)

@@ -4,6 +4,11 @@
 // It translates only a conversation that would otherwise fail, and learns that
 // from the server's answer to the opening. A client that knows both eras sees an
 // old server refuse its probe, falls back, and is not translated.
+//
+// What a client's request sends on by itself goes at once. All else for the
+// server goes as a task of the gate, which keeps a request ahead of its
+// cancellation, whichever goroutines cause them, and never has the server's
+// reader wait for a server that is waiting to be read.
 package era
 
 import (
@@ -23,7 +28,7 @@ type Options struct {
 func Stage(next rpc.End, options Options) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
 		f := &family{client: client, end: Stage(next, options), members: map[string]rpc.Conn{}}
-		return f.open(rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
+		return f.open(rpc.Intercept(revive(next), func(link *rpc.Link) rpc.Handler {
 			c := &conversation{Link: link, Options: options, family: f}
 			c.Gate = rpc.NewGate(c.route)
 			return c
@@ -61,6 +66,7 @@ func (c *conversation) FromServer(m *rpc.Message) {
 }
 
 func (c *conversation) route(m *rpc.Message) {
+	c.watched.Take(m.Cancels())
 	if h := c.settled.Load(); h != nil {
 		(*h).FromClient(m)
 		return

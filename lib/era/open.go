@@ -56,7 +56,9 @@ func (c *conversation) upgradeAfter(refusal *rpc.Message, hello string) *upgrade
 		return nil
 	}
 	up := newUpgrade(c.Link, hello)
-	reply := c.probe(up.stamp("")).wait(c.Ctx)
+	probe := c.probe(up.stamp(""))
+	defer c.Server.Cancel(probe.id, passedOver)
+	reply := probe.wait(c.Ctx)
 	if reply == nil || reply.Error != "" || !speaksModern(reply) {
 		return nil
 	}
@@ -79,6 +81,7 @@ func (c *conversation) openNew(first *rpc.Message) {
 		return
 	}
 	probe := c.probe(mcp.Stamp("", cmp.Or(capabilities, "{}"), info))
+	defer c.Server.Cancel(probe.id, passedOver)
 	if probe.wait(c.Ctx); !c.modern.Load() {
 		reply := c.handshake(helloParams(capabilities, info), func(greeting string) rpc.Handler {
 			if c.modern.Load() { // it was only slow to start

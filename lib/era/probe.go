@@ -19,8 +19,11 @@ const (
 	probePatience = 3 * time.Second        // for one that answers nothing before a handshake
 )
 
+const passedOver = "the server has passed it over"
+
 // A probe is one server/discover on its way.
 type probe struct {
+	id       rpc.ID
 	answered chan struct{}
 	reply    *rpc.Message  // set before answered is closed
 	ignored  chan struct{} // closed when the server has passed it over
@@ -45,6 +48,7 @@ func (c *conversation) passProbe(request *rpc.Message) {
 		select {
 		case <-p.ignored:
 			if _, open := c.watched.Take(request.ID); open {
+				c.Server.Send(rpc.NewCancel(request.ID, passedOver)) // the client may use the id again
 				c.Client.Send(request.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server does not answer %s", mcp.Discover)))
 			}
 		case <-p.answered:
@@ -54,7 +58,7 @@ func (c *conversation) passProbe(request *rpc.Message) {
 }
 
 func (c *conversation) newProbe(request *rpc.Message) *probe {
-	p := &probe{answered: make(chan struct{}), ignored: make(chan struct{})}
+	p := &probe{id: request.ID, answered: make(chan struct{}), ignored: make(chan struct{})}
 	go func() {
 		if !p.outlasts(c.Ctx, pingAfter) {
 			return

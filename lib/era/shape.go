@@ -15,18 +15,27 @@ import (
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// questionNeeds gives the client capability that a server's question needs, or
-// "" for a method that cannot be an input request.
-func questionNeeds(method string) string {
-	switch method {
-	case mcp.ListRoots:
-		return "roots"
-	case mcp.Sample:
-		return "sampling"
-	case mcp.Elicit:
-		return "elicitation"
+// mayAsk reports whether the new era lets a request of this method need input.
+func mayAsk(method string) bool {
+	return method == mcp.CallTool || method == mcp.GetPrompt || method == mcp.ReadResource
+}
+
+// checkQuestion says why a client with these capabilities cannot be asked a question, if it cannot.
+func checkQuestion(method, params, capabilities string) error {
+	need := map[string]string{mcp.ListRoots: "roots", mcp.Sample: "sampling", mcp.Elicit: "elicitation"}[method]
+	switch {
+	case need == "":
+		return fmt.Errorf("the server asks for %q, which is no question that a client can answer", method)
+	case raw.Get(capabilities, need) == "":
+		return fmt.Errorf("the call needs %s, and the client has not declared it", need)
+	case byURL(method, params) && raw.Get(capabilities, need, "url") == "":
+		return errors.New("the call needs elicitation by URL, and the client has not declared it")
 	}
-	return ""
+	return nil
+}
+
+func byURL(method, params string) bool {
+	return method == mcp.Elicit && raw.String(params, "mode") == "url"
 }
 
 // withoutMeta drops keys from the _meta of object, and _meta too if that empties it.
@@ -125,18 +134,12 @@ func recode(reply *rpc.Message, from, to int) *rpc.Message {
 // oldQuestion returns an input request as a request to an old client, or why that client cannot take it.
 func oldQuestion(id rpc.ID, input, revision, capabilities string) (*rpc.Message, error) {
 	method, params := raw.String(input, "method"), raw.Get(input, "params")
-	byURL := method == mcp.Elicit && raw.String(params, "mode") == "url"
-	need := questionNeeds(method)
-	switch {
-	case need == "":
-		return nil, fmt.Errorf("the server asks for %q, which is no question that a client can answer", method)
-	case raw.Get(capabilities, need) == "":
-		return nil, fmt.Errorf("the call needs %s, and the client has not declared it", need)
-	case byURL && raw.Get(capabilities, need, "url") == "":
-		return nil, errors.New("the call needs elicitation by URL, and the client has not declared it")
+	switch err := checkQuestion(method, params, capabilities); {
+	case err != nil:
+		return nil, err
 	case method == mcp.Sample && raw.Get(params, "tools") != "" && revision < mcp.Rev20251125:
 		return nil, fmt.Errorf("the call needs sampling with tools, which protocol revision %s lacks", revision)
-	case byURL:
+	case byURL(method, params):
 		params = raw.Set(params, string(id), "elicitationId")
 	}
 	return rpc.NewRequest(id, method, params), nil
@@ -153,22 +156,38 @@ func inputRequired(requests, state string) string {
 }
 
 // newReply returns an old server's response as the answer to a new client's request.
-func newReply(request, reply *rpc.Message, serverInfo string) *rpc.Message {
+func newReply(request, reply *rpc.Message, serverInfo, capabilities string) *rpc.Message {
 	err, result := reply.Err(), reply.Result
 	switch {
-	case err != nil && err.Code == mcp.CodeURLElicitation && raw.Get(err.Data, "elicitations") != "":
-		requests, n := "", 0 // with no state, so that the retry is a fresh call
-		for params := range raw.Items(raw.Get(err.Data, "elicitations")) {
-			n++
-			requests = raw.Set(requests, newQuestion(mcp.Elicit, params), fmt.Sprint(urlKey, n))
-		}
-		return request.Reply(inputRequired(requests, ""))
+	case err != nil && err.Code == mcp.CodeURLElicitation:
+		return demandVisits(request, err, capabilities)
 	case err != nil:
 		return recode(reply.WithID(request.ID), mcp.CodeResourceNotFound, rpc.CodeInvalidParams)
 	case request.Method == mcp.ListTools && strings.Contains(result, "taskSupport"):
 		result = raw.Set(result, raw.Edit(raw.Get(result, "tools"), withoutTaskTool), "tools")
 	}
 	return request.Reply(mcp.Finish(request.Method, result, serverInfo))
+}
+
+// demandVisits translates an old server's demand that the user first visit
+// some URLs. A client that cannot be asked to is told them in an error.
+func demandVisits(request *rpc.Message, demand *rpc.Error, capabilities string) *rpc.Message {
+	var questions, urls []string
+	for params := range raw.Items(raw.Get(demand.Data, "elicitations")) {
+		urls = append(urls, raw.String(params, "url"))
+		questions = append(questions, fmt.Sprint(urlKey, len(urls)), newQuestion(mcp.Elicit, params))
+	}
+	err := rpc.Errorf(rpc.CodeInternal, "%s: visit %q, and then try again", cmp.Or(demand.Message, "the server needs the user"), urls)
+	switch {
+	case urls == nil:
+		err.Message = demand.Message
+	case !mayAsk(request.Method):
+	case raw.Get(capabilities, "elicitation", "url") == "":
+		err.Code, err.Data = mcp.CodeCapabilityRequired, `{"requiredCapabilities":{"elicitation":{"url":{}}}}`
+	default: // with no state, so that the retry is a fresh call
+		return request.Reply(inputRequired(raw.Object(questions...), ""))
+	}
+	return request.Fail(err)
 }
 
 // urlKey starts the keys of the input requests that stand for an old server's demand to visit a URL.

@@ -10,8 +10,11 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// relistenPause is the wait before a listen that the server ended is opened again.
-const relistenPause = time.Second
+// A listen that is lost is opened again after a pause, which grows until one is acknowledged.
+const (
+	relistenPause   = time.Second
+	longestRelisten = time.Minute
+)
 
 // A listener is the one listen that gives an old client its notifications. To
 // change what it asks for, the next is opened first, so that none is missed.
@@ -20,9 +23,11 @@ type listener struct {
 	current rpc.ID         // acknowledged
 	next    rpc.ID         // not yet
 	waiting []*rpc.Message // the client's requests that next will settle
+	pause   time.Duration
 }
 
 func (u *upgrade) listenForChanges() {
+	u.listener.wanted.Methods = nil
 	for _, list := range []mcp.List{mcp.Tools, mcp.Prompts, mcp.Resources} {
 		if raw.Get(u.discovered, "capabilities", list.Capability, "listChanged") == "true" {
 			u.listener.wanted.Methods = append(u.listener.wanted.Methods, list.Changed)
@@ -37,8 +42,7 @@ func (u *upgrade) subscribe(m *rpc.Message) {
 		u.mu.Post(u.Client, m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server offers no subscriptions to resources")))
 		return
 	}
-	l.wanted.URIs = slices.DeleteFunc(l.wanted.URIs, func(other string) bool { return other == uri })
-	if m.Method == mcp.Subscribe {
+	if l.forget(uri); m.Method == mcp.Subscribe {
 		l.wanted.URIs = append(l.wanted.URIs, uri)
 	}
 	l.waiting = append(l.waiting, m)
@@ -56,7 +60,7 @@ func (u *upgrade) listen() {
 	}
 	request := rpc.NewRequest(u.Server.NewID(), mcp.Listen, u.stamp(raw.Object("notifications", l.wanted.Filter())))
 	l.next = request.ID
-	u.mu.After(func() {
+	u.Gate.Defer(func() {
 		u.Server.Ask(request, func(reply *rpc.Message) {
 			u.mu.Lock()
 			defer u.mu.Unlock()
@@ -67,7 +71,7 @@ func (u *upgrade) listen() {
 
 func (u *upgrade) stopListen(id *rpc.ID) {
 	if old := *id; old != "" {
-		u.mu.After(func() { u.Server.Cancel(old, "replaced") })
+		u.Gate.Defer(func() { u.Server.Cancel(old, "it is no longer needed") })
 	}
 	*id = ""
 }
@@ -79,7 +83,7 @@ func (u *upgrade) heard(id rpc.ID, m *rpc.Message) {
 		u.listenEnded(id, nil)
 	case m.Method == mcp.Acknowledged && id == l.next:
 		u.stopListen(&l.current)
-		l.current, l.next = id, ""
+		l.current, l.next, l.pause = id, "", 0
 		u.settleWaiting(raw.Get(m.Params, "notifications", "resourceSubscriptions"), nil)
 	case m.Method != mcp.Acknowledged && id == l.current:
 		u.mu.Post(u.Client, m.WithParams(withoutMeta(m.Params, mcp.KeySubscription)).WithRelated(""))
@@ -87,20 +91,27 @@ func (u *upgrade) heard(id rpc.ID, m *rpc.Message) {
 }
 
 func (u *upgrade) listenEnded(id rpc.ID, refusal *rpc.Error) {
-	switch l := &u.listener; id {
+	l := &u.listener
+	switch id {
 	case l.next:
-		l.next = ""
+		u.stopListen(&l.next)
 		u.settleWaiting("", refusal)
 	case l.current:
-		l.current = ""
-		time.AfterFunc(relistenPause, func() {
-			u.mu.Lock()
-			defer u.mu.Unlock()
-			if u.Ctx.Err() == nil && l.current == "" && l.next == "" {
-				u.listen()
-			}
-		})
+		u.stopListen(&l.current)
+	default:
+		return
 	}
+	if l.current != "" || refusal != nil && refusal.Code != rpc.CodeInternal { // which would only come again
+		return
+	}
+	l.pause = min(max(2*l.pause, relistenPause), longestRelisten)
+	time.AfterFunc(l.pause, func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if u.Ctx.Err() == nil && l.current == "" && l.next == "" {
+			u.listen()
+		}
+	})
 }
 
 // settleWaiting answers the client's requests to subscribe, given the JSON
@@ -110,15 +121,19 @@ func (u *upgrade) settleWaiting(granted string, refusal *rpc.Error) {
 	for uri := range raw.Items(granted) {
 		has[raw.String(uri)] = true
 	}
+	wanted := slices.Clone(l.wanted.URIs)
 	for _, m := range l.waiting {
 		uri := raw.String(m.Params, "uri")
-		at := slices.Index(l.wanted.URIs, uri)
-		if m.Method == mcp.Unsubscribe || has[uri] || at < 0 {
+		if m.Method == mcp.Unsubscribe || has[uri] || !slices.Contains(wanted, uri) {
 			u.mu.Post(u.Client, m.Reply("{}"))
 			continue
 		}
-		l.wanted.URIs = slices.Delete(l.wanted.URIs, at, at+1)
+		l.forget(uri)
 		u.mu.Post(u.Client, m.Fail(cmp.Or(refusal, rpc.Errorf(rpc.CodeInvalidParams, "the server gives no updates of %q", uri))))
 	}
 	l.waiting = nil
+}
+
+func (l *listener) forget(uri string) {
+	l.wanted.URIs = slices.DeleteFunc(l.wanted.URIs, func(other string) bool { return other == uri })
 }

@@ -11,7 +11,8 @@ import (
 // maxRounds stops a server that never has enough input.
 const maxRounds = 64
 
-// statePause is the wait before a round that a server wants with no question in it.
+// statePause is the wait before a round that a server wants with no question
+// in it, times the rounds so far.
 const statePause = 100 * time.Millisecond
 
 // rounds is how far a call has come through a server's requests for input. The
@@ -68,7 +69,7 @@ func (u *upgrade) withdraw(r *rounds) {
 		return
 	}
 	delete(u.retries, retry)
-	u.mu.After(func() {
+	u.Gate.Defer(func() {
 		u.Server.Cancel(retry, "the call has ended")
 		for _, id := range questions {
 			u.Client.Cancel(id, "the call has ended")
@@ -98,10 +99,14 @@ func (u *upgrade) gather(call rpc.Call[*rounds], result string) {
 		})
 	}
 	for _, ask := range asks {
-		u.mu.After(ask)
+		u.Gate.Defer(ask)
 	}
-	if asks == nil {
-		time.AfterFunc(statePause, func() { u.whileOpen(call, func() { u.retry(call, state) }) })
+	switch {
+	case asks != nil:
+	case state == "": // the same call would run again
+		u.finish(call, call.Request.Fail(rpc.Errorf(rpc.CodeInternal, "the server wants input, and does not say what")))
+	default:
+		time.AfterFunc(time.Duration(r.count)*statePause, func() { u.whileOpen(call, func() { u.retry(call, state) }) })
 	}
 }
 
@@ -136,7 +141,7 @@ func (u *upgrade) retry(call rpc.Call[*rounds], state string) {
 	}
 	round := call.Request.WithParams(params).WithID(u.Server.NewID())
 	r.retry, u.retries[round.ID] = round.ID, call.Request.ID
-	u.mu.After(func() {
+	u.Gate.Defer(func() {
 		u.Server.Ask(round, func(reply *rpc.Message) {
 			u.whileOpen(call, func() {
 				r.retry = ""

@@ -25,7 +25,7 @@ type Options struct {
 // Stage returns an End that never fails to open, and hangs up only when it is closed.
 func Stage(next rpc.End, options Options) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
-		k := &keeper{Options: options, next: next, client: client, lives: map[*life]bool{}}
+		k := &keeper{Options: options, next: next, client: client, lives: map[*life]bool{}, cancels: map[*rpc.Message]*call{}}
 		k.ctx, k.cancel = context.WithCancelCause(context.Background())
 		k.gate = rpc.NewGate(k.dispatch)
 		return k, nil
@@ -51,7 +51,9 @@ type keeper struct {
 	memory   memory
 	failures int // in a row
 	failed   time.Time
-	timer    *time.Timer // to close an idle server, or to rejoin a lost one
+	cancels  map[*rpc.Message]*call // on their way through the gate
+	idle     *time.Timer            // to close the server
+	rejoin   *time.Timer            // to restore subscriptions
 	hungUp   bool
 	cause    error // to hang up with
 }
@@ -77,16 +79,22 @@ func (k *keeper) Send(m *rpc.Message) {
 			return
 		}
 	}
-	if c, open := k.calls.Take(m.Cancels()); open { // at once, so that a held call never starts
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		if l := c.Value.life; l != nil {
-			k.mu.Post(l, m)
-			k.leave(c.Value)
-		}
-		return
+	if m.Cancels() == "" || k.withdraw(m) {
+		k.gate.Pass(m)
 	}
-	k.gate.Pass(m)
+}
+
+// withdraw ends a cancelled call at once, so that a held one never starts. It
+// reports whether a server is to be told, which must not overtake the call.
+func (k *keeper) withdraw(cancel *rpc.Message) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c, open := k.calls.Take(cancel.Cancels())
+	if !open || c.Value.life == nil {
+		return !open
+	}
+	k.cancels[cancel] = c.Value
+	return true
 }
 
 func (k *keeper) dispatch(m *rpc.Message) {
@@ -105,6 +113,12 @@ func (k *keeper) dispatch(m *rpc.Message) {
 func (k *keeper) assign(m *rpc.Message) *life {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if c := k.cancels[m]; c != nil {
+		delete(k.cancels, m)
+		k.mu.Post(c.life, m)
+		k.leave(c)
+		return nil
+	}
 	if m.Kind == rpc.Notification {
 		k.memory.noteNotification(m)
 		return k.current
@@ -204,7 +218,8 @@ func (k *keeper) Close(cause error) {
 	defer k.mu.Unlock()
 	k.cancel(cmp.Or(cause, rpc.ErrHungUp))
 	k.current, k.cause = nil, cmp.Or(k.cause, cause)
-	k.setTimer(0, nil)
+	stop(k.idle)
+	stop(k.rejoin)
 	for l := range k.lives {
 		k.mu.After(func() { l.Close(cause) })
 	}

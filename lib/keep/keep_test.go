@@ -21,7 +21,7 @@ type world struct {
 	keeper rpc.Conn
 
 	mu      sync.Mutex
-	events   []string
+	events  []string
 	servers []*server
 	down    bool // servers bounce all requests
 	broken  bool // servers cannot be opened
@@ -48,6 +48,9 @@ func (s *server) Send(m *rpc.Message) {
 	if bounce && m.Kind == rpc.Request {
 		s.client.Send(m.Bounce(errors.New("unreachable")))
 		return
+	}
+	if m.Method == "slow to take" {
+		time.Sleep(time.Second)
 	}
 	s.w.note("%d<%s%s", s.number, m.Method, m.Result)
 	switch {
@@ -157,8 +160,8 @@ func TestAServerThatIsDownIsWaitedForWithBackoff(t *testing.T) {
 		w.send("0", mcp.Initialize, "{}")
 		time.Sleep(10 * time.Second)
 		w.forgetEvents()
-		w.set(&w.down, false)
 		tries := len(w.servers)
+		w.set(&w.down, false)
 		if tries < 5 || tries > 15 {
 			t.Fatalf("%d tries in 10 s", tries)
 		}
@@ -233,6 +236,37 @@ func TestAnAnswerNeverReachesALaterServer(t *testing.T) {
 		w.keeper.Send(rpc.NewRequest("1", "question", "").Reply(`"stale"`))
 		w.keeper.Send(rpc.NewRequest(`"life-2-1"`, "question", "").Reply(`"fresh"`))
 		w.want(`2<"fresh"`)
+	})
+}
+
+func TestACutListenIsRestoredWhateverEndsMeanwhile(t *testing.T) {
+	play(t, keep.Options{Idle: time.Hour}, func(w *world) {
+		w.send("1", mcp.Listen, "{}")
+		w.forgetEvents()
+		w.servers[0].client.Send(rpc.NewRequest("1", mcp.Listen, "").Fail(errors.New("cut")))
+		w.send("2", "work", "")
+		time.Sleep(time.Second)
+		w.want("1<work, >2, 1<subscriptions/listen")
+	})
+}
+
+func TestNoServerIsStartedForAListenThatHasEnded(t *testing.T) {
+	play(t, keep.Options{}, func(w *world) {
+		w.send("1", mcp.Listen, "{}")
+		w.forgetEvents()
+		w.servers[0].Close(nil)
+		w.keeper.Send(rpc.NewCancel("1", ""))
+		time.Sleep(time.Minute)
+		w.want("1 ends")
+	})
+}
+
+func TestACancellationNeverOvertakesItsCall(t *testing.T) {
+	play(t, keep.Options{}, func(w *world) {
+		w.send("1", "slow to take", "")
+		w.keeper.Send(rpc.NewCancel("1", ""))
+		time.Sleep(time.Minute)
+		w.want("1<slow to take, 1<notifications/cancelled")
 	})
 }
 

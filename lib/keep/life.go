@@ -54,7 +54,7 @@ func (k *keeper) leave(c *call) {
 	if l.retired {
 		k.mu.After(func() { l.Close(nil) })
 	} else if k.Idle > 0 && l == k.current {
-		k.setTimer(k.Idle, func() {
+		k.setTimer(&k.idle, k.Idle, func() {
 			if k.current == l && k.calls.Len() == 0 && !k.memory.subscribed() {
 				k.retire(l, nil)
 			}
@@ -62,10 +62,13 @@ func (k *keeper) leave(c *call) {
 	}
 }
 
-// start makes one attempt to have a server, on the gate's goroutine.
+// start makes one attempt to have a server with all the listens, on the gate's goroutine.
 func (k *keeper) start(replay bool) {
 	k.mu.Lock()
 	running, pause := k.current != nil, k.pause()
+	if running {
+		k.restoreListens()
+	}
 	k.mu.Unlock()
 	if running {
 		return
@@ -225,13 +228,8 @@ func (k *keeper) report(err error) {
 // rejoinLater restores subscriptions without waiting for a call, as their
 // client may be doing nothing but wait for them.
 func (k *keeper) rejoinLater() {
-	if !k.memory.subscribed() && len(k.lostListens()) == 0 {
-		return
-	}
-	k.setTimer(max(k.pause(), firstPause), func() {
-		if k.current != nil {
-			k.restoreListens()
-		} else {
+	k.setTimer(&k.rejoin, max(k.pause(), firstPause), func() {
+		if k.memory.subscribed() || len(k.lostListens()) > 0 {
 			k.gate.Defer(func() { k.start(true) })
 		}
 	})
@@ -248,16 +246,19 @@ func (k *keeper) restoreListens() {
 	}
 }
 
-// setTimer has do, if not nil, called under the lock after d, in place of what was due.
-func (k *keeper) setTimer(d time.Duration, do func()) {
-	if k.timer != nil {
-		k.timer.Stop()
-	}
-	if do != nil && k.ctx.Err() == nil {
-		k.timer = time.AfterFunc(d, func() {
+// setTimer has do called under the lock after d, in place of what timer had due.
+func (k *keeper) setTimer(timer **time.Timer, d time.Duration, do func()) {
+	if stop(*timer); k.ctx.Err() == nil {
+		*timer = time.AfterFunc(d, func() {
 			k.mu.Lock()
 			defer k.mu.Unlock()
 			do()
 		})
+	}
+}
+
+func stop(timer *time.Timer) {
+	if timer != nil {
+		timer.Stop()
 	}
 }

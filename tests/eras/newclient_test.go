@@ -2,6 +2,7 @@ package eras_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -132,4 +133,40 @@ func TestListensShareTheSessionsSubscriptions(t *testing.T) {
 	h.Want(t, s.Next(), "id", "5")
 	s.Send(cancel("3"))
 	h.Want(t, s.Ask(h.Call("6", "status", "{}", h.Meta)), state+"subscribed", "0")
+}
+
+func TestAServerThatDiesOfAProbeIsStartedAgain(t *testing.T) {
+	for _, server := range [][]string{{"--", "mock", "-touchy"}, {"--", "mock", "-touchy", "-silent"}} {
+		s := filter(t, server...)
+		h.Want(t, s.Ask(h.Call("1", "count", "{}", h.Meta)), text, "1")
+		h.WantIn(t, s.Ask(h.Call("2", "crash", "{}", h.Meta)).Get("error.message").Str, "exit status 3")
+		if _, status := s.Wait(); status != 3 {
+			t.Fatal("exit status", status)
+		}
+
+		s = filter(t, server...)
+		h.Want(t, s.Ask(discover), "error.code", "-32601")
+		s.Handshake("2025-11-25", "{}")
+		h.Want(t, s.Ask(h.Call("1", "count", "{}")), text, "1")
+
+		s = filter(t, server...)
+		s.Ask(discover)
+		h.Want(t, s.Ask(h.Call("1", "count", "{}", h.Meta)), text, "1")
+	}
+	s := filter(t, "--", "sh", "-c", "read probe; exit 5")
+	h.WantIn(t, s.Ask(h.Call("1", "count", "{}", h.Meta)).Get("error.message").Str, "exit status 5")
+	if _, status := s.Wait(); status != 5 {
+		t.Fatal("exit status", status)
+	}
+}
+
+// The calls are sent on when the server has set its level, and not by the reader that it needs.
+func TestLargeCallsThatWaitedDoNotJamTheServer(t *testing.T) {
+	s, big := filter(t, "--", "sh", "-c", `{ for _ in 1 2 3; do read -r line; echo "$line"; done; sleep 0.3; cat; } | mock`), strings.Repeat("x", 1<<19)
+	for id := range 6 {
+		s.Send(h.Call(strconv.Itoa(id), "echo", `{"text":"`+big+`"}`, meta("{}", `,"io.modelcontextprotocol/logLevel":"debug"`)))
+	}
+	for range 6 {
+		h.Want(t, s.Next(), text, big)
+	}
 }

@@ -21,6 +21,7 @@ import (
 var (
 	modern   = flag.Bool("modern", false, "speak only 2026-07-28, not only the revisions before it")
 	silent   = flag.Bool("silent", false, "leave unknown methods unanswered")
+	touchy   = flag.Bool("touchy", false, "exit at an unknown method, after refusing it unless -silent")
 	stubborn = flag.Bool("stubborn", false, "ignore the end of input and TERM")
 	pageSize = flag.Int("page", 1000, "tools on a page")
 	fillers  = flag.Int("tools", 0, "more tools to list")
@@ -99,6 +100,9 @@ func handle(m gjson.Result) {
 	case methods[method] == nil:
 		if !*silent {
 			fail(m, -32601, "method not found", "")
+		}
+		if *touchy {
+			log.Fatal("mock: unknown method ", method)
 		}
 	case !*modern && !state.hello.Exists():
 		fail(m, -32600, "not initialized", "")
