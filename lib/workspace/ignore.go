@@ -43,6 +43,12 @@ type ignoreRule struct {
 // ignoreRules are those that hold in one folder. The last that matches decides.
 type ignoreRules []ignoreRule
 
+// fromGit respells a pattern for doublestar. To git, braces are plain characters and classes have names.
+var fromGit = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:alnum:]", "a-zA-Z0-9", "[:alpha:]", "a-zA-Z", "[:lower:]", "a-z", "[:upper:]", "A-Z",
+	"[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F", "[:blank:]", " \t", "[:space:]", " \t-\r",
+	"[:punct:]", "{-~:-@[-`!-/", "[:graph:]", `\!-~`, "[:print:]", " -~", "[:cntrl:]", "\x00-\x1f\x7f")
+
 // with returns rules and after them those of a file in the folder base.
 func (rules ignoreRules) with(base, text string) ignoreRules {
 	rules = slices.Clip(rules)
@@ -57,8 +63,7 @@ func (rules ignoreRules) with(base, text string) ignoreRules {
 		rule := ignoreRule{base: base}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		// Braces are plain characters to git.
-		line = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(line)
+		line = fromGit.Replace(line)
 		if line != "" && doublestar.ValidatePattern(line) {
 			rule.glob = newGlob(line)
 			rules = append(rules, rule)

@@ -75,7 +75,7 @@ func (s *sieve) step(state int32, b byte) int32 {
 func (s *sieve) state(reached []uint32) int32 {
 	var waiting []uint32
 	seen := map[uint32]bool{}
-	for todo := append(reached, uint32(s.prog.Start)); len(todo) > 0; todo = todo[1:] {
+	for todo := append([]uint32{uint32(s.prog.Start)}, reached...); len(todo) > 0; todo = todo[1:] {
 		pc := todo[0]
 		if seen[pc] {
 			continue

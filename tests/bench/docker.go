@@ -57,7 +57,7 @@ func benchDocker() {
 			return time.Since(start)
 		}
 	}
-	took := inTurn(21, firstReply("docker", "run", "-i", "--rm", image), firstReply("mcp-docker", "-image", image, "--"))
+	took := inTurn(41, firstReply("docker", "run", "-i", "--rm", image), firstReply("mcp-docker", "-image", image, "--"))
 	row("first reply", "time", "of plain docker")
 	row("docker run -i --rm", took[0], 1.0)
 	row("mcp-docker", took[1], float64(took[1])/float64(took[0]))

@@ -150,12 +150,21 @@ func TestEngineHungAtTheStart(t *testing.T) {
 
 func TestEngineHangsDuringACall(t *testing.T) {
 	f := newFake(t)
-	s, _ := f.serve("-engine-timeout", "2s", "--", "mock", "-stubborn")
+	s, _ := f.serve("-engine-timeout", "3s", "--", "mock", "-stubborn")
 	f.write("hung", "")
-	harness.WantIn(t, s.Ask(harness.Call("1", "hold", "{}")).Get("error.message").Str, "has not answered in 2s")
+	harness.WantIn(t, s.Ask(harness.Call("1", "hold", "{}")).Get("error.message").Str, "has not answered in 3s")
 	wantStatus(t, s, 1)
 	harness.Check(t, os.Remove(filepath.Join(f.dir, "hung")))
 	f.awaitNone()
+}
+
+func TestEngineGoesDuringACall(t *testing.T) {
+	f := newFake(t)
+	s, _ := f.serve()
+	s.Send(harness.Call("1", "hold", "{}"))
+	f.write("down", "")
+	harness.WantIn(t, s.Until("id", "1").Get("error.message").Str, "Cannot connect")
+	wantStatus(t, s, 125)
 }
 
 func TestSlowCallIsNoHang(t *testing.T) {

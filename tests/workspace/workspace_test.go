@@ -134,7 +134,7 @@ func TestNothingLeavesTheFolder(t *testing.T) {
 func TestSearch(t *testing.T) {
 	s := open(t, []string{
 		".gitignore", "*.log\r\n!keep.log\r\n/build/\r\n", "a.log", "hit", "keep.log", "hit", "build/x", "hit",
-		"src/.gitignore", "gen/**\n", "src/gen/y.c", "hit", "src/build/z.c", "miss\nHIT\nhit", "src/b.log", "hit",
+		"src/.gitignore", "gen/**\n{[[:digit:]]}\n", "src/{1}", "hit", "src/gen/y.c", "hit", "src/build/z.c", "miss\nHIT\nhit", "src/b.log", "hit",
 		"binary", "hit\x00", "big", strings.Repeat("filler\n", 50000) + strings.Repeat("y", 300000) + "needle\n",
 	})
 	s.want("search_files", `{"query":"hit"}`, "keep.log:1:hit\nsrc/build/z.c:3:hit\n")

@@ -33,10 +33,7 @@ func main() {
 	command, args := os.Args[1], os.Args[2:]
 	note("commands", command)
 	await("hung")
-	if _, err := os.Stat(file("down")); err == nil {
-		log.Print("docker: Cannot connect to the daemon.\n\nRun 'docker run --help' for more information")
-		os.Exit(125)
-	}
+	failIfDown()
 	switch command {
 	case "run":
 		run(args)
@@ -58,7 +55,19 @@ func main() {
 	}
 }
 
+func failIfDown() {
+	if _, err := os.Stat(file("down")); err == nil {
+		log.Print("docker: Cannot connect to the daemon.\n\nRun 'docker run --help' for more information")
+		os.Exit(125)
+	}
+}
+
 func run(args []string) {
+	go func() {
+		for range time.Tick(10 * time.Millisecond) {
+			failIfDown()
+		}
+	}()
 	note("argv", args...)
 	for _, key := range options(args, "--env") {
 		if !strings.Contains(key, "=") {
