@@ -1,9 +1,6 @@
 package helptext
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // hasWordFlags reports whether several single-dash flags cannot be clusters.
 func hasWordFlags(forms [][]term) bool {
@@ -22,6 +19,9 @@ func hasWordFlags(forms [][]term) bool {
 
 // spell reads a flag word of a usage form, which may be a cluster of letters.
 func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, clustered bool) {
+	if once, again, ok := strings.Cut(w, "["); ok && len(once) > 1 && strings.Trim(again, "[]"+once[len(once)-1:]) == "" {
+		w = once // "-qv[v]" only says that the last letter may be doubled
+	}
 	spellings, _ = parseFlag(w)
 	letters := w[1:]
 	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil {
@@ -49,6 +49,14 @@ func cluster(letters string) []spelling {
 	return spellings
 }
 
+// firstInCluster notes a flag of a cluster, and reports whether that is news.
+func (s *synopsis) firstInCluster(flag string) bool {
+	key := [2]string{s.under, flag}
+	seen := s.clustered[key]
+	s.clustered[key] = true
+	return !seen
+}
+
 func (s *synopsis) isCluster(letters string, hasValue bool) bool {
 	known := 0
 	for i := range len(letters) {
@@ -64,7 +72,19 @@ func (s *synopsis) isCluster(letters string, hasValue bool) bool {
 	case repeatsLetter(letters) || hasValue:
 		return false
 	}
-	return known == len(letters) || slices.IsSorted([]byte(strings.ToLower(letters))) || !isPronounceable(letters)
+	return known == len(letters) || isAlphabetical(letters) || !isPronounceable(letters)
+}
+
+// isAlphabetical reports whether s is in order, but for one letter in eight.
+func isAlphabetical(s string) bool {
+	s = strings.ToLower(s)
+	misplaced := 0
+	for i := 1; i < len(s); i++ {
+		if s[i] < s[i-1] {
+			misplaced++
+		}
+	}
+	return misplaced*8 <= len(s)
 }
 
 func repeatsLetter(s string) bool {

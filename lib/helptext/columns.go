@@ -25,7 +25,13 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 			return newRow(s, l.text[len(head)-len(after):]), columned
 		}
 	}
+	if d.manual && described && below.indent < l.indent+len(l.text)-len(tail) && isPlainName(tail) {
+		head, tail = l.text, "" // one word, out of line with the description, names the value
+	}
 	whole := parseSpec(head, maxPhrase)
+	if opensRow(tail) {
+		whole = parseSpec(head, 1) // beside another option, several words are a description
+	}
 	if whole.complete() && tail != "" {
 		return newRow(whole, tail), columned
 	}
@@ -45,6 +51,17 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 		return nil, noFit
 	}
 	return newRow(s, l.text[min(len(l.text), len(closeBrackets(l.text))-len(s.rest)):]), runOn
+}
+
+// opensRow reports whether cell is a short switch, with a dash or a plus, and its description.
+func opensRow(cell string) bool {
+	flag, about, _ := strings.Cut(strings.TrimPrefix(cell, "+|"), " ")
+	return len(flag) == 2 && among(flag[0], "-+") && isLetter(flag[1]) && about != ""
+}
+
+// isPlainName reports whether cell is one word in small letters, such as "dir[,dir]".
+func isPlainName(cell string) bool {
+	return isKeyword(mainPart(cell)) && !strings.Contains(cell, " ")
 }
 
 // splitAt reads the text before offset at as a spec, if a description starts
@@ -102,7 +119,7 @@ func isValueColumn(cell string) bool {
 	if _, bracket := unwrap(cell); bracket == '[' {
 		return !strings.Contains(cell, " ") && !isTypeTag(cell)
 	}
-	return looksLikePlaceholder(words[0].text) && !strings.Contains(cell, "..") || isTypeName(cell)
+	return looksLikePlaceholder(words[0].text) && !strings.Contains(strings.TrimSuffix(cell, ">..."), "..") || isTypeName(cell)
 }
 
 // cutMark splits text at the punctuation that some tables have in place of a gap.
@@ -137,9 +154,9 @@ func closeBrackets(text string) string {
 	return text
 }
 
-// sideBySide returns r and, where a table has two options on a line, the second.
+// sideBySide returns r and, where a table has several options on a line, the others.
 func (r *row) sideBySide() []*row {
-	if len(r.about) == 0 || !r.spellings[0].short() {
+	if len(r.about) == 0 || len(r.about[0]) > maxSpec || !r.spellings[0].short() {
 		return []*row{r}
 	}
 	text := r.about[0]
@@ -149,8 +166,11 @@ func (r *row) sideBySide() []*row {
 	}
 	head, tail := cutColumn(text[at+1:])
 	afterGap := text[max(at-1, 0)] == ' '
-	if tail == "" && afterGap {
-		head, tail, _ = strings.Cut(head, " ")
+	if afterGap && (tail == "" || !parseSpec(head, 1).complete()) {
+		head, tail, _ = strings.Cut(text[at+1:], " ")
+		if value, about, _ := strings.Cut(tail, " "); strings.HasPrefix(value, "[") {
+			head, tail = head+" "+value, about
+		}
 	}
 	s := parseSpec(head, 1)
 	if tail == "" || !s.complete() || len(s.spellings[0].flag) > 3 || strings.HasSuffix(text[:at], ". ") ||
@@ -158,5 +178,6 @@ func (r *row) sideBySide() []*row {
 		return []*row{r}
 	}
 	r.about[0] = strings.TrimSpace(text[:at])
-	return []*row{r, {spec: s, about: []string{tail}, in: r.in}}
+	next := &row{spec: s, about: []string{tail}, in: r.in}
+	return append([]*row{r}, next.sideBySide()...)
 }

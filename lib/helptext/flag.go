@@ -1,6 +1,9 @@
 package helptext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A spelling is one flag as the text shows it, with what it shows of a value.
 type spelling struct {
@@ -13,6 +16,8 @@ type spelling struct {
 	preset       string // a default that stands where the placeholder would
 	// unrelated reports that the flag is not another name for the one before.
 	unrelated bool
+	// negative marks the "--no-x" of "--[no-]x", which never has the value shown.
+	negative bool
 }
 
 func (s spelling) short() bool { return len(s.flag) == 2 && s.flag[0] == '-' }
@@ -28,7 +33,7 @@ func startsWithFlag(s string) bool {
 	if s[1] == '-' {
 		return len(s) > 2 && (isAlnum(s[2]) || among(s[2], "[({"))
 	}
-	if among(s[1], "?#@.:%!") {
+	if among(s[1], "?#@.:%!_$") {
 		return len(s) == 2 || among(s[2], " ,|]")
 	}
 	return isAlnum(s[1]) || s[1] == '<' || strings.HasPrefix(s, "-[no")
@@ -48,6 +53,7 @@ func parseFlag(w string) ([]spelling, bool) {
 	for _, variant := range expandFlag(w) {
 		n := flagLen(variant)
 		s := spelling{flag: variant[:n], value: None}
+		s.negative = len(all) > 0 && negates(s.flag, all[0].flag)
 		if bareName(s.flag) == "" || !s.readSuffix(variant[n:]) {
 			return nil, false
 		}
@@ -150,6 +156,12 @@ func isSample(s string) bool {
 
 // addWord records a placeholder that follows the flag as a word of its own.
 func (s *spelling) addWord(w string) {
+	if types := tupleTypes(w); types != nil {
+		for _, name := range types {
+			s.addWord(name)
+		}
+		return
+	}
 	inner, bracket := unwrap(w)
 	if bracket == 0 {
 		if name, preset, ok := strings.Cut(w, "[="); ok && isKeyword(name) && (isSample(strings.TrimSuffix(preset, "]")) || name == "bool") {
@@ -176,6 +188,16 @@ func (s *spelling) addWord(w string) {
 	default:
 		s.take(Required, Separate, w)
 	}
+}
+
+// tupleTypes returns the words of a placeholder such as "<TEXT INTEGER>...".
+func tupleTypes(w string) []string {
+	inner, ok := strings.CutSuffix(strings.TrimPrefix(w, "<"), ">...")
+	types := strings.Fields(inner)
+	if !ok || len(types) < 2 || slices.ContainsFunc(types, func(t string) bool { return !isTypeName(t) }) {
+		return nil
+	}
+	return types
 }
 
 // looksLikePlaceholder reports whether w is marked as standing for a value,

@@ -81,7 +81,7 @@ func parseTerm(w string, depth int) term {
 	var t term
 	for _, mark := range []string{ellipsis, "..", "[...]", "*"} {
 		if name, ok := strings.CutSuffix(w, mark); ok && name != "" && !strings.HasSuffix(name, ",") {
-			w, t.repeats = name, true
+			w, t.repeats = name, !strings.Contains(name, "[,") // "MODE[,MODE]..." is still one word
 		}
 	}
 	if letters, bracket := unwrap(strings.TrimPrefix(w, "-")); w[0] == '-' && bracket == '[' && isLiteral(letters) {

@@ -25,12 +25,9 @@ import (
 	"strings"
 )
 
-// MaxText is how many bytes of a text are read. The longest manuals have half as many.
-const MaxText = 4 << 20
-
 // Parse reads the help text of the command called name, which for a
 // subcommand is several words. Colour codes and overstrike are ignored. Text
-// that is not help gives a Command of Low confidence.
+// that is not help, or that CheckSize refuses, gives a Command of Low confidence.
 func Parse(name, text string) *Command { return parse(name, text, FromHelp) }
 
 // ParseMore is Parse for the fuller help that Command.MoreHelp points to.
@@ -48,6 +45,9 @@ type document struct {
 }
 
 func parse(name, text string, source Source) *Command {
+	if CheckSize(text) != nil {
+		text = ""
+	}
 	d := newDocument(name, text, source)
 	d.findSections()
 	usage := d.findUsage()
@@ -79,6 +79,9 @@ func parse(name, text string, source Source) *Command {
 	if len(assignments) > 0 {
 		c.Positionals = slices.DeleteFunc(c.Positionals, func(p Positional) bool { return p.Name == "operand" })
 	}
+	if n := len(c.Positionals); n > 0 && isCommandNoun(c.Positionals[n-1].Name) {
+		c.Positionals[n-1].Repeatable = true // a command has arguments, even if the usage shows none
+	}
 	d.describeOperands(c, items)
 	d.markExpression(c, syn)
 	if !d.manual {
@@ -91,7 +94,7 @@ func parse(name, text string, source Source) *Command {
 }
 
 func newDocument(name, text string, source Source) *document {
-	d := &document{name: strings.Fields(name), source: source, lines: splitLines(clip(text, MaxText))}
+	d := &document{name: strings.Fields(name), source: source, lines: splitLines(text)}
 	if len(d.name) > 0 {
 		d.name[0] = path.Base(d.name[0])
 	}

@@ -2,6 +2,7 @@ package helptext
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,12 +58,27 @@ func (o *Option) infer(a about, in *section, st style) {
 			o.doubtNumber(a, st.explained[placeholder])
 		}
 	}
+	if o.Value == Required && o.isCounter() {
+		o.Value = Optional
+		maps.DeleteFunc(o.Attach, func(flag string, _ Attach) bool { return len(flag) == 2 })
+		for flag := range o.Attach {
+			o.Attach[flag] = Equals
+		}
+	}
 	for i, p := range o.Placeholders {
 		if inner, bracket := unwrap(p); bracket == '<' {
 			p = inner
 		}
 		o.Placeholders[i] = p
 	}
+}
+
+// isCounter reports whether the number shown for the option may only be how
+// often its bare flag is given.
+func (o *Option) isCounter() bool {
+	long := o.Flags[len(o.Flags)-1]
+	return o.Type == Integer && strings.HasPrefix(long, "--") && o.Attach[long] == Separate &&
+		(oneOf(long, "--verbose --quiet") || o.Repeatable && o.Placeholders[0] == "count")
 }
 
 // inferHiddenValue finds values in tables that show no placeholder for them.
@@ -100,7 +116,7 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 // action. Weaker signs count in a table that never shows placeholders.
 func (a about) describesValue(weak bool) bool {
 	text := strings.TrimPrefix(a.lower, "the ")
-	if hasAnyPrefix(text, "number of ", "path to ", "name of ", "comma-separated ", "comma separated ") {
+	if hasAnyPrefix(text, "number of ", "path to ", "path of ", "maximum ", "name of ", "regexp of ", "comma-separated ", "comma separated ") {
 		return true
 	}
 	opening := clip(text, 40)

@@ -36,10 +36,14 @@ const (
 	softHyphen = "\u00ad"
 )
 
+// splitLines renders text. A run of blank lines says no more than one does.
 func splitLines(text string) []line {
-	lines := make([]line, 0, strings.Count(text, "\n")+1)
+	var lines []line
 	for raw := range strings.Lines(text) {
-		lines = append(lines, newLine(strings.TrimRight(raw, "\r\n")))
+		l := newLine(strings.TrimRight(raw, "\r\n"))
+		if l.role != blank || len(lines) > 0 && lines[len(lines)-1].role != blank {
+			lines = append(lines, l)
+		}
 	}
 	return lines
 }

@@ -36,16 +36,17 @@ func (d *document) tableOptions(rows []*row, st style) *optionSet {
 }
 
 // joinStacked gives stacked rows their shared description, and makes one row
-// of a short flag above its long name.
+// of a spec that is wrapped, or of a short flag above its long name.
 func joinStacked(rows []*row) []*row {
 	for i := len(rows) - 2; i >= 0; i-- {
 		r, below := rows[i], rows[i+1]
 		if !r.stacked {
 			continue
 		}
-		r.about = below.about
+		wrapped := len(r.about) > 0
+		r.about = slices.Concat(r.about, below.about)
 		first, next := r.spellings[0], below.spellings[0]
-		if len(r.spellings) == 1 && first.short() && !next.short() && (first.value == next.value || r.listed) {
+		if wrapped || len(r.spellings) == 1 && first.short() && !next.short() && (first.value == next.value || r.listed) {
 			r.spellings, r.listed = append(r.spellings, below.spellings...), true
 			rows[i+1] = nil
 		}
@@ -173,6 +174,9 @@ func (s spelling) showsLiteral() bool {
 
 // option is what the spelling alone says.
 func (s spelling) option() Option {
+	if s.negative {
+		s = spelling{flag: s.flag, value: None}
+	}
 	o := Option{
 		Flags: []string{s.flag}, Value: s.value, Type: Boolean,
 		Variadic: s.variadic, Repeatable: s.repeatable, Default: s.preset,

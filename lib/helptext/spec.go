@@ -23,6 +23,8 @@ type spec struct {
 	rest string
 	// listed reports that punctuation stands between the flags.
 	listed bool
+	// unfinished reports that a comma ends the spec, which goes on in the next line.
+	unfinished bool
 }
 
 // specReader reads a spec from left to right.
@@ -47,6 +49,7 @@ func parseSpec(text string, phrase int) spec {
 		}
 		r.words = r.words[n:]
 	}
+	r.unfinished = r.joint == ","
 	return r.spec
 }
 
@@ -155,6 +158,8 @@ func (r *specReader) dots(w string) int {
 			r.spellings = append(r.spellings, spelling{flag: "-" + string(digit), value: None, unrelated: true})
 		}
 		return 2
+	case w == ellipsis && len(r.words) == 1 && len(r.spellings) == 1 && r.last().value == None && !r.last().short(): // a value that has no name
+		r.last().take(Optional, Separate, "")
 	case w == ellipsis && !startsWithFlag(r.peek(1)):
 		r.last().repeatable = true
 	}

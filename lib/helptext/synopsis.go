@@ -18,6 +18,8 @@ type synopsis struct {
 	// namesOptions reports that a form has a placeholder such as "[OPTIONS]".
 	namesOptions bool
 
+	clustered map[[2]string]bool // the flags seen in clusters, each with its under
+
 	// Of the form being read:
 	afterDashes bool   // "--" stands before the next operand
 	under       string // the first operand, if it cannot be left out
@@ -43,7 +45,7 @@ type operand struct {
 type context struct{ enclosed, optional, repeats bool }
 
 func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
-	s := &synopsis{table: table, style: st}
+	s := &synopsis{table: table, style: st, clustered: map[[2]string]bool{}}
 	s.style.wordFlags = st.wordFlags || len(table.options) == 0 && hasWordFlags(forms)
 	for _, terms := range forms {
 		s.afterDashes, s.under = false, ""
@@ -170,6 +172,9 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 		}
 		spellings, clustered := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
 		for _, sp := range spellings {
+			if clustered && !s.firstInCluster(sp.flag) {
+				continue
+			}
 			n := 0
 			if !clustered && sp.value == None {
 				n = s.valueWords(sp.flag, following, ctx.enclosed && leads)

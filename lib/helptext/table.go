@@ -53,7 +53,7 @@ func (d *document) findRows() []*row {
 		}
 		if r := d.rowAt(i, parent, column); r != nil {
 			if d.at(i-1).role == optionLine && len(rows) > 0 {
-				d.stack(rows[len(rows)-1], r, i)
+				rows[len(rows)-1].stacked = d.goesOn(rows[len(rows)-1], r)
 			}
 			l.role = optionLine
 			rows = append(rows, r.sideBySide()...)
@@ -93,9 +93,12 @@ func (r *row) extend(l line, afterBlank bool) {
 	r.about = append(r.about, l.text)
 }
 
-// stack notes that the spec above goes on in the row r, at line i.
-func (d *document) stack(above, r *row, i int) {
-	above.stacked = len(above.about) == 0 && (d.manual && above.indent == r.indent || strings.HasSuffix(d.at(i-1).text, ","))
+// goesOn reports whether the spec above goes on in the row r, directly below it.
+func (d *document) goesOn(above, r *row) bool {
+	if len(above.about) > 0 {
+		return above.unfinished && len(above.about) == 1 && r.indent > above.indent && len(r.spellings) == 1
+	}
+	return above.unfinished || d.manual && above.indent == r.indent
 }
 
 // rowAt reads line i as a row, or returns nil if it is prose that happens to

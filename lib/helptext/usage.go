@@ -92,7 +92,7 @@ func (d *document) startsForm(text string, forms []string, announced bool) bool 
 	}
 	program := firstWord(text)
 	switch {
-	case program == "" || startsWithFlag(program) || strings.HasSuffix(program, ":") || isSentence(text):
+	case program == "" || startsWithFlag(program) || among(program[len(program)-1], ":]") || isSentence(text):
 		return false
 	case len(forms) == 0:
 		return isAlnum(program[0]) && !isTitle(program) || program[0] == '/' || d.isProgram(program)
@@ -116,8 +116,7 @@ func (d *document) continuesForm(form string, l line, margin int) bool {
 	if len(form) > maxForm {
 		return false
 	}
-	unclosed := strings.Count(form, "[") > strings.Count(form, "]") && strings.Contains(l.text, "]")
-	if unclosed || strings.HasSuffix(form, "|") || strings.HasSuffix(form, `\`) {
+	if isUnclosed(form) && strings.Contains(l.text, "]") || strings.HasSuffix(form, "|") || strings.HasSuffix(form, `\`) {
 		return true
 	}
 	_, remark := cutColumn(l.text)
@@ -211,13 +210,21 @@ func withoutProse(terms []term) []term {
 func (d *document) findFragments() [][]term {
 	var fragments [][]term
 	for i, l := range d.lines {
-		if l.role == prose && !d.manual && l.in.topic != aboutExamples && isFragment(l.text) {
-			fragments = append(fragments, parseTerms(clip(l.text, maxForm)))
-			d.lines[i].role = usageLine
+		inSynopsis := l.in.topic == aboutUsage && strings.Contains(l.text, "[-")
+		if l.role != prose || !inSynopsis && (d.manual || l.in.topic == aboutExamples || !isFragment(l.text)) {
+			continue
 		}
+		text, end := l.text, i+1
+		for ; isUnclosed(text) && len(text) < maxSpec && d.at(end).role == prose; end++ {
+			text += " " + d.lines[end].text
+		}
+		fragments = append(fragments, parseTerms(clip(text, maxForm)))
+		d.claim(i, end, usageLine)
 	}
 	return fragments
 }
+
+func isUnclosed(text string) bool { return strings.Count(text, "[") > strings.Count(text, "]") }
 
 func isFragment(text string) bool {
 	return hasAnyPrefix(text, "[-", "[ -") && !strings.Contains(text, "]"+gap)
