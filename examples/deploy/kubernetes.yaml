@@ -4,6 +4,8 @@
 #   kubectl create secret generic mcp-tokens --from-literal=tokens="$(openssl rand -hex 32)"
 #   kubectl create secret tls mcp-tls --cert=site.crt --key=site.key
 #   kubectl apply -f kubernetes.yaml
+#
+# Set tls-alpn to http/1.1 in the controller's ConfigMap; haproxy.cfg says why.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -59,6 +61,7 @@ metadata:
       stick store-response res.hdr(mcp-session-id)
       stick match req.hdr(mcp-session-id)
       stick match url_param(sessionId)
+      option httpclose
       option redispatch 1
 spec:
   selector: {app: mcp}

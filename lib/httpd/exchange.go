@@ -94,7 +94,7 @@ func (x *exchange) readBody(limit int) ([]byte, error) {
 		return head, &http.MaxBytesError{Limit: int64(limit)}
 	}
 	var body io.Reader = x.r.Body
-	if size < 0 || size > piece {
+	if size < 0 || size > smallBody {
 		body = &pacedBody{Reader: http.MaxBytesReader(x.w, x.r.Body, int64(limit)), control: http.NewResponseController(x.w)}
 	}
 	if size < 0 {
@@ -109,16 +109,16 @@ func (x *exchange) readBody(limit int) ([]byte, error) {
 type pacedBody struct {
 	io.Reader
 	control *http.ResponseController
-	read    int // bytes since the deadline last moved
+	left    int // bytes until the deadline moves
 }
 
 func (b *pacedBody) Read(p []byte) (int, error) {
-	if b.read >= piece {
-		b.read = 0
+	if b.left <= 0 {
+		b.left = piece
 		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout))
 	}
 	n, err := b.Reader.Read(p)
-	b.read += n
+	b.left -= n
 	return n, err
 }
 

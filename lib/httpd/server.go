@@ -36,10 +36,11 @@ type Options struct {
 
 // The bounds on a slow client.
 const (
-	headerTimeout = 10 * time.Second
-	stallTimeout  = 30 * time.Second // for one piece of a request or a response
-	piece         = 256 << 10
-	keepAlive     = 2 * time.Minute // of a connection between requests
+	requestTimeout = 10 * time.Second // for the headers and a small body
+	smallBody      = 16 << 10
+	stallTimeout   = 30 * time.Second // for one piece of a larger body, or of a response
+	piece          = 256 << 10
+	keepAlive      = 2 * time.Minute // of a connection between requests
 )
 
 // A Server is an [http.Handler] that joins clients to an [rpc.End].
@@ -98,13 +99,12 @@ func (s *Server) URL(listener net.Listener) string {
 // conversation has ended.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	web := &http.Server{
-		Handler:           s,
-		TLSConfig:         s.opts.TLS,
-		ConnContext:       s.guard.connContext,
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       stallTimeout,
-		IdleTimeout:       keepAlive,
-		ErrorLog:          log.New(debugLog{}, "", 0),
+		Handler:     s,
+		TLSConfig:   s.opts.TLS,
+		ConnContext: s.guard.connContext,
+		ReadTimeout: requestTimeout,
+		IdleTimeout: keepAlive,
+		ErrorLog:    log.New(debugLog{}, "", 0),
 	}
 	failed := make(chan error, 1)
 	go func() {

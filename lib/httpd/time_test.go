@@ -96,7 +96,7 @@ func TestSlowRequestsAreBounded(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
 		start := time.Now()
 		_, _ = io.ReadAll(p.send(t, "POST /mcp HTTP/1.1\r\n"))
-		if took := time.Since(start); took != headerTimeout {
+		if took := time.Since(start); took != requestTimeout {
 			t.Errorf("half a header was borne for %v", took)
 		}
 		want(t, p.send(t, strings.TrimSuffix(request("POST", "", hello), "}")), 408)
