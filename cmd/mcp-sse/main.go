@@ -17,6 +17,8 @@ import (
 	"mcpipe/lib/origin"
 	"mcpipe/lib/remote"
 	"mcpipe/lib/rules"
+	"mcpipe/lib/solo"
+	"mcpipe/lib/stdio"
 )
 
 func main() {
@@ -58,7 +60,9 @@ func serve(c *app.Context) error {
 	if r.Any() {
 		end = fold.Around(end, r.Stage)
 	}
-	return c.Serve(end)
+	in, leave := solo.Enter()
+	defer leave()
+	return stdio.Serve(c.Ctx, end, in, os.Stdout, c.Limit())
 }
 
 func login(c *app.Context) error {
