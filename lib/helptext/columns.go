@@ -9,8 +9,7 @@ import (
 // have so far started at column.
 func (d *document) splitRow(i, column int) (*row, fit) {
 	l := d.lines[i]
-	below := d.nextText(i)
-	described := below.indent > l.indent && !startsWithFlag(below.text)
+	below, described := d.nextText(i), d.isDescribed(i)
 	newRow := func(s spec, about string) *row {
 		r := &row{spec: s, indent: l.indent, in: l.in}
 		if about != "" {

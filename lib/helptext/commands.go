@@ -19,7 +19,7 @@ func (d *document) findItems() []item {
 	open := false
 	for i := range d.lines {
 		l := &d.lines[i]
-		if l.role != prose || l.in.topic == aboutExamples || l.in.topic == aboutOther || l.in.topic == aboutName {
+		if l.role != prose || l.in.isAside() || l.in.topic == aboutName {
 			open = open && l.empty()
 			continue
 		}

@@ -36,6 +36,9 @@ func startsWithFlag(s string) bool {
 	if among(s[1], "?#@.:%!_$") {
 		return len(s) == 2 || among(s[2], " ,|]")
 	}
+	if len(s) > 3 && isDigit(s[1]) && s[2] == '.' && isDigit(s[3]) { // a negative number
+		return false
+	}
 	return isAlnum(s[1]) || s[1] == '<' || strings.HasPrefix(s, "-[no")
 }
 

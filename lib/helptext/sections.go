@@ -27,6 +27,9 @@ const (
 	maxLabelWords    = 5 // in a heading that no colon marks as one
 )
 
+// isAside reports whether flags in the section are only mentioned, not explained.
+func (s *section) isAside() bool { return s.topic == aboutExamples || s.topic == aboutOther }
+
 // findSections marks the headings and gives each line its section.
 func (d *document) findSections() {
 	current := &section{}

@@ -105,38 +105,76 @@ func (d *document) goesOn(above, r *row) bool {
 // start with a flag. The line lies in the description of parent, if any.
 func (d *document) rowAt(i int, parent *row, column int) *row {
 	l := d.lines[i]
-	if !startsWithFlag(strings.TrimPrefix(l.text, "[")) || isFragment(l.text) && !strings.Contains(l.text, gap) && d.nextText(i).indent <= l.indent {
+	isUsage := isFragment(l.text) && !strings.Contains(l.text, gap) && d.nextText(i).indent <= l.indent
+	if isUsage || !startsWithFlag(strings.TrimPrefix(l.text, "[")) {
 		return nil
 	}
 	r, fit := d.splitRow(i, column)
-	above, below := d.at(i-1), d.nextText(i)
-	described := below.indent > l.indent && !startsWithFlag(below.text)
-	startsParagraph := above.role != prose && above.role != optionLine || above.indent != l.indent || strings.HasSuffix(above.text, ":")
-	var ok bool
-	switch {
-	case fit == noFit, d.manual && isData(l.text):
-	case l.in.topic == aboutExamples || l.in.topic == aboutOther:
-		ok = !d.manual && (fit == columned || fit == alone && described)
-	case parent != nil && d.manual:
-		ok = above.empty() && (fit == columned || fit == alone && described) && (!isDigit(l.text[1]) || len(r.spellings) > 1)
-	case parent != nil:
-		ok = fit == columned || fit == alone && described && above.empty()
-	case above.role == prose && !startsParagraph:
-		ok = fit == columned && !d.manual || fit == alone && (described || !d.manual && startsWithFlag(below.text))
-	case fit == runOn && d.manual:
-		ok = r.column-r.indent == manualIndent && above.role != prose
-	case fit == runOn:
-		ok = above.role == optionLine || startsWithFlag(below.text) || l.in.topic == aboutOptions
-	case fit == alone && d.manual:
-		ok = described || startsWithFlag(below.text) || above.role == optionLine
-	default:
-		ok = true
+	isRow := d.isHelpRow
+	if d.manual {
+		isRow = d.isManualRow
 	}
-	if !ok {
+	if fit == noFit || !isRow(i, r, fit, parent != nil) {
 		return nil
 	}
 	return r
 }
+
+// isHelpRow weighs the evidence that line i of a help text is the row r.
+// Nested means that it lies in the description of another.
+func (d *document) isHelpRow(i int, r *row, fit fit, nested bool) bool {
+	above, flagBelow := d.at(i-1), startsWithFlag(d.nextText(i).text)
+	heads := fit == alone && d.isDescribed(i)
+	switch {
+	case fit == columned:
+		return true
+	case r.in.isAside():
+		return heads
+	case nested:
+		return heads && above.empty()
+	case d.isMidParagraph(i):
+		return heads || fit == alone && flagBelow
+	case fit == runOn:
+		return above.role == optionLine || flagBelow || r.in.topic == aboutOptions || r.opensSentence()
+	}
+	return true
+}
+
+// isManualRow is isHelpRow for a manual, where more prose starts with a flag,
+// and justified text has gaps that are no columns.
+func (d *document) isManualRow(i int, r *row, fit fit, nested bool) bool {
+	l, above := d.lines[i], d.at(i-1)
+	heads := fit == alone && d.isDescribed(i)
+	switch {
+	case r.in.isAside() || isData(l.text):
+		return false
+	case nested:
+		isNumber := isDigit(l.text[1]) && len(r.spellings) == 1
+		return above.empty() && (heads || fit == columned) && !isNumber
+	case d.isMidParagraph(i):
+		return heads
+	case fit == runOn:
+		return above.role != prose && (r.column-r.indent == manualIndent || r.opensSentence())
+	case fit == alone:
+		return heads || startsWithFlag(d.nextText(i).text) || above.role == optionLine
+	}
+	return true
+}
+
+// isDescribed reports whether indented words follow line i.
+func (d *document) isDescribed(i int) bool {
+	below := d.nextText(i)
+	return below.indent > d.lines[i].indent && !startsWithFlag(below.text)
+}
+
+// isMidParagraph reports whether line i seems to go on with the prose above it.
+func (d *document) isMidParagraph(i int) bool {
+	above := d.at(i - 1)
+	return above.role == prose && above.indent == d.lines[i].indent && !strings.HasSuffix(above.text, ":")
+}
+
+// opensSentence reports whether the description starts as a sentence of its own.
+func (r *row) opensSentence() bool { return len(r.about) > 0 && isTitle(r.about[0]) }
 
 // isData reports whether text is a flag and then columns without a word in
 // them, as in a table that compares the effects of options.

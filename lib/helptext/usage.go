@@ -87,7 +87,7 @@ func (d *document) usageBlock(start int, first string) (forms []string, end int)
 }
 
 func (d *document) startsForm(text string, forms []string, announced bool) bool {
-	if _, piped, ok := strings.Cut(text, " | "); ok && d.isProgram(firstWord(piped)) {
+	if d.afterPipe(text) != "" {
 		return true
 	}
 	program := firstWord(text)
@@ -98,6 +98,14 @@ func (d *document) startsForm(text string, forms []string, announced bool) bool 
 		return isAlnum(program[0]) && !isTitle(program) || program[0] == '/' || d.isProgram(program)
 	}
 	return announced || program == firstWord(forms[0]) || d.isProgram(program)
+}
+
+// afterPipe returns the part of "producer | command ARGS" that runs this command, or "".
+func (d *document) afterPipe(text string) string {
+	if _, piped, ok := strings.Cut(text, " | "); ok && d.isProgram(firstWord(piped)) {
+		return piped
+	}
+	return ""
 }
 
 // isSentence reports whether text reads as prose.
@@ -156,7 +164,7 @@ func (d *document) isProgram(w string) bool {
 func (d *document) arguments(forms []string) [][]term {
 	var own, others [][]term
 	for _, form := range forms {
-		if _, piped, ok := strings.Cut(form, " | "); ok && d.isProgram(firstWord(piped)) && !d.isProgram(firstWord(form)) {
+		if piped := d.afterPipe(form); piped != "" && !d.isProgram(firstWord(form)) {
 			form = piped
 		}
 		terms := withoutProse(parseTerms(form))
