@@ -68,6 +68,7 @@ func parse(name, text string, source Source) *Command {
 
 	c := &Command{
 		Name:         name,
+		Source:       source,
 		Description:  description,
 		Usage:        usage,
 		Options:      options.list(),

@@ -137,7 +137,7 @@ func (d *document) isSummary(text string) bool {
 	text = clip(text, maxSpec)
 	first := firstWord(text)
 	if strings.Contains(text, " - ") && d.isProgram(strings.TrimSuffix(first, ",")) {
-		return true
+		return !strings.Contains(text, " - manual page for ") // as pages made from help say
 	}
 	hasVersion := slices.ContainsFunc(strings.Fields(text), func(w string) bool {
 		w = strings.TrimLeft(w, "v(")

@@ -23,7 +23,10 @@ func Merge(readings ...*Command) *Command {
 			continue
 		}
 		all.Name = cmp.Or(all.Name, c.Name)
-		all.Description = cmp.Or(all.Description, c.Description)
+		// A manual's first line is written as a summary; that of help is only guessed to be one.
+		if all.Description == "" || c.Source == FromMan && c.Description != "" {
+			all.Description = c.Description
+		}
 		all.EndOfOptions = all.EndOfOptions || c.EndOfOptions
 		if all.Confidence == Low {
 			all.Refused = all.Refused || c.Refused

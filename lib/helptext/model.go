@@ -7,6 +7,8 @@ type Command struct {
 	// Description is one short sentence, or empty.
 	Description string     `json:"description,omitempty"`
 	Confidence  Confidence `json:"confidence"`
+	// Source is the kind of text that was read. A merged reading has none.
+	Source Source `json:"-"`
 	// Usage holds the usage lines, one form each.
 	Usage []string `json:"usage,omitempty"`
 	// Options are in the order of the text. No spelling occurs twice.
