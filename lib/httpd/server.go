@@ -15,6 +15,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,11 @@ const (
 	piece          = 256 << 10
 	keepAlive      = 2 * time.Minute // of a connection between requests
 )
+
+// ballast is memory that is never touched, and so never resident, but that the
+// collector counts. A heap as small as ours would else be collected dozens of
+// times a second under load.
+const ballast = 8 << 20
 
 // A Server is an [http.Handler] that joins clients to an [rpc.End].
 type Server struct {
@@ -98,6 +104,7 @@ func (s *Server) URL(listener net.Listener) string {
 // Serve serves clients until ctx ends, and then drains. When it returns, every
 // conversation has ended.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	defer runtime.KeepAlive(make([]byte, ballast))
 	web := &http.Server{
 		Handler:     s,
 		TLSConfig:   s.opts.TLS,

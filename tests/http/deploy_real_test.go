@@ -154,7 +154,7 @@ func TestRealWorker(t *testing.T) {
 	h.Want(t, held.answer(), "result.content.0.text", "released")
 }
 
-// TestRealDockerfile builds on the busybox image of .ci/with-docker, with the mock server, and so fetches nothing.
+// TestRealDockerfile builds on a base of a static busybox and the mock server, and so fetches nothing.
 func TestRealDockerfile(t *testing.T) {
 	docker := func(args ...string) string {
 		cmd := h.Command(t, "docker", args...)
@@ -162,11 +162,14 @@ func TestRealDockerfile(t *testing.T) {
 		return strings.TrimSpace(output(t, cmd))
 	}
 	dir := t.TempDir()
-	output(t, h.Command(t, "install", "-D", h.Program("mcp-http"), filepath.Join(dir, "bin", "mcp-http")))
-	const image = "localhost/mcpipe-http-test"
-	docker("build", "-f", example("Dockerfile"), "-t", image, "--network=none", "--build-arg", "BASE=localhost/busybox", "--build-arg", "INSTALL=true", dir)
-	defer docker("rmi", image)
-	container := docker("run", "-d", "--network=none", "--read-only", "--cap-drop=ALL", "-e", "MCP_HTTP_TOKEN=secret", "-v", h.Program("mock")+":/bin/mock:ro", image, "--", "mock")
+	output(t, h.Command(t, "sh", "-ec", `cd "$0"; mkdir bin; cp "$(command -v busybox)" "$1" bin
+		for applet in sh wget netstat; do ln -s busybox bin/$applet; done
+		tar -cf base.tar bin; cp "$2" bin`, dir, h.Program("mock"), h.Program("mcp-http")))
+	base, image := docker("import", filepath.Join(dir, "base.tar")), "localhost/mcpipe-http-test"
+	defer docker("rmi", "--force", base)
+	docker("build", "-f", example("Dockerfile"), "-t", image, "--network=none", "--build-arg", "BASE="+base, "--build-arg", "INSTALL=true", dir)
+	defer docker("rmi", "--no-prune", image)
+	container := docker("run", "-d", "--network=none", "--read-only", "--cap-drop=ALL", "-e", "MCP_HTTP_TOKEN=secret", image, "--", "mock")
 	defer docker("rm", "-f", container)
 	h.Eventually(t, "it listened", func() bool { return strings.Contains(docker("exec", container, "netstat", "-ltn"), "0.0.0.0:8818") })
 	h.WantIn(t, docker("exec", container, "wget", "-qO-", "--header=Authorization: Bearer secret", "--header=Host: host.docker.internal:8818",

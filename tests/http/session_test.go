@@ -296,7 +296,7 @@ func TestDrain(t *testing.T) {
 	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
 	h.Eventually(t, "health showed it", func() bool { return s.health().Get("status").Str == "draining" })
 	s.do("GET", "/healthz", "").status(503)
-	h.Eventually(t, "calls were refused", func() bool { return c.post(h.Call("2", "count", "{}")).StatusCode == 503 })
+	h.Eventually(t, "calls were refused", func() bool { return c.post(h.Call("2", "count", "{}")).StatusCode == http.StatusServiceUnavailable })
 	c.post(`{"jsonrpc":"2.0","id":` + question.Get("id").Raw + `,"result":{"action":"accept"}}`).status(202)
 	h.Want(t, call.answer(), "result.content.0.text", `{"action":"accept"}`)
 	listening.ends()

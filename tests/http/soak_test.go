@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -91,7 +92,7 @@ func (k *soak) call(n int, mark string, kill, cut bool) error {
 		}
 	}
 	switch {
-	case err != nil || r.StatusCode != 200 || len(answers) != 1 || answers[0].Get("id").Raw != "1":
+	case err != nil || r.StatusCode != http.StatusOK || len(answers) != 1 || answers[0].Get("id").Raw != "1":
 		return fmt.Errorf("status %d, answers %v, error %w", r.StatusCode, answers, err)
 	case strings.Contains(answers[0].Get("error.message").Str, "killed"):
 		k.failed.Add(1)
