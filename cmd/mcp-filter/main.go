@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -50,6 +51,9 @@ func run(c *app.Context) error {
 			return app.Usagef("-%s needs the name of a file", flag)
 		}
 	}
+	if err := checkMode(c); err != nil {
+		return err
+	}
 	if c.Bool("init") {
 		return starter(c)
 	}
@@ -66,9 +70,26 @@ func run(c *app.Context) error {
 		}
 		return judge.Explain(survey, os.Stdout)
 	case c.Next == nil && c.Operands == nil:
-		return pipe(c, judge)
+		return c.Filter(func() error { return judge.Pipe(os.Stdin, os.Stdout, c.Limit()) })
 	}
 	return serve(c, judge)
+}
+
+// checkMode refuses the flags that would have no effect.
+func checkMode(c *app.Context) error {
+	refuse := func(why string, flags ...string) error {
+		if i := slices.IndexFunc(flags, c.IsSet); i >= 0 {
+			return app.Usagef("-%s %s", flags[i], why)
+		}
+		return nil
+	}
+	switch {
+	case c.Bool("init"):
+		return refuse("does nothing with -init; leave it out, and edit the file", "only", "deny", "read-only", "explain")
+	case c.Next == nil && c.Operands == nil:
+		return refuse("needs a server; name it after --", "fold", "timeout", "max-output", "audit", "trace", "modern")
+	}
+	return nil
 }
 
 func server(c *app.Context) (rpc.End, error) {
@@ -99,15 +120,6 @@ func serve(c *app.Context, judge *rules.Rules) error {
 		return err
 	}
 	return c.Serve(end)
-}
-
-func pipe(c *app.Context, judge *rules.Rules) error {
-	for _, flag := range []string{"fold", "timeout", "max-output", "audit", "trace", "modern"} {
-		if c.IsSet(flag) {
-			return app.Usagef("-%s needs a server; name it after --", flag)
-		}
-	}
-	return c.Filter(func() error { return judge.Pipe(os.Stdin, os.Stdout, c.Limit()) })
 }
 
 func look(c *app.Context) (rules.Survey, error) {

@@ -26,6 +26,7 @@ const (
 	Failed    = "error"
 	Cancelled = "cancelled"
 	TimedOut  = "timeout"
+	Asked     = "input_required" // the client may make the call again, with the input
 )
 
 // An Entry is the record of one call.

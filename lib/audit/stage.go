@@ -1,8 +1,8 @@
 package audit
 
 import (
+	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"mcpipe/lib/diag"
@@ -11,7 +11,8 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// A Ruling says how the stages behind dealt with a call, given its response or nil.
+// A Ruling says how the stages behind deal with a call. It is asked with no
+// reply when the call comes, and again with the reply, which may yet be a refusal.
 type Ruling func(call, reply *rpc.Message) (allowed bool, rule string)
 
 // Stage returns next with each call of a tool recorded, before the client has
@@ -27,7 +28,7 @@ func (l *Log) Stage(next rpc.End, ruling Ruling) rpc.End {
 			return c
 		})(rpc.Funcs{OnSend: client.Send, OnClose: func(cause error) {
 			for _, call := range c.calls.Close(cause) {
-				c.record(call, nil, Failed)
+				c.record(call.Value, Failed)
 			}
 			client.Close(cause)
 		}})
@@ -38,58 +39,91 @@ type conversation struct {
 	*rpc.Link
 	log    *Log
 	ruling Ruling
-	calls  rpc.Calls[time.Time]
+	calls  rpc.Calls[*Entry]
 }
+
+var errNotification = errors.New("a call that is sent as a notification has no outcome to record; give it an id")
 
 func (c *conversation) FromClient(m *rpc.Message) {
 	if call, open := c.calls.Take(m.Cancels()); open {
-		c.record(call, nil, Cancelled)
+		c.record(call.Value, Cancelled)
 	}
-	if strings.EqualFold(m.Method, mcp.CallTool) {
-		err := c.log.Ready()
-		switch {
-		case err != nil:
-		case m.Kind == rpc.Request:
-			err = c.calls.Add(m, time.Now())
-		default:
-			c.record(rpc.Call[time.Time]{Request: m, Value: time.Now()}, nil, "")
-		}
-		if err != nil {
-			if diag.Printf("%v", err); m.Kind == rpc.Request {
-				c.Client.Send(m.Fail(err))
-			}
-			return
-		}
+	err := c.admit(m)
+	if err == nil {
+		c.Server.Send(m)
+		return
 	}
-	c.Server.Send(m)
+	switch diag.Printf("%v", err); m.Kind {
+	case rpc.Request:
+		c.Client.Send(m.Fail(err))
+	case rpc.Response:
+		c.Server.Send(m.Fail(err))
+	}
+}
+
+// admit opens the entry of a call, and refuses one whose entry would be missing or might be false.
+func (c *conversation) admit(m *rpc.Message) error {
+	if !m.Ambiguous && mcp.PlainMethod(m.Method) != mcp.CallTool {
+		return nil
+	}
+	e := &Entry{Time: time.Now(), Tool: raw.String(m.Params, "name"), Verdict: Allow, Arguments: ArgumentNames(raw.Get(m.Params, "arguments"))}
+	var err error
+	if _, sole := raw.Sole(m.Params, "name"); !sole || m.Ambiguous {
+		err = mcp.ErrAmbiguous
+	} else if m.Kind != rpc.Request {
+		err = errNotification
+	}
+	if err != nil {
+		e.Verdict, e.Rule = Deny, err.Error()
+		c.record(e, "")
+		return err
+	}
+	if err := c.log.Ready(); err != nil {
+		return err
+	}
+	allowed, rule := c.ruling(m, nil)
+	if e.Rule = rule; !allowed {
+		e.Verdict = Deny
+	}
+	return c.calls.Add(m, e)
 }
 
 func (c *conversation) FromServer(m *rpc.Message) {
 	if m.Kind == rpc.Response {
 		if call, open := c.calls.Take(m.ID); open {
-			outcome := OK
-			if m.Error != "" || raw.Get(m.Result, "isError") == "true" {
-				outcome = Failed
-			}
-			c.record(call, m, outcome)
+			c.answered(call, m)
 		}
 	}
 	c.Client.Send(m)
 }
 
-func (c *conversation) record(call rpc.Call[time.Time], reply *rpc.Message, outcome string) {
-	params := call.Request.Params
-	e := Entry{Time: call.Value, Tool: raw.String(params, "name"), Verdict: Deny, Arguments: ArgumentNames(raw.Get(params, "arguments"))}
-	var allowed bool
-	if allowed, e.Rule = c.ruling(call.Request, reply); allowed {
-		e.Verdict, e.Outcome = Allow, outcome
+func (c *conversation) answered(call rpc.Call[*Entry], reply *rpc.Message) {
+	e, structured := call.Value, raw.Get(reply.Result, "structuredContent")
+	if allowed, rule := c.ruling(call.Request, reply); !allowed {
+		e.Verdict, e.Rule = Deny, rule
+	} else if e.Verdict == Deny && reply.Error == "" { // the rules were edited before they met it
+		e.Verdict, e.Rule = Allow, ""
 	}
-	if reply != nil {
-		if exit, err := strconv.Atoi(raw.Get(reply.Result, "structuredContent", "exit_code")); err == nil {
-			e.Exit = &exit
-		}
+	if exit, err := strconv.Atoi(raw.Get(structured, "exit_code")); err == nil {
+		e.Exit = &exit
 	}
-	if err := c.log.Write(e); err != nil {
+	switch {
+	case raw.Get(structured, "timed_out") == "true", raw.Get(reply.Error, "data", "timed_out") == "true":
+		c.record(e, TimedOut)
+	case reply.Error != "", raw.Get(reply.Result, "isError") == "true":
+		c.record(e, Failed)
+	case raw.String(reply.Result, "resultType") == Asked:
+		c.record(e, Asked)
+	default:
+		c.record(e, OK)
+	}
+}
+
+func (c *conversation) record(e *Entry, outcome string) {
+	if e.Verdict == Allow {
+		e.Outcome = outcome
+	}
+	if err := c.log.Write(*e); err != nil {
 		diag.Printf("%v", err)
 	}
 }

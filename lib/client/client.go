@@ -2,6 +2,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,18 +87,20 @@ const maxPages = 10000
 // does not know the method has no entries.
 func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) ([]string, error) {
 	var entries []string
-	seen := map[string]bool{}
+	seen, firstPage, cursor := map[string]bool{}, "", ""
 	for len(seen) < maxPages {
 		page, err := server.Call(ctx, list.Method, params)
-		if refusal, ok := errors.AsType[*rpc.Error](err); ok && refusal.Code == rpc.CodeMethodNotFound {
+		listed := raw.Get(page, list.Member)
+		// An empty cursor is one like any other, but some servers mean the end by it.
+		ended := cursor == `""` && (listed == firstPage || refused(err, rpc.CodeInvalidParams))
+		if ended || refused(err, rpc.CodeMethodNotFound) {
 			return entries, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", list.Method, err)
 		}
-		entries = slices.AppendSeq(entries, raw.Items(raw.Get(page, list.Member)))
-		cursor := raw.Get(page, "nextCursor")
-		if cursor == "" || cursor == "null" {
+		entries, firstPage = slices.AppendSeq(entries, raw.Items(listed)), cmp.Or(firstPage, listed)
+		if cursor = raw.Get(page, "nextCursor"); cursor == "" || cursor == "null" {
 			return entries, nil
 		}
 		if seen[cursor] {
@@ -106,4 +109,9 @@ func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) (
 		seen[cursor], params = true, raw.Set(params, cursor, "cursor")
 	}
 	return nil, fmt.Errorf("%s: the server's pages never end", list.Method)
+}
+
+func refused(err error, code int) bool {
+	refusal, ok := errors.AsType[*rpc.Error](err)
+	return ok && refusal.Code == code
 }

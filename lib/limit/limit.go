@@ -4,7 +4,9 @@ package limit
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -61,12 +63,23 @@ func (c *conversation) end(id rpc.ID) (*rpc.Message, bool) {
 	return call.Request, open
 }
 
+// cancelWait is how long a server that does not read puts off the news of a timeout.
+const cancelWait = 100 * time.Millisecond
+
+// expire tells the server first, since the client may then use the id again, or leave.
 func (c *conversation) expire(request *rpc.Message) {
-	if _, open := c.end(request.ID); open {
-		err := fmt.Errorf("no answer within the limit of %v, so the call was cancelled; raise the limit with -timeout", c.Timeout)
-		c.Client.Send(request.Fail(err))
-		c.Server.Send(rpc.NewCancel(request.ID, err.Error()))
+	if call, _ := c.calls.Get(request.ID); call.Request != request {
+		return
 	}
+	if _, open := c.end(request.ID); !open {
+		return
+	}
+	err := rpc.Errorf(rpc.CodeInternal, "no answer within the limit of %v, so the call was cancelled; raise the limit with -timeout", c.Timeout)
+	err.Data = `{"timed_out":true}`
+	fail := sync.OnceFunc(func() { c.Client.Send(request.Fail(err)) })
+	defer time.AfterFunc(cancelWait, fail).Stop()
+	c.Server.Send(rpc.NewCancel(request.ID, err.Message))
+	fail()
 }
 
 func (c *conversation) FromServer(m *rpc.Message) {
@@ -104,15 +117,24 @@ func cut(result string, limit int) string {
 			content = raw.Array(raw.Marshal(mcp.Text(structured)))
 		}
 	}
-	if content == "" {
-		return result
-	}
 	total := 0
 	for block := range raw.Items(content) {
 		total += len(raw.String(block, textPath(block)...))
 	}
+	switch {
+	case total > limit:
+		return raw.Set(result, cutText(content, total, limit), "content")
+	case len(structured) > limit:
+		mark := fmt.Sprintf("[left out: the structured content has %d bytes, and -max-output is %d]", len(structured), limit)
+		return raw.Set(result, raw.Array(append(slices.Collect(raw.Items(content)), raw.Marshal(mcp.Text(mark)))...), "content")
+	}
+	return result
+}
+
+// cutText returns content, which has total bytes of text, with limit of them and a mark.
+func cutText(content string, total, limit int) string {
 	room := limit // negative once the cut is made
-	return raw.Set(result, raw.Edit(content, func(block string) string {
+	return raw.Edit(content, func(block string) string {
 		text := raw.String(block, textPath(block)...)
 		switch {
 		case text == "":
@@ -130,7 +152,7 @@ func cut(result string, limit int) string {
 		mark := fmt.Sprintf("\n[cut: the text has %d bytes, and -max-output is %d]", total, limit)
 		room = -1
 		return raw.Set(block, raw.Quote(text[:end]+mark), textPath(block)...)
-	}), "content")
+	})
 }
 
 func textPath(block string) []string {

@@ -15,6 +15,7 @@ type announcer struct {
 	offered atomic.Pointer[string]  // the capabilities, as we passed them on
 	session atomic.Bool             // the client has shaken hands
 	listens rpc.Calls[*atomic.Bool] // and whether each is acknowledged
+	opening rpc.Calls[struct{}]     // handshakes and probes
 }
 
 var changeable = []mcp.List{mcp.Tools, mcp.Prompts, mcp.Resources}
@@ -26,8 +27,12 @@ func (a *announcer) capabilities() string {
 	return `{"tools":{"listChanged":true}}`
 }
 
-// greeted returns the answer to a handshake or a probe with the promise of notifications.
-func (a *announcer) greeted(reply *rpc.Message) *rpc.Message {
+// answered returns a response, with the promise of notifications if it is to a handshake or a probe.
+func (a *announcer) answered(reply *rpc.Message) *rpc.Message {
+	a.listens.Take(reply.ID)
+	if _, opening := a.opening.Take(reply.ID); !opening {
+		return reply
+	}
 	capabilities := raw.Get(reply.Result, "capabilities")
 	if capabilities == "" {
 		return reply
@@ -45,9 +50,12 @@ func (a *announcer) fromClient(m *rpc.Message) {
 	switch m.Method {
 	case mcp.Initialized:
 		a.session.Store(true)
+	case mcp.Initialize, mcp.Discover:
+		_ = a.opening.Add(m, struct{}{}) // a repeated id is the front's to refuse
 	case mcp.Listen:
-		_ = a.listens.Add(m, new(atomic.Bool)) // a repeated id is the front's to refuse
+		_ = a.listens.Add(m, new(atomic.Bool))
 	case rpc.MethodCancelled:
+		a.opening.Take(m.Cancels())
 		a.listens.Take(m.Cancels())
 	}
 }

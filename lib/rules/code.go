@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,10 +13,11 @@ import (
 const (
 	runVerbs   = " run runs exec execute executes eval evaluate evaluates spawn spawns start starts launch launches "
 	readVerbs  = " get list read search find show describe view "
-	runners    = " exec execute eval evaluate spawn shell terminal repl interpreter subprocess sudo ssh bash powershell pwsh applescript "
-	languages  = " sh zsh fish dash ksh cmd python node deno bun ruby perl php lua osascript " // only as a whole name: graphs have nodes too
-	runnables  = " command commands script scripts code process program shell bash python javascript js snippet cell "
-	codeParams = " command commands cmd cmdline commandline script shellcommand "
+	runners    = " exec execute eval evaluate spawn shell terminal repl interpreter subprocess sudo ssh tmux bash powershell pwsh applescript "
+	languages  = " sh zsh fish dash ksh cmd python node deno bun ruby perl php lua osascript javascript js typescript " // never alone in a longer name: graphs have nodes too
+	runnables  = " command commands script scripts code process program shell bash snippet cell" + languages
+	codeParams = " command commands cmd cmdline commandline script argv entrypoint javascript "
+	preamble   = " use this tool to a that allows lets you can be used will "
 )
 
 // RunsCode reports whether the definition of a tool suggests that a caller can
@@ -27,33 +29,47 @@ func RunsCode(tool string) bool {
 		name = own
 	}
 	words, summary := splitWords(name), splitWords(firstSentence(raw.String(tool, "description")))
-	if nameRunsCode(words) || summaryRunsCode(summary) {
-		return true
-	}
-	for param, schema := range raw.Members(raw.Get(tool, "inputSchema", "properties")) {
-		param = strings.Join(splitWords(param), "")
-		isCode := among(codeParams)(param) || param == "code" && (has(words, runVerbs) || has(summary, runVerbs))
-		if isCode && raw.Get(schema, "enum") == "" && raw.String(schema, "type") != "boolean" {
-			return true
-		}
-	}
-	return false
+	return nameRunsCode(words) || summaryRunsCode(summary) ||
+		takesCode(raw.Get(tool, "inputSchema"), has(words, runVerbs) || has(summary, runVerbs), 3)
 }
 
 func nameRunsCode(words []string) bool {
-	switch {
-	case has(words, readVerbs):
-		return false
-	case has(words, runners), len(words) == 1 && has(words, languages):
+	if and := slices.Index(words, "and"); and >= 0 && nameRunsCode(words[and+1:min(and+4, len(words))]) {
 		return true
 	}
-	return (has(words, runVerbs) || slices.Contains(words, "input")) && has(words, runnables)
+	if read := slices.IndexFunc(words, among(readVerbs)); read >= 0 { // what follows is only looked at
+		return has(words[:read], runners)
+	}
+	return has(words, runners) || len(words) == 1 && has(words, languages) ||
+		(has(words, runVerbs) || slices.Contains(words, "input")) && has(words, runnables)
 }
 
 // summaryRunsCode knows openings such as "Safely executes a shell command".
 func summaryRunsCode(words []string) bool {
+	for len(words) > 0 && among(preamble)(words[0]) {
+		words = words[1:]
+	}
 	verb := slices.IndexFunc(words, among(runVerbs))
-	return 0 <= verb && verb < 3 && has(words[verb:min(verb+5, len(words))], runnables)
+	return 0 <= verb && verb < 2 && has(words[verb:min(verb+5, len(words))], runnables)
+}
+
+// takesCode looks for a parameter that holds code, to a depth. One that is just
+// called "code" may be that of a country, unless the tool runs something.
+func takesCode(schema string, runs bool, depth int) bool {
+	if depth == 0 {
+		return false
+	}
+	for name, param := range raw.Members(raw.Get(schema, "properties")) {
+		words := splitWords(name)
+		last := words[max(0, len(words)-1):]
+		isCode := has(last, codeParams) || among(codeParams)(strings.Join(words, "")) ||
+			has(last, " code ") && (runs && len(words) == 1 || has(words, languages) || has(words, runners))
+		if isCode && raw.Get(param, "enum") == "" && raw.String(param, "type") != "boolean" ||
+			takesCode(cmp.Or(raw.Get(param, "items"), param), runs, depth-1) {
+			return true
+		}
+	}
+	return false
 }
 
 func has(words []string, list string) bool { return slices.ContainsFunc(words, among(list)) }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -27,16 +26,13 @@ type target struct {
 	name string
 }
 
-var errAmbiguous = rpc.Errorf(rpc.CodeInvalidRequest,
-	"the message has a repeated or oddly spelt key, so the rules cannot tell what it asks; give each key once, in lower case")
-
 // targetOf returns what a client's message would use, or nil if no rule concerns it.
 func targetOf(m *rpc.Message) (*target, error) {
 	if m.Ambiguous {
-		return nil, errAmbiguous
+		return nil, mcp.ErrAmbiguous
 	}
 	t, holder, key := &target{}, m.Params, "name"
-	switch plainMethod(m.Method) {
+	switch mcp.PlainMethod(m.Method) {
 	case mcp.CallTool:
 	case mcp.GetPrompt:
 		t.kind = Prompt
@@ -46,7 +42,7 @@ func targetOf(m *rpc.Message) (*target, error) {
 		ref, soleRef := raw.Sole(m.Params, "ref")
 		kind, soleKind := raw.Sole(ref, "type")
 		if !soleRef || !soleKind {
-			return nil, errAmbiguous
+			return nil, mcp.ErrAmbiguous
 		}
 		if t.kind, holder = Prompt, ref; raw.String(kind) != "ref/prompt" {
 			t.kind, key = Resource, "uri"
@@ -56,21 +52,12 @@ func targetOf(m *rpc.Message) (*target, error) {
 	}
 	name, sole := raw.Sole(holder, key)
 	if !sole {
-		return nil, errAmbiguous
+		return nil, mcp.ErrAmbiguous
 	}
 	if t.name = raw.String(name); t.name == "" {
 		return nil, rpc.Errorf(rpc.CodeInvalidParams, "%s needs a string as its %q", m.Method, key)
 	}
 	return t, nil
-}
-
-// plainMethod returns the method that the most lenient server would run.
-func plainMethod(method string) string {
-	if method == mcp.CallTool {
-		return method
-	}
-	method, _, _ = strings.Cut(method, "\x00")
-	return strings.ToLower(strings.ToUpper(strings.TrimSpace(method)))
 }
 
 // verdict decides on t. It is not final if the definition of a tool is needed and not known.
@@ -83,9 +70,25 @@ func (j *judge) verdict(t *target) (v Verdict, final bool) {
 	defined, final := j.tools[t.name]
 	j.mu.Unlock()
 	if !final {
-		defined = j.judgeDefinition(raw.Object("name", raw.Quote(t.name)))
+		defined = j.judgeAmong(nil, t.name)
 	}
 	return v.and(defined), final
+}
+
+// judgeAmong applies the rules on definitions to a name, given the verdicts on
+// a whole list. One that is not listed may be taken for one in another case.
+func (j *judge) judgeAmong(tools map[string]Verdict, name string) Verdict {
+	v, listed := tools[name]
+	if listed {
+		return v
+	}
+	v = j.judgeDefinition(raw.Object("name", raw.Quote(name)))
+	for other, w := range tools {
+		if strings.EqualFold(other, name) {
+			v = v.and(w)
+		}
+	}
+	return v
 }
 
 // ruleKey holds the rule in the data of a refusal.
@@ -97,23 +100,23 @@ func refusal(t *target, v Verdict) *rpc.Error {
 	return err
 }
 
-// Ruling says how a stage of these rules dealt with a call, given its response
-// or nil. It is for the audit stage.
+// Ruling says how a stage of these rules deals with a call: given no response,
+// what the rules on names say of it now, and given one, whether that is their
+// refusal. It is for the audit stage.
 func (r *Rules) Ruling(call, reply *rpc.Message) (allowed bool, rule string) {
+	if reply != nil {
+		rule := raw.String(reply.Error, "data", ruleKey)
+		return rule == "", rule
+	}
 	if !r.Any() {
 		return true, ""
-	}
-	if reply != nil {
-		if rule := raw.String(reply.Error, "data", ruleKey); rule != "" {
-			return false, rule
-		}
 	}
 	t, err := targetOf(call)
 	if err != nil {
 		return false, err.Error()
 	}
-	v := r.current.Load().judge(t.kind, t.name)
-	return v.Allowed || reply != nil, v.Rule
+	v := r.edition().judge(t.kind, t.name)
+	return v.Allowed, v.Rule
 }
 
 func kindOf(list mcp.List) Kind {
@@ -129,8 +132,11 @@ func kindOf(list mcp.List) Kind {
 // judgeEntry decides on an entry of a list, and remembers a tool's definition.
 func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string, v Verdict) {
 	key, sole := raw.Sole(entry, list.Key)
-	if name = raw.String(key); !sole {
+	switch name = raw.String(key); {
+	case !sole:
 		return name, Verdict{Rule: "it has more than one name"}
+	case key == "": // so it cannot be asked for, and may be no entry at all
+		return "", Verdict{Allowed: true}
 	}
 	v = e.judge(kindOf(list), name)
 	if list != mcp.Tools || !j.needsDefinition() {
@@ -146,12 +152,20 @@ func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string
 	return name, v.and(defined)
 }
 
-// prune returns a page of a list without the entries that are denied.
-func (j *judge) prune(list mcp.List, page *rpc.Message) *rpc.Message {
-	entries := raw.Get(page.Result, list.Member)
-	if entries == "" {
-		return page
+// prune returns m without the entries of lists that are denied. A list is known
+// by its shape: an id may be used again, and a cancelled request answered late.
+func (j *judge) prune(m *rpc.Message) *rpc.Message {
+	for key, value := range raw.Members(m.Result) {
+		for _, list := range mcp.Lists {
+			if key == list.Member && value[0] == '[' {
+				m = j.prunePage(list, m, value)
+			}
+		}
 	}
+	return m
+}
+
+func (j *judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc.Message {
 	e := j.edition()
 	var names, withheld []string
 	kept := raw.Edit(entries, func(entry string) string {
@@ -190,7 +204,7 @@ func (j *judge) notePage(e *edition, kind Kind, names []string, cursor string) {
 		j.listed[kind][name] = true
 	}
 	if cursor == "" || cursor == "null" {
-		e.warned[kind].Do(func() { e.warn(kind, slices.Collect(maps.Keys(j.listed[kind]))) })
+		e.warned[kind].Do(func() { e.warn(kind, maps.Keys(j.listed[kind])) })
 		j.listed[kind] = nil
 	}
 }

@@ -2,8 +2,9 @@ package rules
 
 import (
 	"fmt"
+	"iter"
 	"path"
-	"strconv"
+	"slices"
 	"strings"
 )
 
@@ -22,119 +23,122 @@ func (k Kind) String() string { return [...]string{"tool", "prompt", "resource"}
 
 // A pattern is one rule: a name or a glob.
 type pattern struct {
-	kind   Kind
-	text   string // without the kind
-	glob   string // for path.Match; "" for a plain name
-	needle string // what every match of glob holds, as a quick first test
-	rule   string // how to name it to the user
+	kind Kind
+	text string // without the kind
+	glob string // for path.Match; "" for a plain name
+	rule string // how to name it to the user
 }
+
+const globChars = "*?["
 
 // path.Match would stop a star at a slash, so slashes are hidden from it.
 func hideSlashes(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 
+// asShell lets a set be negated with "!" too.
+var asShell = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^")
+
 func parsePattern(text, rule string) (pattern, error) {
-	p := pattern{text: strings.TrimSpace(text), rule: rule}
+	kind, text := Tool, strings.TrimSpace(text)
 	for k := range kinds {
-		if rest, ok := strings.CutPrefix(p.text, k.String()+":"); ok {
-			p.kind, p.text = k, strings.TrimSpace(rest)
+		if rest, ok := strings.CutPrefix(text, k.String()+":"); ok {
+			kind, text = k, strings.TrimSpace(rest)
 			break
 		}
 	}
-	if p.text == "" {
+	return newPattern(kind, text, rule)
+}
+
+func newPattern(kind Kind, text, rule string) (pattern, error) {
+	p := pattern{kind: kind, text: text, rule: rule}
+	if text == "" {
 		return p, fmt.Errorf("%s names nothing", rule)
 	}
-	if !strings.ContainsAny(p.text, "*?[") {
-		return p, nil
+	if strings.ContainsAny(text, globChars) {
+		p.glob = hideSlashes(asShell.Replace(text))
 	}
-	p.glob = hideSlashes(p.text)
 	if _, err := path.Match(p.glob, ""); err != nil {
 		return p, fmt.Errorf(`%s is not a valid glob; write a literal [ or \ as \[ or \\`, rule)
-	}
-	plain := p.text[:strings.IndexAny(p.text+"[", `[\`)]
-	for run := range strings.FieldsFuncSeq(plain, func(r rune) bool { return r == '*' || r == '?' }) {
-		if len(run) > len(p.needle) {
-			p.needle = run
-		}
 	}
 	return p, nil
 }
 
-func (p *pattern) lowered() pattern {
-	return pattern{p.kind, strings.ToLower(p.text), strings.ToLower(p.glob), strings.ToLower(p.needle), p.rule}
-}
-
 func (p *pattern) matches(name string) bool {
-	if name == p.text {
-		return true
-	}
-	if p.glob == "" || !strings.Contains(name, p.needle) {
-		return false
+	if name == p.text || p.glob == "" {
+		return name == p.text
 	}
 	matched, _ := path.Match(p.glob, hideSlashes(name))
 	return matched
 }
 
-// patterns are rules of one kind and effect.
+// needle returns the longest text that every match is known to hold.
+func (p *pattern) needle() (text string, atStart bool) {
+	if p.glob == "" {
+		return p.text, true
+	}
+	plain := p.text[:strings.IndexAny(p.text+"[", `[\`)]
+	for run := range strings.FieldsFuncSeq(plain, func(r rune) bool { return r == '*' || r == '?' }) {
+		if len(run) > len(text) {
+			text = run
+		}
+	}
+	return text, strings.HasPrefix(plain, text)
+}
+
+// patterns are rules of one kind and effect. They are filed by their needles,
+// so that a name is tried only against the few whose needle it holds.
 type patterns struct {
-	names map[string]string // to the rule
-	globs []pattern
+	all      []pattern
+	byNeedle map[string][]int
+	shapes   []shape // of the needles, each once
+}
+
+type shape struct {
+	length  int
+	atStart bool
 }
 
 func (ps *patterns) add(p pattern) {
-	if p.glob != "" {
-		ps.globs = append(ps.globs, p)
-		return
+	needle, atStart := p.needle()
+	if ps.byNeedle == nil {
+		ps.byNeedle = map[string][]int{}
 	}
-	if ps.names == nil {
-		ps.names = map[string]string{}
+	ps.byNeedle[needle] = append(ps.byNeedle[needle], len(ps.all))
+	ps.all = append(ps.all, p)
+	if s := (shape{len(needle), atStart}); !slices.Contains(ps.shapes, s) {
+		ps.shapes = append(ps.shapes, s)
 	}
-	ps.names[p.text] = p.rule
 }
 
-// find returns a rule that matches name, or "".
+// matching yields the index in ps.all of each pattern that matches name.
+func (ps *patterns) matching(name string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		tried := make([]string, 0, 4)
+		for _, s := range ps.shapes {
+			for at := 0; at+s.length <= len(name) && (at == 0 || !s.atStart); at++ {
+				needle := name[at : at+s.length]
+				candidates := ps.byNeedle[needle]
+				if candidates == nil || slices.Contains(tried, needle) {
+					continue
+				}
+				tried = append(tried, needle)
+				for _, i := range candidates {
+					if ps.all[i].matches(name) && !yield(i) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// find returns the first rule that matches name, or "".
 func (ps *patterns) find(name string) string {
-	if rule := ps.names[name]; rule != "" {
-		return rule
+	first := len(ps.all)
+	for i := range ps.matching(name) {
+		first = min(first, i)
 	}
-	for i := range ps.globs {
-		if ps.globs[i].matches(name) {
-			return ps.globs[i].rule
-		}
+	if first == len(ps.all) {
+		return ""
 	}
-	return ""
-}
-
-// resolve returns the resource that a server may well take uri for: with
-// escapes undone, dot segments and doubled slashes resolved, and no query or
-// fragment. It reports whether uri climbs with "..".
-func resolve(uri string) (resolved string, climbs bool) {
-	scheme, rest, _ := strings.Cut(uri, ":")
-	rest = rest[:strings.IndexAny(rest+"#", "?#")]
-	rest = strings.ReplaceAll(unescape(rest), `\`, "/")
-	host := ""
-	if after, ok := strings.CutPrefix(rest, "//"); ok {
-		end := strings.IndexByte(after+"/", '/')
-		host, rest = "//"+after[:end], after[end:]
-	}
-	if strings.EqualFold(scheme, "file") {
-		host = "//"
-	}
-	climbs = strings.Contains("/"+rest+"/", "/../")
-	if rest != "" {
-		rest = path.Clean(rest)
-	}
-	return scheme + ":" + host + rest, climbs
-}
-
-// unescape undoes each sound escape, where net/url would give up at one that is not.
-func unescape(s string) string {
-	parts := strings.Split(s, "%")
-	for i, part := range parts[1:] {
-		if b, err := strconv.ParseUint(part[:min(2, len(part))], 16, 8); err == nil && len(part) >= 2 {
-			parts[i+1] = string([]byte{byte(b)}) + part[2:]
-		} else {
-			parts[i+1] = "%" + part
-		}
-	}
-	return strings.Join(parts, "")
+	return ps.all[first].rule
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"mcpipe/lib/diag"
-	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
@@ -38,7 +37,7 @@ func (r *Rules) Pipe(in io.Reader, out io.Writer, limit int) error {
 	}
 }
 
-// sift returns m as it passes, or nil. With no request to go by, a list is known by its shape.
+// sift returns m as it passes, or nil.
 func (j *judge) sift(m *rpc.Message) *rpc.Message {
 	if !j.Any() {
 		return m
@@ -56,10 +55,7 @@ func (j *judge) sift(m *rpc.Message) *rpc.Message {
 		diag.Printf("left out a message: %v", err)
 		return nil
 	}
-	for _, list := range mcp.Lists {
-		m = j.prune(list, m)
-	}
-	return j.narrowListen(m)
+	return j.narrowListen(j.prune(m))
 }
 
 func (j *judge) siftBatch(batch *rpc.Message) *rpc.Message {

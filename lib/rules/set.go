@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"slices"
+	"iter"
 	"strings"
 	"unicode"
 
@@ -16,10 +16,10 @@ type Verdict struct {
 
 // A set is the rules on names that are in force. It never changes.
 type set struct {
-	deny  [kinds]patterns // in lower case
+	deny  [kinds]patterns // in each of their spellings
 	lists []*allowList    // a name must be on each
 
-	denials, allowances []pattern // all of the above, as written
+	written [kinds][]pattern // all of the above, as they were given
 }
 
 // An allowList denies what it does not name, among the kinds that it governs.
@@ -30,68 +30,90 @@ type allowList struct {
 }
 
 func (s *set) addDeny(p pattern) {
-	p = p.lowered()
-	s.deny[p.kind].add(p)
-	s.denials = append(s.denials, p)
+	for _, form := range spellings(p.kind, p.text) {
+		if other, err := newPattern(p.kind, form, p.rule); err == nil {
+			s.deny[p.kind].add(other)
+		}
+	}
+	s.written[p.kind] = append(s.written[p.kind], p)
 }
 
 func (s *set) addAllow(list *allowList, p pattern) {
 	list.governs[p.kind] = true
 	list.allow[p.kind].add(p)
-	s.allowances = append(s.allowances, p)
+	s.written[p.kind] = append(s.written[p.kind], p)
 }
 
 // judge decides on a name. A denial is broad and an allowance exact, because
 // the server may be looser than we are about what is the same name.
 func (s *set) judge(kind Kind, name string) Verdict {
-	if name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl) {
+	if !plain(name) {
 		return Verdict{Rule: "its name has control characters or outer blanks"}
 	}
-	resolved, climbs := name, false
-	if kind == Resource {
-		resolved, climbs = resolve(name)
+	if kind == Resource && s.written[kind] != nil && climbs(name) {
+		return Verdict{Rule: `the rules cannot tell where ".." leads; give the URI without it`}
 	}
-	if rule := s.deny[kind].find(strings.ToLower(name)); rule != "" {
+	if rule := s.denial(kind, name); rule != "" {
 		return Verdict{Rule: rule}
-	}
-	if resolved != name {
-		// The slash is for a folder, whose contents a rule denies.
-		for _, form := range []string{resolved, resolved + "/"} {
-			if rule := s.deny[kind].find(strings.ToLower(form)); rule != "" {
-				return Verdict{Rule: rule}
-			}
-		}
 	}
 	verdict := Verdict{Allowed: true}
 	for _, list := range s.lists {
 		if !list.governs[kind] {
 			continue
 		}
-		if verdict.Rule = list.allow[kind].find(name); verdict.Rule == "" || climbs && list.allow[kind].find(resolved) == "" {
+		if verdict.Rule = list.allow[kind].find(name); verdict.Rule == "" {
 			return Verdict{Rule: list.absent}
 		}
 	}
 	return verdict
 }
 
-// warn tells of rules that do nothing, given all names of a kind that a server lists.
-func (s *set) warn(kind Kind, names []string) {
-	lower := make([]string, len(names))
-	for i, name := range names {
-		lower[i] = strings.ToLower(name)
+func plain(name string) bool {
+	return name == strings.TrimSpace(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// denial returns a rule that denies name, or "".
+func (s *set) denial(kind Kind, name string) string {
+	if s.deny[kind].all == nil {
+		return ""
 	}
-	check := func(p pattern, names []string) {
-		if p.kind == kind && !slices.ContainsFunc(names, p.matches) {
+	forms := spellings(kind, name)
+	if kind == Resource { // the slash is for a folder, whose contents a rule denies
+		file := foldCase(withoutQuery(name))
+		forms = append(forms, file, file+"/")
+	}
+	for _, form := range forms {
+		if rule := s.deny[kind].find(form); rule != "" {
+			return rule
+		}
+	}
+	return ""
+}
+
+// warn tells of rules that do nothing, given all names of a kind that a server lists.
+func (s *set) warn(kind Kind, names iter.Seq[string]) {
+	used := map[string]bool{}
+	note := func(ps *patterns, name string) {
+		for i := range ps.matching(name) {
+			used[ps.all[i].rule] = true
+		}
+	}
+	for name := range names {
+		note(&s.deny[kind], foldCase(name))
+		for _, list := range s.lists {
+			note(&list.allow[kind], name)
+		}
+	}
+	for _, p := range s.written[kind] {
+		if !used[p.rule] {
 			diag.Printf("%s matches no %s of the server", p.rule, kind)
 		}
 	}
-	for _, p := range s.denials {
-		check(p, lower)
-	}
-	for _, p := range s.allowances {
-		check(p, names)
-		if denial := s.deny[kind].find(strings.ToLower(p.text)); p.kind == kind && denial != "" {
-			diag.Printf("%s does nothing, because %s wins", p.rule, denial)
+	for _, list := range s.lists {
+		for _, p := range list.allow[kind].all {
+			if denial := s.denial(kind, p.text); denial != "" {
+				diag.Printf("%s does nothing, because %s wins", p.rule, denial)
+			}
 		}
 	}
 }

@@ -3,6 +3,9 @@ package rules
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"mcpipe/lib/client"
@@ -22,7 +25,7 @@ func (r *Rules) Stage(next rpc.End) rpc.End {
 	}
 	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
 		c := &conversation{Link: link, judge: judge{Rules: r}}
-		c.Gate = rpc.NewGate(func(m *rpc.Message) { c.admit(m, false) })
+		c.Gate = rpc.NewGate(c.admit)
 		var stop func()
 		if stop, c.editable = r.watch(c); c.editable {
 			context.AfterFunc(link.Ctx, stop)
@@ -35,51 +38,73 @@ type conversation struct {
 	*rpc.Link
 	judge
 	editable bool // the rules can change, and so the lists
+	changes  announcer
 
-	// awaited are the requests whose answers we edit. One that is cancelled
-	// stays, since a server may answer it all the same.
-	awaited rpc.Calls[struct{}]
-	changes announcer
+	toolChanges int // how often the server has told of them; guarded by the judge's lock
 }
 
 func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
-// admit passes or refuses a client's message. Listed says that the tool list has just been fetched for it.
-func (c *conversation) admit(m *rpc.Message, listed bool) {
+// admit passes or refuses a client's message.
+func (c *conversation) admit(m *rpc.Message) {
 	t, err := targetOf(m)
-	if t != nil {
-		v, final := c.verdict(t)
-		if !final && !listed {
-			c.Gate.Defer(func() { c.listThenAdmit(m, t) })
-			return
-		}
-		if !v.Allowed {
-			err = refusal(t, v)
-		}
-	} else if err == nil {
-		m, err = c.note(m)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		c.refuse(m, err)
-		return
+	case t == nil:
+		c.Server.Send(c.note(m))
+	default:
+		if v, final := c.verdict(t); final {
+			c.enforce(m, t, v)
+		} else {
+			c.Gate.Defer(func() { c.listThenAdmit(m, t) })
+		}
 	}
-	c.Server.Send(m)
+}
+
+func (c *conversation) enforce(m *rpc.Message, t *target, v Verdict) {
+	if v.Allowed {
+		c.Server.Send(m)
+	} else {
+		c.refuse(m, refusal(t, v))
+	}
 }
 
 func (c *conversation) listThenAdmit(m *rpc.Message, t *target) {
-	if _, final := c.verdict(t); !final {
-		ctx, cancel := context.WithTimeoutCause(c.Ctx, listPatience, errors.New("the server did not answer, and the rules need its tools"))
-		defer cancel()
-		tools, err := client.List(ctx, c.Server, mcp.Tools, mcp.ParamsLike(m))
+	v, final := c.verdict(t)
+	if !final {
+		tools, err := c.fetchTools(m)
 		if err != nil {
-			c.refuse(m, err)
+			c.refuse(m, fmt.Errorf("the rules need the server's tools: %w", err))
 			return
 		}
-		for _, tool := range tools {
-			c.judgeEntry(c.current.Load(), mcp.Tools, tool)
-		}
+		v = c.edition().judge(Tool, t.name).and(c.judgeAmong(tools, t.name))
 	}
-	c.admit(m, true)
+	c.enforce(m, t, v)
+}
+
+// fetchTools returns the verdict on each of the server's definitions, and keeps
+// them unless they have changed meanwhile.
+func (c *conversation) fetchTools(like *rpc.Message) (map[string]Verdict, error) {
+	ctx, cancel := context.WithTimeoutCause(c.Ctx, listPatience, errors.New("the server did not answer within a minute"))
+	defer cancel()
+	c.mu.Lock()
+	before := c.toolChanges
+	c.mu.Unlock()
+	definitions, err := client.List(ctx, c.Server, mcp.Tools, mcp.ParamsLike(like))
+	if err != nil {
+		return nil, err
+	}
+	tools := map[string]Verdict{}
+	for _, tool := range definitions {
+		tools[strings.Clone(raw.String(tool, "name"))] = c.judgeDefinition(tool)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.toolChanges == before {
+		c.tools = maps.Clone(tools)
+	}
+	return tools, nil
 }
 
 func (c *conversation) refuse(m *rpc.Message, err error) {
@@ -93,27 +118,23 @@ func (c *conversation) refuse(m *rpc.Message, err error) {
 }
 
 // note returns a message that uses nothing as it should go on, and prepares for its answer.
-func (c *conversation) note(m *rpc.Message) (*rpc.Message, error) {
-	method := plainMethod(m.Method)
-	if _, list := mcp.ListOf(method); m.Kind == rpc.Request && (list || c.editable && (method == mcp.Initialize || method == mcp.Discover)) {
-		return m, c.awaited.Add(m, struct{}{})
-	}
-	if method == mcp.Listen {
+func (c *conversation) note(m *rpc.Message) *rpc.Message {
+	if mcp.PlainMethod(m.Method) == mcp.Listen {
 		m = c.narrowListen(m)
 	}
 	if c.editable {
 		c.changes.fromClient(m)
 	}
-	return m, nil
+	return m
 }
 
 func (c *conversation) FromServer(m *rpc.Message) {
 	switch m.Method {
 	case "":
-		m = c.answered(m)
+		m = c.prune(c.changes.answered(m))
 	case mcp.ToolsChanged:
 		c.mu.Lock()
-		c.tools = nil
+		c.tools, c.toolChanges = nil, c.toolChanges+1
 		c.mu.Unlock()
 	case mcp.ResourceUpdated:
 		if !c.edition().judge(Resource, raw.String(m.Params, "uri")).Allowed {
@@ -123,18 +144,6 @@ func (c *conversation) FromServer(m *rpc.Message) {
 		m = c.changes.acknowledged(m)
 	}
 	c.Client.Send(m)
-}
-
-func (c *conversation) answered(reply *rpc.Message) *rpc.Message {
-	call, awaited := c.awaited.Take(reply.ID)
-	if !awaited {
-		c.changes.listens.Take(reply.ID)
-		return reply
-	}
-	if list, ok := mcp.ListOf(plainMethod(call.Request.Method)); ok {
-		return c.prune(list, reply)
-	}
-	return c.changes.greeted(reply)
 }
 
 // announce tells the client that the rules have changed its lists.

@@ -69,25 +69,38 @@ func ruleName(list mcp.List, name string) string {
 // Starter returns a rule file that allows all of s but the tools that look able to run code.
 func (s Survey) Starter() string {
 	var lines []string
-	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 	variable := regexp.MustCompile(`\{[^}]*\}`)
 	for _, list := range mcp.Lists {
 		for _, entry := range s[list] {
 			name, value := raw.String(entry, list.Key), 1
+			if name == "" || !plain(name) { // no rule can allow it
+				continue
+			}
 			if list == mcp.Tools && RunsCode(entry) {
 				diag.Printf("%q looks able to run code, and is set to 0", name)
 				value = 0
 			}
+			parts := []string{name}
 			if list == mcp.Templates {
-				// A placeholder stands in, since a variable may hold a character of globs.
-				name = strings.ReplaceAll(literal.Replace(variable.ReplaceAllString(name, "\x00")), "\x00", "*")
-			} else {
-				name = literal.Replace(name)
+				parts = variable.Split(name, -1)
 			}
+			name = globOf(parts)
 			lines = append(lines, fmt.Sprintf("\n  %s: %d", raw.Quote(ruleName(list, name)), value))
 		}
 	}
 	return "{" + strings.Join(lines, ",") + "\n}\n"
+}
+
+// globOf returns the pattern for texts with anything between each and the next.
+func globOf(texts []string) string {
+	if len(texts) == 1 && !strings.ContainsAny(texts[0], globChars) {
+		return texts[0]
+	}
+	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]", `\`, `\\`)
+	for i, text := range texts {
+		texts[i] = literal.Replace(text)
+	}
+	return strings.Join(texts, "*")
 }
 
 // Create writes a new rule file, and never replaces one.

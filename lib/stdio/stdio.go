@@ -172,7 +172,7 @@ func (f *front) Send(m *rpc.Message) {
 		return
 	case m.Kind == rpc.Request:
 		if err := f.questions.Add(m, struct{}{}); errors.Is(err, errInputEnded) {
-			f.server.Send(m.Fail(err))
+			go f.server.Send(m.Fail(err)) // the server's reader must not wait for the server
 			return
 		}
 	case m.Kind == rpc.Notification:

@@ -8,8 +8,8 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// maxBrackets bounds nesting, since the parser recurses without a bound of its own.
-const maxBrackets = 1_000_000
+// maxDepth bounds nesting, since the parser recurses without a bound of its own.
+const maxDepth = 1000
 
 // ReadJSON is [Read] for JSON that may have comments and trailing commas. It
 // returns standard JSON in which every value has kept its offset. An error names
@@ -22,8 +22,8 @@ func ReadJSON(path string) ([]byte, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
-		return nil, fmt.Errorf("%s is over the limit of %d objects and lists", path, maxBrackets)
+	if tooDeep(string(text)) {
+		return nil, fmt.Errorf("%s is nested deeper than the limit of %d", path, maxDepth)
 	}
 	// The line end closes a comment on the last line.
 	text, err = hujson.Standardize(append(text, '\n'))
@@ -31,4 +31,35 @@ func ReadJSON(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not valid JSON: %s", path, strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	return text, nil
+}
+
+// tooDeep counts the brackets that stand outside strings and comments.
+func tooDeep(text string) bool {
+	depth := 0
+	for text != "" && depth <= maxDepth {
+		c := text[0]
+		switch text = text[1:]; {
+		case c == '[', c == '{':
+			depth++
+		case c == ']', c == '}':
+			depth--
+		case c == '"':
+			text = text[min(stringEnd(text)+1, len(text)):]
+		case c == '/' && strings.HasPrefix(text, "/"):
+			_, text, _ = strings.Cut(text, "\n")
+		case c == '/' && strings.HasPrefix(text, "*"):
+			_, text, _ = strings.Cut(text[1:], "*/")
+		}
+	}
+	return depth > maxDepth
+}
+
+// stringEnd returns the offset of the quote that ends a string, given what follows its first.
+func stringEnd(text string) (at int) {
+	for ; at < len(text) && text[at] != '"'; at++ {
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	return at
 }

@@ -73,8 +73,10 @@ func (c *Call) Progress(progress float64, message string) {
 
 // answer returns the result of any request but a listen.
 func (c *conn) answer(ctx context.Context, request *rpc.Message) (string, error) {
-	if _, list := mcp.ListOf(request.Method); list && raw.String(request.Params, "cursor") != "" {
-		return "", rpc.Errorf(rpc.CodeInvalidParams, "unknown cursor: this list has one page")
+	if _, list := mcp.ListOf(request.Method); list {
+		if err := mcp.CheckOnePage(request); err != nil {
+			return "", err
+		}
 	}
 	switch request.Method {
 	case mcp.Discover:

@@ -40,3 +40,7 @@ func read(t *testing.T, path string) string {
 }
 
 const text = "result.content.0.text"
+
+func cancel(id string) string {
+	return `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`
+}

@@ -155,3 +155,38 @@ func TestWritersShareAnAuditLog(t *testing.T) {
 		t.Fatalf("%d lines, or one is broken", len(lines))
 	}
 }
+
+// scripted is a server whose arguments are its results for tools/list and tools/call.
+const scripted = `while read -r line; do
+	id=${line#*'"id":'} result=
+	case $line in
+	*'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}' ;;
+	*'"hang"'*) ;;
+	*tools/list*) result=$1 ;;
+	*tools/call*) result=$2 ;;
+	esac
+	[ -z "$result" ] || echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},\"result\":$result}"
+done`
+
+func TestAListIsPrunedUnderAnyID(t *testing.T) {
+	const list = `{"tools":[{"name":"a"},{"name":"secret"}]}`
+	s := open(t, "-deny", "secret", "--", "sh", "-c", scripted, "sh", list, list)
+	s.Send(h.Request("1", "tools/list", `{"cursor":"hang"}`), cancel("1"))
+	h.Want(t, s.Ask(h.Request("1", "tools/list", "{}")), "result.tools.#.name", `["a"]`)
+	// So does the late answer to a cancelled list come, when its id is used again.
+	h.Want(t, s.Ask(h.Call("1", "a", "{}")), "result.tools.#.name", `["a"]`)
+}
+
+func TestReadOnlyTakesAnEmptyCursorThatLeadsNowhereForTheEnd(t *testing.T) {
+	s := open(t, "-read-only", "--", "sh", "-c", scripted, "sh", `{"tools":[{"name":"a","annotations":{"readOnlyHint":true}}],"nextCursor":""}`, `{"ran":1}`)
+	h.Want(t, s.Ask(h.Call("1", "a", "{}")), "result.ran", "1")
+}
+
+func TestRulesNestedTooDeepAreRefused(t *testing.T) {
+	s := start(t, "-allow", file(t, strings.Repeat("[", 999999)), "--", "mock")
+	if _, status := s.Wait(); status != 1 {
+		t.Fatal("exit status", status)
+	}
+	h.WantIn(t, s.Stderr(), "limit of 1000")
+	open(t, "-allow", file(t, `["\"`+strings.Repeat("{", 2000)+`"] /* `+strings.Repeat("[", 2000)+` */ // `+strings.Repeat("[", 2000)), "--", "mock")
+}
