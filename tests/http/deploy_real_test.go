@@ -166,9 +166,8 @@ func TestRealDockerfile(t *testing.T) {
 		for applet in sh wget netstat; do ln -s busybox bin/$applet; done
 		tar -cf base.tar bin; cp "$2" bin`, dir, h.Program("mock"), h.Program("mcp-http")))
 	base, image := docker("import", filepath.Join(dir, "base.tar")), "localhost/mcpipe-http-test"
-	defer docker("rmi", "--force", base)
 	docker("build", "-f", example("Dockerfile"), "-t", image, "--network=none", "--build-arg", "BASE="+base, "--build-arg", "INSTALL=true", dir)
-	defer docker("rmi", "--no-prune", image)
+	defer docker("rmi", image) // and with it the base, which has no name
 	container := docker("run", "-d", "--network=none", "--read-only", "--cap-drop=ALL", "-e", "MCP_HTTP_TOKEN=secret", image, "--", "mock")
 	defer docker("rm", "-f", container)
 	h.Eventually(t, "it listened", func() bool { return strings.Contains(docker("exec", container, "netstat", "-ltn"), "0.0.0.0:8818") })
