@@ -47,6 +47,8 @@ func (s *Server) post(x *exchange) *refusal {
 		return x.refuseInvalid(m)
 	case m.Kind != rpc.Invalid && mcp.Version(m) != "":
 		return s.stateless(x, m)
+	case slices.ContainsFunc(m.Parts, func(part *rpc.Message) bool { return mcp.Version(part) != "" }):
+		return s.stateless(x, m) // which refuses it, or a batch would pass by the checks of headers
 	case m.Kind == rpc.Request && m.Method == mcp.Initialize:
 		return s.handshake(x, m)
 	case sessionID == "" && claimsStateless(x):

@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"maps"
@@ -172,9 +173,7 @@ func (t *table) connect(c *conversation) (err error) {
 
 func (t *table) hungUp(c *conversation, cause error) {
 	t.forget(c)
-	if cause == nil {
-		cause = rpc.ErrHungUp
-	}
+	cause = cmp.Or(cause, rpc.ErrHungUp)
 	c.party.stop(cause)
 	c.server.Abandon(cause)
 	if c.session != "" {
@@ -205,11 +204,7 @@ func (t *table) expire(c *conversation) {
 // finish ends c, in a hurry if there is a cause.
 func (t *table) finish(c *conversation, cause error) {
 	t.forget(c)
-	if cause == nil {
-		c.party.stop(errSessionEnded)
-	} else {
-		c.party.stop(cause)
-	}
+	c.party.stop(cmp.Or(cause, errSessionEnded))
 	c.server.Close(cause)
 }
 
