@@ -26,7 +26,7 @@ type downgrade struct {
 
 	mu      rpc.Mutex
 	running map[rpc.ID]*job // sent and not answered, by our id, which is also the progress token
-	turn    *job            // the one running call that may ask
+	turn    []*job          // the running calls that may ask: one at most, unless it is shared
 	queue   []*job          // that wait for the turn
 	parked  map[string]*job // that wait for the client, by request state
 	lowest  int             // the index of the lowest log level that a call has wanted
@@ -124,12 +124,17 @@ func (d *downgrade) owner(m *rpc.Message) *job {
 	if m.Related != "" {
 		return d.running[m.Related]
 	}
-	if len(d.running) == 1 {
-		for _, j := range d.running {
-			return j
+	var sole *job
+	for _, j := range d.running {
+		if d.displaced(j) {
+			continue
 		}
+		if sole != nil {
+			return nil
+		}
+		sole = j
 	}
-	return nil
+	return sole
 }
 
 // wantedLevel gives the index of the lowest level of log that request wants: past all if none.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,17 +14,16 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// A client need never come back with its input, so a call waits for it only so
-// long, and less while it keeps other calls waiting.
+// A client need never come back with its input, so only so many calls wait for it, and only so long.
 const (
-	parkAlone    = 10 * time.Minute
-	parkInTheWay = time.Minute
+	maxParked    = 1000
+	parkPatience = 10 * time.Minute
 )
 
+// pingPatience is how long a server has to show that it has seen a cancellation.
+const pingPatience = time.Minute
+
 // A job is one call on an old server, through all the client's requests for it.
-//
-// Nothing in an old server's question says which call raised it, so calls that
-// may ask take turns, and a question is that of the call whose turn it is.
 type job struct {
 	call      *rpc.Message   // as the server gets it
 	request   *rpc.Message   // the client's open request; nil while parked, and once over
@@ -33,6 +33,10 @@ type job struct {
 	state  string // JSON text, while parked
 	since  time.Time
 	expiry *time.Timer
+
+	onTurn func()      // what it is in the queue for; nil if it is not
+	quiet  bool        // it can spare its turn
+	pace   *time.Timer // until it is quiet, or shares the turn
 }
 
 // heard reports whether j is a call whose client is there to be told things.
@@ -86,17 +90,7 @@ func (d *downgrade) answer(j *job, reply *rpc.Message) {
 	d.mu.Post(d.Client, reply)
 }
 
-// submit has j wait for its turn, or gives schedule the step that sends it.
-func (d *downgrade) submit(j *job, schedule func(step func())) {
-	switch {
-	case !d.canAsk || !mayAsk(j.call.Method):
-	case d.turn == nil:
-		d.turn = j
-	default:
-		d.queue = append(d.queue, j)
-		d.setExpiry(d.turn)
-		return
-	}
+func (d *downgrade) send(j *job, schedule func(step func())) {
 	d.running[j.call.ID] = j
 	schedule(d.asking(j.call, func(reply *rpc.Message) {
 		d.failQuestions(j, "the call has ended")
@@ -105,19 +99,6 @@ func (d *downgrade) submit(j *job, schedule func(step func())) {
 		}
 		d.release(j)
 	}))
-}
-
-// release notes that j no longer runs, and passes on its turn.
-func (d *downgrade) release(j *job) {
-	delete(d.running, j.call.ID)
-	if d.turn != j {
-		return
-	}
-	if d.turn = nil; len(d.queue) > 0 {
-		next := d.queue[0]
-		d.queue[0], d.queue = nil, d.queue[1:]
-		d.submit(next, d.Gate.Defer)
-	}
 }
 
 // proceed gives the client's request what there is for it: the reply, or questions.
@@ -133,38 +114,30 @@ func (d *downgrade) proceed(j *job) {
 	if requests == "" {
 		return
 	}
-	j.state, j.since = raw.Quote(rand.Text()), time.Now()
-	d.parked[j.state] = j
-	d.setExpiry(j)
+	d.park(j)
 	d.answer(j, j.request.Reply(inputRequired(requests, j.state)))
 }
 
 func questionKey(q *rpc.Message) string { return "q" + string(q.ID.Key()) }
 
-func (d *downgrade) setExpiry(j *job) {
-	state, limit := j.state, parkAlone
-	if state == "" {
-		return
+func (d *downgrade) park(j *job) {
+	if len(d.parked) >= maxParked {
+		d.expire(slices.MinFunc(slices.Collect(maps.Values(d.parked)), func(a, b *job) int { return a.since.Compare(b.since) }))
 	}
-	if j == d.turn && len(d.queue) > 0 {
-		limit = parkInTheWay
-	}
-	if j.expiry != nil {
-		j.expiry.Stop()
-	}
-	j.expiry = time.AfterFunc(limit-time.Since(j.since), func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if j.state == state {
-			d.unpark(j)
-			d.abort(j, "the client gave no answer in time")
-		}
-	})
+	j.state, j.since = raw.Quote(rand.Text()), time.Now()
+	d.parked[j.state] = j
+	d.after(&j.expiry, parkPatience, func() { d.expire(j) })
+	d.stir(j)
+}
+
+func (d *downgrade) expire(j *job) {
+	d.unpark(j)
+	d.abort(j, "the client gave no answer in time")
 }
 
 func (d *downgrade) unpark(j *job) {
 	delete(d.parked, j.state)
-	j.expiry.Stop()
+	stop(&j.expiry)
 	j.state = ""
 }
 
@@ -179,8 +152,14 @@ func (d *downgrade) resume(m *rpc.Message) {
 	if !d.attach(j, m) {
 		return
 	}
-	d.unpark(j)
-	responses := raw.Get(m.Params, "inputResponses")
+	if d.unpark(j); j.reply != nil {
+		d.proceed(j)
+		return
+	}
+	d.wake(j, func() { d.deliver(j, raw.Get(m.Params, "inputResponses")) })
+}
+
+func (d *downgrade) deliver(j *job, responses string) {
 	j.questions = slices.DeleteFunc(j.questions, func(q *rpc.Message) bool {
 		response := raw.Get(responses, questionKey(q))
 		if response != "" {
@@ -198,25 +177,36 @@ func sameCall(a, b *rpc.Message) bool {
 
 // asked takes a request of the server.
 func (d *downgrade) asked(q *rpc.Message) {
-	switch j, err := d.turn, checkQuestion(q.Method, q.Params, d.capabilities); {
+	j := d.running[q.Related]
+	if q.Related == "" && len(d.turn) == 1 {
+		j = d.turn[0]
+	}
+	switch err := checkQuestion(q.Method, q.Params, d.capabilities); {
 	case q.Method == mcp.Ping:
 		d.respond(q.Reply("{}"))
 	case err != nil:
 		d.respond(q.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the client cannot answer %s: %v", q.Method, err)))
-	case j == nil || !j.heard() && j.state == "" || q.Related != "" && q.Related != j.call.ID:
+	case q.Related == "" && len(d.turn) > 1:
+		d.respond(q.Fail(errors.New("two calls are running, and the question does not say whose it is; make the call again")))
+	case j == nil || !d.takesTurns(j) || !j.heard() && j.state == "":
 		d.respond(q.Fail(rpc.Errorf(rpc.CodeInvalidRequest,
 			"a client of protocol revision %s can be asked only during a call, a prompt or a read", mcp.Modern)))
 	default:
-		if j.questions = append(j.questions, q); j.heard() {
+		j.questions = append(j.questions, q)
+		if d.giveTurn(j); j.heard() {
 			d.proceed(j)
 		}
 	}
 }
 
-// unasked takes the server's withdrawal of a question.
+// unasked takes the server's withdrawal of a question, after which its call is running again.
 func (d *downgrade) unasked(id rpc.ID) {
-	if j := d.turn; j != nil {
-		j.questions = slices.DeleteFunc(j.questions, func(q *rpc.Message) bool { return q.ID.Key() == id.Key() })
+	for _, j := range d.running {
+		if i := slices.IndexFunc(j.questions, func(q *rpc.Message) bool { return q.ID.Key() == id.Key() }); i >= 0 {
+			j.questions = slices.Delete(j.questions, i, i+1)
+			d.giveTurn(j)
+			return
+		}
 	}
 }
 
@@ -231,33 +221,33 @@ func (d *downgrade) withdraw(id rpc.ID) {
 		d.unlisten(call.Request)
 	default:
 		j.request = nil
-		d.queue = slices.DeleteFunc(d.queue, func(other *job) bool { return other == j })
-		if d.turn != nil {
-			d.setExpiry(d.turn)
-		}
 		d.abort(j, "the client cancelled the call")
 	}
 }
 
 // abort stops j on the server. It counts as running until a ping has come back,
-// so that what the server had already sent for it reaches no other call. A server
-// that ignores the ping is not waited for for ever.
+// so that what the server had already sent for it reaches no other call.
 func (d *downgrade) abort(j *job, reason string) {
 	if d.running[j.call.ID] == nil {
+		d.release(j)
 		return
 	}
-	d.failQuestions(j, reason)
-	d.Gate.Defer(func() {
-		d.Server.Cancel(j.call.ID, reason)
-		go func() {
-			ctx, cancel := context.WithTimeout(d.Ctx, parkInTheWay)
-			defer cancel()
-			_, _ = d.Server.Call(ctx, mcp.Ping, "") // any answer will do
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.release(j)
-		}()
+	d.wake(j, func() {
+		d.failQuestions(j, reason)
+		d.Gate.Defer(func() {
+			d.Server.Cancel(j.call.ID, reason)
+			go d.releaseAfterPing(j)
+		})
 	})
+}
+
+func (d *downgrade) releaseAfterPing(j *job) {
+	ctx, cancel := context.WithTimeout(d.Ctx, pingPatience)
+	defer cancel()
+	_, _ = d.Server.Call(ctx, mcp.Ping, "") // any answer will do
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.release(j)
 }
 
 func (d *downgrade) failQuestions(j *job, reason string) {

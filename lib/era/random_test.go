@@ -149,6 +149,9 @@ func (w *world) call(name string) {
 		if w.below(10) == 0 {
 			return // a retry need never come
 		}
+		if w.below(3) == 0 {
+			w.dawdle(8000) // so that it loses its turn
+		}
 		params = raw.Set(first, raw.Get(reply.Result, "requestState"), "requestState")
 		for key, question := range raw.Members(raw.Get(reply.Result, "inputRequests")) {
 			if raw.String(question, "params", "message") != name {
@@ -280,5 +283,9 @@ func (s *moody) step(call *rpc.Message, name string) {
 			s.client.Send(rpc.NewRequest(id, mcp.Elicit, question))
 		}
 	}
-	time.AfterFunc(time.Duration(s.below(20))*time.Millisecond, func() { s.work <- act })
+	pause := time.Duration(s.below(20)) * time.Millisecond
+	if s.below(10) == 0 {
+		pause *= 500 // so that a call that comes back has to share the turn
+	}
+	time.AfterFunc(pause, func() { s.work <- act })
 }

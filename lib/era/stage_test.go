@@ -118,8 +118,6 @@ func park(client, server *side) (call *rpc.Message, retry string) {
 func TestAParkedCallExpires(t *testing.T) {
 	downgraded(t, func(client, server *side) {
 		call, retry := park(client, server)
-		client.say(newCall("2", ""))
-		client.say(rpc.NewCancel("2", "")) // so it is in nobody's way after all
 		time.Sleep(10*time.Minute - time.Second)
 		server.getsNothing()
 		time.Sleep(time.Second)
@@ -130,12 +128,63 @@ func TestAParkedCallExpires(t *testing.T) {
 	})
 }
 
-func TestAParkedCallMakesWayEvenIfPingIsIgnored(t *testing.T) {
+// displace has a second call take the turn from a parked one.
+func displace(client, server *side) (parked, second *rpc.Message, retry string) {
+	parked, retry = park(client, server)
+	client.say(newCall("2", `{"name":"second"}`))
+	time.Sleep(time.Second)
+	server.getsNothing()
+	time.Sleep(time.Second)
+	return parked, server.gets("second"), retry
+}
+
+func TestAParkedCallMakesWayAndGoesOnLater(t *testing.T) {
 	downgraded(t, func(client, server *side) {
-		park(client, server)
+		parked, second, retry := displace(client, server)
+		client.say(newCall("3", `{"name":"third"}`))
+		client.say(newCall("4", retry))
+		server.getsNothing()
+		server.say(second.Reply("{}"))
+		client.gets(`"id":2`, "complete")
+		server.gets(`"id":7`, "result")
+		server.getsNothing()
+		server.say(parked.Reply("{}"))
+		client.gets(`"id":4`, "complete")
+		server.gets("third")
+	})
+}
+
+func TestAServerThatDoesOneCallAtATimeGetsItsAnswer(t *testing.T) {
+	downgraded(t, func(client, server *side) {
+		parked, _, retry := displace(client, server)
+		client.say(newCall("3", retry))
+		time.Sleep(5 * time.Second)
+		server.gets(`"id":7`, "result")
+		server.say(rpc.NewRequest("8", mcp.Elicit, "{}"))
+		server.gets(`"id":8`, "whose it is")
+		server.say(parked.Reply("{}"))
+		client.gets(`"id":3`, "complete")
+		server.say(rpc.NewRequest("9", mcp.Elicit, "{}"))
+		client.gets(`"id":2`, "q9")
+	})
+}
+
+func TestACallWhoseQuestionIsWithdrawnMayAskAgain(t *testing.T) {
+	downgraded(t, func(client, server *side) {
+		displace(client, server)
+		server.say(rpc.NewCancel("7", ""))
+		server.say(rpc.NewRequest("8", mcp.Elicit, "{}"))
+		server.gets(`"id":8`, "whose it is")
+		client.getsNothing()
+	})
+}
+
+func TestACancelledCallMakesWayEvenIfPingIsIgnored(t *testing.T) {
+	downgraded(t, func(client, server *side) {
+		client.say(newCall("1", ""))
 		client.say(newCall("2", `{"name":"next"}`))
-		time.Sleep(time.Minute)
-		server.gets("no answer in time")
+		client.say(rpc.NewCancel("1", ""))
+		server.gets(mcp.CallTool)
 		server.gets(rpc.MethodCancelled)
 		server.gets(mcp.Ping)
 		server.say(rpc.NewRequest("8", mcp.Elicit, "{}"))
@@ -143,6 +192,23 @@ func TestAParkedCallMakesWayEvenIfPingIsIgnored(t *testing.T) {
 		time.Sleep(time.Minute)
 		server.gets(rpc.MethodCancelled)
 		server.gets(`"next"`)
+	})
+}
+
+func TestOnlySoManyCallsAreParked(t *testing.T) {
+	downgraded(t, func(client, server *side) {
+		var retries []string
+		for range 1001 {
+			call, retry := park(client, server)
+			server.say(call.Reply("{}"))
+			server.gets(`"id":7`)
+			retries = append(retries, retry)
+			time.Sleep(time.Millisecond)
+		}
+		client.say(newCall("1", retries[0]))
+		client.gets("expired")
+		client.say(newCall("1", retries[1]))
+		client.gets("complete")
 	})
 }
 
