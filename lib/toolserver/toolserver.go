@@ -15,12 +15,17 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// A Server is a fixed set of tools and resources. It must not change once it is opened.
+// A Server is a fixed set of tools and resources. It must not change once it is ready.
 type Server struct {
 	Info         mcp.Implementation
 	Instructions string
 	Tools        []Tool
 	Resources    []Resource
+	// Ready, if set, returns once Tools and Resources are in place. Every request
+	// waits for it but the handshake, for which clients have little patience.
+	Ready func(ctx context.Context) error
+	// Unknown, if set, is told of each call that is refused because it names no tool.
+	Unknown func(call *Call)
 }
 
 // A Tool is a definition with its code.
@@ -78,9 +83,15 @@ func (c *conn) answer(ctx context.Context, request *rpc.Message) (string, error)
 			return "", err
 		}
 	}
-	switch request.Method {
-	case mcp.Discover:
+	if request.Method == mcp.Discover {
 		return c.discover(), nil
+	}
+	if c.Ready != nil {
+		if err := c.Ready(ctx); err != nil {
+			return "", err
+		}
+	}
+	switch request.Method {
 	case mcp.ListTools:
 		return list(mcp.Tools, slices.DeleteFunc(slices.Clone(c.Tools), func(t Tool) bool { return t.Hidden })), nil
 	case mcp.CallTool:
@@ -101,7 +112,7 @@ func list[T any](kind mcp.List, entries []T) string {
 
 func (s *Server) discover() string {
 	capabilities := `{"tools":{}}`
-	if len(s.Resources) > 0 {
+	if s.Ready != nil || len(s.Resources) > 0 {
 		capabilities = raw.Set(capabilities, "{}", "resources")
 	}
 	result := raw.Object("supportedVersions", raw.Array(raw.Quote(mcp.Modern)), "capabilities", capabilities)
@@ -131,6 +142,9 @@ func (c *conn) call(ctx context.Context, request *rpc.Message) (string, error) {
 			}
 			return raw.Marshal(result), nil
 		}
+	}
+	if c.Unknown != nil {
+		c.Unknown(call)
 	}
 	return "", mcp.UnknownTool(call.Name)
 }
