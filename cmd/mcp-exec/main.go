@@ -2,7 +2,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"runtime/debug"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/commands"
-	"mcpipe/lib/era"
 	"mcpipe/lib/run"
 	"mcpipe/lib/sandbox"
 )
@@ -21,8 +19,8 @@ const name = "mcp-exec"
 // maxBinary is the most that model providers take as one picture.
 const maxBinary = 3 << 20
 
-// startGCPercent spares a usual start the collector, which would take a quarter of its time.
-const startGCPercent = 400
+// gcPercent spares a usual start the collector, which would take a quarter of its time.
+const gcPercent = 400
 
 func main() {
 	sandbox.Enter()
@@ -83,20 +81,11 @@ func serve(c *app.Context) error {
 		}
 		return nil
 	}
-	gcPercent := debug.SetGCPercent(startGCPercent)
+	debug.SetGCPercent(gcPercent)
 	set, err := commands.New(o)
 	if err != nil {
 		return err
 	}
 	defer set.Close()
-	// With no sandbox the server still starts, so that the client hears why nothing runs.
-	if err := set.Discover(c.Ctx); err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
-		return err
-	}
-	server, err := set.Server(app.Info(name))
-	if err != nil {
-		return err
-	}
-	debug.SetGCPercent(gcPercent)
-	return c.Serve(era.Stage(server.Open, era.Options{}))
+	return set.Serve(c, app.Info(name))
 }

@@ -10,7 +10,6 @@ import (
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/commands"
-	"mcpipe/lib/era"
 	"mcpipe/lib/sandbox"
 )
 
@@ -58,6 +57,9 @@ func describe(c *app.Context) error {
 		return err
 	}
 	defer set.Close()
+	if c.Bool("serve") {
+		return set.Serve(c, app.Info(name))
+	}
 	if err := set.Discover(c.Ctx); err != nil {
 		return err
 	}
@@ -65,12 +67,6 @@ func describe(c *app.Context) error {
 	switch {
 	case c.Bool("ir"):
 		return set.WriteModels(os.Stdout)
-	case c.Bool("serve"):
-		server, err := set.Server(app.Info(name))
-		if err != nil {
-			return err
-		}
-		return c.Serve(era.Stage(server.Open, era.Options{}))
 	case notTerminal == nil:
 		return set.WriteTable(os.Stdout, cmp.Or(width, 120))
 	}

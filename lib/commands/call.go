@@ -3,10 +3,12 @@ package commands
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"mcpipe/lib/audit"
 	"mcpipe/lib/diag"
+	"mcpipe/lib/helptext"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/policy"
 	"mcpipe/lib/run"
@@ -69,11 +71,7 @@ func (s *Set) call(ctx context.Context, t *tool, call *toolserver.Call) (mcp.Too
 	}
 	d := t.admit(call.Arguments)
 	entry := audit.Entry{Time: time.Now(), Tool: t.Name, Verdict: d.Verdict, Rule: d.Rule, Argv: d.Argv}
-	defer func() {
-		if err := s.log.Write(entry); err != nil {
-			diag.Printf("%v", err)
-		}
-	}()
+	defer func() { s.record(entry) }()
 	switch {
 	case d.Argv == nil:
 		entry.Arguments = audit.ArgumentNames(call.Arguments)
@@ -92,10 +90,38 @@ func (s *Set) call(ctx context.Context, t *tool, call *toolserver.Call) (mcp.Too
 	if entry.Outcome = auditOutcome(ctx, ran, err); err != nil {
 		return mcp.ToolResult{}, err
 	}
-	if entry.Exit = &ran.ExitCode; ran.TimedOut && ran.Hint == "" {
+	entry.Exit = &ran.ExitCode
+	switch {
+	case ran.Hint != "":
+	case failed(ran) && !ran.TimedOut:
+		ran.Hint = shellHint(d.call, string(ran.Stderr))
+	case ran.TimedOut:
 		ran.Hint = fmt.Sprintf("stopped after %v; the user can allow more with -timeout, or timeout_seconds in a config", s.timeout(t.group))
 	}
 	return report(t.Name, d.Argv, ran), nil
+}
+
+// shellHint explains a complaint about an operand that only a shell would have expanded.
+func shellHint(call *toolspec.Call, complaint string) string {
+	for _, use := range call.Uses {
+		if len(use.Flags) > 0 || use.Type != helptext.Path {
+			continue
+		}
+		if path := use.Values[0]; (strings.ContainsAny(path, "*?$") || strings.HasPrefix(path, "~")) && strings.Contains(complaint, path) {
+			return "There is no shell, so wildcards, ~ and variables are not expanded. Name each path in full."
+		}
+	}
+	return ""
+}
+
+func (s *Set) record(entry audit.Entry) {
+	if err := s.log.Write(entry); err != nil {
+		diag.Printf("%v", err)
+	}
+}
+
+func (s *Set) recordUnknown(call *toolserver.Call) {
+	s.record(audit.Entry{Time: time.Now(), Tool: call.Name, Verdict: audit.Invalid, Rule: "tool", Arguments: audit.ArgumentNames(call.Arguments)})
 }
 
 func auditOutcome(ctx context.Context, ran run.Result, err error) string {

@@ -16,10 +16,8 @@ import (
 func (s *Set) WriteList(out io.Writer) error {
 	s.fit()
 	var tools []string
-	for _, g := range s.groups {
-		for _, t := range g.tools {
-			tools = append(tools, raw.Marshal(t.Save()))
-		}
+	for _, t := range s.tools() {
+		tools = append(tools, raw.Marshal(t.Save()))
 	}
 	_, err := fmt.Fprintln(out, raw.Object("jsonrpc", `"2.0"`, "id", "1", "result", raw.Object("tools", raw.Array(tools...))))
 	return err
@@ -27,8 +25,8 @@ func (s *Set) WriteList(out io.Writer) error {
 
 // WriteModels writes the model of each command as a line of JSON.
 func (s *Set) WriteModels(out io.Writer) error {
-	for _, model := range s.Models() {
-		if _, err := fmt.Fprintln(out, raw.Marshal(model)); err != nil {
+	for _, t := range s.tools() {
+		if _, err := fmt.Fprintln(out, raw.Marshal(t.model)); err != nil {
 			return err
 		}
 	}
@@ -39,14 +37,12 @@ func (s *Set) WriteModels(out io.Writer) error {
 func (s *Set) WriteTable(out io.Writer, width int) error {
 	var table strings.Builder
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	for _, g := range s.groups {
-		for _, t := range g.tools {
-			fmt.Fprintf(w, "%s (%s confidence)  %s\n", t.Name, t.Confidence, t.Description)
-			for _, p := range t.Listed() {
-				fmt.Fprintf(w, "  %s\t%s\t%.24s\t%s\n", p.Name, kind(p), strings.Join(p.Flags, " "), p.Description)
-			}
-			fmt.Fprintln(w)
+	for _, t := range s.tools() {
+		fmt.Fprintf(w, "%s (%s confidence)  %s\n", t.Name, t.Confidence, t.Description)
+		for _, p := range t.Listed() {
+			fmt.Fprintf(w, "  %s\t%s\t%.24s\t%s\n", p.Name, kind(p), strings.Join(p.Flags, " "), p.Description)
 		}
+		fmt.Fprintln(w)
 	}
 	w.Flush()
 	for line := range strings.Lines(table.String()) {

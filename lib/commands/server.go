@@ -5,22 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"mcpipe/lib/app"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/discover"
+	"mcpipe/lib/era"
 	"mcpipe/lib/helptext"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/stdio"
 	"mcpipe/lib/toolserver"
 	"mcpipe/lib/toolspec"
 )
 
 const (
-	// budget is the size in bytes, about 15,500 tokens, past which one program's
+	// budget is the size in bytes, just under 16,000 tokens, past which one program's
 	// tools lose descriptions.
-	budget = 62_000
+	budget = 63_500
 	// A list is large past largeList bytes, or past the number of tools that some clients take.
 	largeList = 80_000
 	manyTools = 100
@@ -29,6 +35,7 @@ const (
 const instructions = `Each tool runs one command, without a shell: no pipes, globs or quoting. ` +
 	`An option is the property named after its long flag in snake_case, and a list repeats it. ` +
 	`Where a value is optional, "" passes the bare flag. stdin is the input text, and cwd the folder to run in. ` +
+	`PARENT_options lists the options that go before a subcommand, as "name" or "name=value". ` +
 	`A tool's full help is the resource ` + helpURI + `TOOL.`
 
 const helpURI = "mcpipe://help/"
@@ -37,8 +44,10 @@ const helpURI = "mcpipe://help/"
 type tool struct {
 	*toolspec.Spec
 	command discover.Command
-	reading *discover.Options // nil if the tool was loaded
 	group   *group
+	// These are nil if the tool was loaded.
+	reading *discover.Options
+	model   *helptext.Command
 }
 
 // listed reports whether the client is told of the tool.
@@ -54,32 +63,57 @@ func (s *Set) runs(g *group) bool {
 	return !s.DryRun && (g.policy == nil || g.policy.ExecutionEnabled)
 }
 
-// Server opens the sandboxes and returns the tools, after [Set.Discover].
-func (s *Set) Server(info mcp.Implementation) (*toolserver.Server, error) {
-	info.Name = cmp.Or(s.name, info.Name)
-	server := &toolserver.Server{Info: info, Instructions: instructions}
+// Serve serves the tools on the standard streams. The handshake does not wait
+// for their help to be read, and a failure to make them ends the conversation.
+func (s *Set) Serve(c *app.Context, info mcp.Implementation) error {
 	if err := s.openSandboxes(); err != nil {
-		return nil, err
+		return err
 	}
+	info.Name = cmp.Or(s.name, info.Name)
+	server := &toolserver.Server{Info: info, Instructions: instructions, Unknown: s.recordUnknown}
+	ready := make(chan struct{})
+	server.Ready = func(ctx context.Context) error {
+		select {
+		case <-ready:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	wait, ctx := errgroup.WithContext(c.Ctx)
+	wait.Go(func() error {
+		// With no sandbox the server carries on, so that the client hears why nothing runs.
+		if err := s.Discover(ctx); err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
+			return err
+		}
+		s.offer(server)
+		close(ready)
+		return nil
+	})
+	wait.Go(func() error {
+		return stdio.Serve(ctx, era.Stage(server.Open, era.Options{}), os.Stdin, os.Stdout, c.Limit())
+	})
+	return wait.Wait()
+}
+
+// offer gives the server its tools and their help.
+func (s *Set) offer(server *toolserver.Server) {
 	s.fit()
 	size, count := 0, 0
-	for _, g := range s.groups {
-		for _, t := range g.tools {
-			served := toolserver.Tool{Tool: mcp.Tool{Name: t.Name}, Hidden: !t.listed()}
-			served.Run = func(ctx context.Context, call *toolserver.Call) (mcp.ToolResult, error) { return s.call(ctx, t, call) }
-			if t.listed() {
-				served.Description, served.InputSchema, served.Annotations = s.describe(t), t.Schema(), s.annotations(g)
-				size, count = size+s.overhead(t)+len(served.InputSchema), count+1
-				server.Resources = append(server.Resources, s.help(t)...)
-			}
-			server.Tools = append(server.Tools, served)
+	for _, t := range s.tools() {
+		served := toolserver.Tool{Tool: mcp.Tool{Name: t.Name}, Hidden: !t.listed()}
+		served.Run = func(ctx context.Context, call *toolserver.Call) (mcp.ToolResult, error) { return s.call(ctx, t, call) }
+		if t.listed() {
+			served.Description, served.InputSchema, served.Annotations = s.describe(t), t.Schema(), t.group.annotations()
+			size, count = size+s.overhead(t)+len(served.InputSchema), count+1
+			server.Resources = append(server.Resources, s.help(t)...)
 		}
+		server.Tools = append(server.Tools, served)
 	}
 	if size > largeList || count > manyTools {
 		diag.Printf(`the list is large: %d tools in about %d tokens; name single subcommands ("git log"), `+
 			`or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it`, count, size/4)
 	}
-	return server, nil
 }
 
 // openSandboxes fails on a bad grant. The lack of a sandbox fails each call instead.
@@ -165,7 +199,7 @@ func (g *group) rights() string {
 
 // annotations promise only what the sandbox enforces. With the network, a
 // command can change things elsewhere, so it is not read-only.
-func (s *Set) annotations(g *group) *mcp.Annotations {
+func (g *group) annotations() *mcp.Annotations {
 	if g.box == nil {
 		return &mcp.Annotations{ReadOnly: true}
 	}

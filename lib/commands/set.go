@@ -3,7 +3,6 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,11 +90,12 @@ func New(o Options) (*Set, error) {
 		return s, nil
 	}
 	g := s.addGroup(s.Sandbox)
-	var missing []error
 	for _, command := range o.Commands {
-		missing = append(missing, g.add(discover.Split(command), o.Reading))
+		if err := g.add(discover.Split(command), o.Reading); err != nil {
+			return s, err
+		}
 	}
-	return s, cmp.Or(missing...)
+	return s, nil
 }
 
 func (s *Set) addGroup(config sandbox.Config) *group {
@@ -196,12 +196,12 @@ func (s *Set) Discover(ctx context.Context) error {
 		if err := g.makeTools(); err != nil {
 			return fmt.Errorf("%s: %w", s.ConfigFile, err)
 		}
-		for _, t := range g.tools {
-			if t.listed() {
-				listed = append(listed, t.Spec)
-			} else {
-				hidden = append(hidden, t.Spec)
-			}
+	}
+	for _, t := range s.tools() {
+		if t.listed() {
+			listed = append(listed, t.Spec)
+		} else {
+			hidden = append(hidden, t.Spec)
 		}
 	}
 	toolspec.Distinguish(append(listed, hidden...))
@@ -235,7 +235,7 @@ func (g *group) makeTools() error {
 			if g.policy != nil || len(tree.Children) > 0 {
 				spec.Confine(tree.Model().Commands, g.policy != nil)
 			}
-			g.tools = append(g.tools, &tool{Spec: spec, command: tree.Command, reading: &r.Options, group: g})
+			g.tools = append(g.tools, &tool{Spec: spec, command: tree.Command, group: g, reading: &r.Options, model: tree.Model()})
 		}
 	}
 	if g.policy != nil {
@@ -244,25 +244,20 @@ func (g *group) makeTools() error {
 	return nil
 }
 
+func (s *Set) tools() []*tool {
+	var tools []*tool
+	for _, g := range s.groups {
+		tools = append(tools, g.tools...)
+	}
+	return tools
+}
+
 func specsOf(tools []*tool) []*toolspec.Spec {
 	specs := make([]*toolspec.Spec, len(tools))
 	for i, t := range tools {
 		specs[i] = t.Spec
 	}
 	return specs
-}
-
-// Models returns the model of each command, after [Set.Discover].
-func (s *Set) Models() []*helptext.Command {
-	var models []*helptext.Command
-	for _, g := range s.groups {
-		for _, r := range g.requests {
-			for tree := range r.tree.All() {
-				models = append(models, tree.Model())
-			}
-		}
-	}
-	return models
 }
 
 // Close removes the sandboxes' private folders.

@@ -177,10 +177,22 @@ func (l *line) operand(known []*Param, u Use) {
 		l.add("./" + word)
 	case special:
 		l.fail(u, fmt.Errorf("%q would be read as an option. Give an option as its own property. "+
-			"Give text that starts so through an option that takes a value, or write it another way", excerpt(word)))
+			"Give text that starts so through %s, or write it another way", excerpt(word), carriers(known, u.Param)))
 	default:
 		l.add(word)
 	}
+}
+
+// carriers names the options that can carry an operand's text as their value.
+func carriers(known []*Param, operand *Param) string {
+	var names []string
+	for _, p := range known {
+		if listed(p) && p.Type == helptext.String && slices.Contains(operand.Unless, p.Name) &&
+			slices.ContainsFunc(p.placeholders, func(word string) bool { return operand.Is(strings.ToLower(snake(word))) }) {
+			names = append(names, p.Name)
+		}
+	}
+	return cmp.Or(strings.Join(names, " or "), "an option that takes a value")
 }
 
 // options adds uses of the options known.

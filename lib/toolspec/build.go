@@ -2,6 +2,8 @@ package toolspec
 
 import (
 	"cmp"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,8 +65,13 @@ func (s *Spec) addOperands(model *helptext.Command, names namespace) {
 	if len(positionals) == 0 && len(model.Usage) == 0 && len(model.Commands) == 0 { // nothing says that there are none
 		positionals = []helptext.Positional{{Name: "operands", Optional: true, Repeatable: true, Description: "Operands, if the command takes any"}}
 	}
-	for _, positional := range positionals {
+	for i, positional := range positionals {
+		var usage string
+		if positional.Description == "" {
+			positional.Description, usage = place(positionals, i), usageOf(positional.Name, model.Usage)
+		}
 		p := operand(positional, names)
+		p.usage = usage
 		if !positional.Optional {
 			p.Unless = standIns(positional.Name, s.Options)
 			p.Required = len(p.Unless) == 0 && len(model.Usage) <= 1
@@ -91,7 +98,7 @@ func options(model *helptext.Command, names namespace) []*Param {
 			Name: names.claim(maxProperty, name, name+"_option"), Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
 			Variadic: o.Variadic, Repeatable: o.Repeatable, Trailing: o.Trailing,
 			Description: o.Description, placeholders: o.Placeholders,
-			rarity: slices.Index([]helptext.Source{helptext.FromHelp, helptext.FromMoreHelp, helptext.FromMan}, o.Source),
+			source: o.Source,
 		}
 		if len(o.Placeholders) > 1 && !o.Variadic {
 			p.Words, p.Type, p.Repeatable = len(o.Placeholders), helptext.String, true
@@ -132,11 +139,37 @@ func operand(o helptext.Positional, names namespace) *Param {
 	p := &Param{
 		Name: names.claim(maxProperty, candidates...), Value: helptext.Required, Type: cmp.Or(o.Type, helptext.String),
 		Repeatable: o.Repeatable, AfterDashes: o.AfterDashes,
-		Description: cmp.Or(o.Description, "Operand"), placeholders: []string{name},
+		Description: o.Description, placeholders: []string{name},
 	}
 	// A usage line that lists words for an operand seldom lists them all.
 	p.Description = withNote(p.Description, "such as ", strings.Join(o.Choices, ", "))
 	return p
+}
+
+// place describes an operand by where it goes.
+func place(operands []helptext.Positional, i int) string {
+	text := "Operand"
+	if operands[i].Type == helptext.Path {
+		text = "Path operand"
+	}
+	if len(operands) > 1 {
+		text += fmt.Sprintf(" %d of %d", i+1, len(operands))
+	}
+	return text
+}
+
+// usageOf returns the first short usage line that shows an operand, or "".
+func usageOf(operand string, lines []string) string {
+	const limit = 100
+	for _, line := range lines {
+		if program, rest, ok := strings.Cut(line, " "); ok {
+			line = filepath.Base(program) + " " + rest
+		}
+		if len(line) <= limit && strings.Contains(strings.ToLower(snake(line)), operand) {
+			return line
+		}
+	}
+	return ""
 }
 
 // standIns returns the options that speak of an operand, and so may replace it,
@@ -180,7 +213,7 @@ func (s *Spec) unlist() {
 	scoped := slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped })
 	first := find(s.Options, func(p *Param) bool { return p.Trailing })
 	for i, p := range s.Options {
-		p.Unlisted = scoped && i >= maxListed || p.Trailing && p.rarity != first.rarity
+		p.Unlisted = scoped && i >= maxListed || p.Trailing && p.source != first.source
 	}
 }
 

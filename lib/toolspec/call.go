@@ -115,14 +115,14 @@ func (s *Spec) unknown(name string) error {
 			operands = append(operands, p.Name)
 		}
 	}
-	if near := nearest(name, names); near != "" {
-		return fmt.Errorf("no such argument; did you mean %s?", near)
-	}
-	advice := "each option is a property of its own, named after its long flag in snake_case"
+	advice := "input text goes in " + Stdin
 	if len(operands) > 0 {
-		advice += "; operands go in " + strings.Join(operands, ", ")
+		advice = "operands go in " + strings.Join(operands, ", ") + "; " + advice
 	}
-	return fmt.Errorf("no such argument; %s; input text goes in %s", advice, Stdin)
+	if near := suggest(name, names); near != "" {
+		return fmt.Errorf("no such argument; %s (%s)", near, advice)
+	}
+	return fmt.Errorf("no such argument; each option is a property of its own, named after its long flag in snake_case; %s", advice)
 }
 
 // Is reports whether name is any spelling of p: a flag, its property, a flag

@@ -128,8 +128,8 @@ func (l list) unknown(name string) error {
 	for _, p := range filter(l.options, visible) {
 		names = append(names, p.Name)
 	}
-	if near := nearest(name, names); near != "" {
-		return fmt.Errorf("no such option; did you mean %s?", near)
+	if near := suggest(name, names); near != "" {
+		return fmt.Errorf("no such option; %s", near)
 	}
 	if len(names) > maxNamed {
 		names = append(names[:maxNamed], "and more")

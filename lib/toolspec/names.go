@@ -116,16 +116,32 @@ func Distinguish(specs []*Spec) {
 	}
 }
 
-// nearest returns the one of names that name was most likely meant to be, or "".
-func nearest(name string, names []string) string {
+// suggest returns a question that names what name was most likely meant to be, or
+// "": a misspelling of one of names, or else some of their words.
+func suggest(name string, names []string) string {
+	const maxNamed = 4
 	name = strings.ToLower(snake(name[:min(len(name), maxProperty)]))
-	best, least := "", len(name)/3+1
+	var near []string
+	least := len(name)/3 + 1
 	for _, candidate := range names {
 		if d := distance(name, strings.ToLower(candidate)); d < least {
-			best, least = candidate, d
+			near, least = []string{candidate}, d
 		}
 	}
-	return best
+	for _, candidate := range names {
+		if least > 1 && len(near) < maxNamed && !slices.Contains(near, candidate) && (hasWords(candidate, name) || hasWords(name, candidate)) {
+			near = append(near, candidate)
+		}
+	}
+	if near == nil {
+		return ""
+	}
+	return "did you mean " + strings.Join(near, " or ") + "?"
+}
+
+// hasWords reports whether part is whole words of name, and more than an abbreviation.
+func hasWords(name, part string) bool {
+	return len(part) > 2 && strings.Contains("_"+name+"_", "_"+part+"_")
 }
 
 // distance counts the edits that make b of a.

@@ -1,7 +1,6 @@
 package toolspec
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -25,7 +24,11 @@ func (s *Spec) Schema() json.RawMessage {
 		}
 	}
 	for _, l := range s.lists() {
-		if slices.ContainsFunc(l.options, visible) {
+		switch {
+		case !slices.ContainsFunc(l.options, visible):
+		case s.terse && l.before > 0:
+			properties = append(properties, l.name, l.schema())
+		default:
 			properties = append(properties, l.name, described(l.schema(), l.description(s)))
 		}
 	}
@@ -56,7 +59,7 @@ func described(schema, description string) string {
 const bareNote = `"" for no value`
 
 func (p *Param) schema() string {
-	schema, description := stringSchema, p.Description
+	schema, description := stringSchema, withNote(p.Description, "usage: ", p.usage)
 	switch {
 	case p.Value == helptext.None:
 		return described(`{"type":"boolean"}`, description)
@@ -79,57 +82,4 @@ func (p *Param) schema() string {
 		schema = arrayOf(schema)
 	}
 	return described(schema, description)
-}
-
-// manyTools is the number of tools past which what they share is not worth describing in each.
-const manyTools = 10
-
-// Fit drops descriptions of options until the schemas of specs come to at most
-// budget bytes, or none is left. Each tool keeps those of its commonest options
-// the longest.
-func Fit(specs []*Spec, budget int) {
-	type ranked struct {
-		*Param
-		rank int
-	}
-	var all []ranked
-	for _, s := range specs {
-		s.terse = len(specs) > manyTools
-		budget -= len(s.Schema())
-		options := filter(s.Options, func(p *Param) bool { return !p.Unlisted && !p.Hidden })
-		slices.SortStableFunc(options, func(a, b *Param) int { return cmp.Or(a.tier()-b.tier(), a.shortest()-b.shortest()) })
-		for i, p := range options {
-			all = append(all, ranked{p, i})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(b.tier()-a.tier(), b.rank-a.rank) })
-	for _, p := range all {
-		if budget >= 0 {
-			return
-		}
-		budget += len(p.schema())
-		p.Description = ""
-		budget -= len(p.schema())
-	}
-}
-
-// tier is 0 for the options that most need their descriptions: those of the
-// short help, and those whose name is only a letter and says nothing.
-func (p *Param) tier() int {
-	if len(p.Name) == 1 {
-		return 0
-	}
-	return p.rarity
-}
-
-// shortest is low for an option that is common enough to have been given a
-// letter, and lowest for one that has only that.
-func (p *Param) shortest() int {
-	switch {
-	case len(p.Name) == 1:
-		return 0
-	case slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 }):
-		return 1
-	}
-	return 2
 }

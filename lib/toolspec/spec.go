@@ -36,7 +36,7 @@ type Spec struct {
 	// would make another command of this one.
 	Subcommands []string `json:"subcommands,omitempty"`
 
-	terse bool   // stdin and cwd go without descriptions
+	terse bool   // stdin, cwd and the parents' lists go without descriptions
 	saved *saved // nil unless the tool was loaded
 }
 
@@ -88,7 +88,8 @@ type Param struct {
 	Hidden bool `json:"-"`
 
 	placeholders []string
-	rarity       int // 0 for the options of the first help text
+	source       helptext.Source
+	usage        string // the line that shows an operand for which help has no words
 }
 
 // Params yields the operands, the options and the parents' options.
@@ -117,8 +118,10 @@ func Quote(argv []string) string {
 
 // Listed returns the operands and options that are properties of the schema.
 func (s *Spec) Listed() []*Param {
-	return filter(slices.Concat(s.Operands, s.Options), func(p *Param) bool { return !p.Unlisted && !p.Hidden })
+	return filter(slices.Concat(s.Operands, s.Options), listed)
 }
+
+func listed(p *Param) bool { return !p.Unlisted && !p.Hidden }
 
 func visible(p *Param) bool { return !p.Hidden }
 

@@ -241,17 +241,54 @@ func TestNames(t *testing.T) {
 	}
 }
 
-func TestFitDropsRareDescriptionsFirst(t *testing.T) {
-	explained := func(source helptext.Source) func(*helptext.Option) {
-		return func(o *helptext.Option) { o.Source, o.Description = source, "Explained at some length" }
+func TestFitShrinksWhatIsLeastNeeded(t *testing.T) {
+	long := strings.Repeat("word ", 19) + "end"
+	options := []helptext.Option{flag("--early"), text("--valued="), flag("--late"), flag("-L")}
+	for i := range options {
+		options[i].Description = long
 	}
-	s := spec(helptext.Command{Options: []helptext.Option{
-		with(flag("--rare"), explained(helptext.FromMan)), with(flag("--common"), explained(helptext.FromHelp)),
-	}})
-	for _, want := range []string{`[{"type":"boolean"},"Explained at some length"]`, `[{"type":"boolean"}]`} {
+	s := spec(helptext.Command{Options: options})
+	for _, want := range [][]int{
+		{98, 98, 62, 98}, {62, 98, 62, 98}, {62, 62, 62, 98}, {62, 62, 62, 62}, {62, 62, 0, 62}, {0, 62, 0, 62}, {0, 0, 0, 62}, {0, 0, 0, 0},
+	} {
 		toolspec.Fit([]*toolspec.Spec{s}, len(s.Schema())-1)
-		if got := gjson.GetBytes(s.Schema(), "properties.[rare,common.description]").Raw; got != want {
-			t.Errorf("got %s, want %s", got, want)
+		var lengths []int
+		for _, p := range s.Options {
+			lengths = append(lengths, len(p.Description))
+		}
+		if diff := cmp.Diff(want, lengths); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+}
+
+func search() *toolspec.Spec {
+	return spec(helptext.Command{
+		Usage: []string{"/bin/cmd [OPTION]... PATTERNS [FILE]..."},
+		Options: []helptext.Option{
+			with(text("--regexp="), func(o *helptext.Option) { o.Placeholders = []string{"PATTERNS"} }),
+			flag("--compact-output"), flag("--raw-input"), flag("--null-input"),
+		},
+		Positionals: []helptext.Positional{{Name: "patterns"}, files("file")},
+	})
+}
+
+func TestOperandsShowTheirPlace(t *testing.T) {
+	const want = "Path operand 2 of 2 (usage: cmd [OPTION]... PATTERNS [FILE]...)"
+	if got := gjson.GetBytes(search().Schema(), "properties.file.description").Str; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestFirstGuessesAreMended(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"compact":true}`:  "did you mean compact_output?",
+		`{"file_name":"x"}`: "did you mean file?",
+		`{"input":"x"}`:     "did you mean raw_input or null_input? (operands go in patterns, file; input text goes in stdin)",
+		`{"patterns":"-x"}`: "through regexp,",
+	} {
+		if _, err := argv(search(), arguments); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", arguments, err, want)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"mcpipe/tests/harness"
 )
@@ -99,6 +100,32 @@ func TestNothingRunsWithoutItsRecord(t *testing.T) {
 	harness.WantIn(t, call(s, "do", `{"script":"echo >`+out+`/made"}`).Get("content.0.text").String(), "nothing was run")
 	if made, _ := os.ReadDir(out); len(made) > 0 {
 		t.Error("the call ran")
+	}
+}
+
+func TestUnknownToolIsRecorded(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "audit")
+	harness.Want(t, serveShell(t, "-audit", log).Ask(harness.Call("1", "rm", `{"file":"x"}`)), "error.code", "-32602")
+	line, err := os.ReadFile(log)
+	harness.Check(t, err)
+	harness.Want(t, gjson.ParseBytes(line), "[tool,verdict,rule,arguments]", `["rm","invalid","tool",["file"]]`)
+}
+
+func TestHandshakeDoesNotWaitForHelp(t *testing.T) {
+	dir := folder(t, "slow", "#!/bin/sh\nuntil [ -e \"${0%/*}/go\" ]; do sleep 0.01; done\n"+shell)
+	s := serve(t, dir, "./slow")
+	s.Handshake("2025-06-18", "{}")
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))
+	harness.Want(t, call(s, "slow", `{"script":"echo hi"}`), "content.0.text", "hi\n")
+}
+
+func TestShellHabitsGetAHint(t *testing.T) {
+	const show = "#!/bin/sh\n[ \"$1\" = --help ] && exec echo 'Usage: show [-q] FILE'\nexec cat \"$1\"\n"
+	s := serve(t, folder(t, "show", show), "./show")
+	for file, want := range map[string]bool{"*.txt": true, "~/absent": true, "$HOME/absent": true, "absent": false} {
+		if hint := call(s, "show", `{"file":"`+file+`"}`).Get("structuredContent.hint").Str; strings.Contains(hint, "no shell") != want {
+			t.Errorf("%s: the hint is %q", file, hint)
+		}
 	}
 }
 
