@@ -2,8 +2,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -46,20 +48,18 @@ func main() {
 }
 
 func run(c *app.Context) error {
-	for _, flag := range []string{"allow", "audit", "trace"} {
-		if c.IsSet(flag) && c.String(flag) == "" { // as from a variable that is not set
-			return app.Usagef("-%s needs the name of a file", flag)
-		}
-	}
-	if err := checkMode(c); err != nil {
+	if err := cmp.Or(checkFiles(c), checkMode(c)); err != nil {
 		return err
 	}
 	if c.Bool("init") {
 		return starter(c)
 	}
-	judge, err := rules.New(rules.Config{
-		File: c.String("allow"), Only: c.StringSlice("only"), Deny: c.StringSlice("deny"), ReadOnly: c.Bool("read-only"),
-	})
+	config := rules.Config{Only: c.StringSlice("only"), Deny: c.StringSlice("deny"), ReadOnly: c.Bool("read-only")}
+	if _, err := rules.New(config); err != nil {
+		return app.Usagef("%v", err)
+	}
+	config.File = c.String("allow")
+	judge, err := rules.New(config)
 	switch {
 	case err != nil:
 		return err
@@ -73,6 +73,19 @@ func run(c *app.Context) error {
 		return c.Filter(func() error { return judge.Pipe(os.Stdin, os.Stdout, c.Limit()) })
 	}
 	return serve(c, judge)
+}
+
+func checkFiles(c *app.Context) error {
+	for _, flag := range []string{"allow", "audit", "trace"} {
+		switch {
+		case !c.IsSet(flag):
+		case c.String(flag) == "": // as from a variable that is not set
+			return app.Usagef("-%s needs the name of a file", flag)
+		case flag != "allow" && filepath.Clean(c.String(flag)) == filepath.Clean(c.String("allow")):
+			return app.Usagef("-%s would write into the rules; give it a file of its own", flag)
+		}
+	}
+	return nil
 }
 
 // checkMode refuses the flags that would have no effect.

@@ -34,10 +34,9 @@ type side struct {
 func (s *side) Send(m *rpc.Message) { s.inbox <- m }
 func (s *side) Close(cause error)   { s.once.Do(func() { s.other.Close(cause) }) }
 
-func (s *side) say(m *rpc.Message) *rpc.Message {
+func (s *side) say(m *rpc.Message) {
 	s.other.Send(m)
 	synctest.Wait()
-	return m
 }
 
 // gets returns the next message, which must have come by now and hold each part.

@@ -105,7 +105,11 @@ func (s *set) warn(kind Kind, names iter.Seq[string]) {
 		}
 	}
 	for _, p := range s.written[kind] {
-		if !used[p.rule] {
+		switch {
+		case used[p.rule]:
+		case strings.ContainsAny(p.text, ",|"):
+			diag.Printf("%s matches no %s of the server; give each pattern by itself", p.rule, kind)
+		default:
 			diag.Printf("%s matches no %s of the server", p.rule, kind)
 		}
 	}

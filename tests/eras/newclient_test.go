@@ -73,7 +73,7 @@ func TestAQuestionGoesOnlyToTheCallThatRaisedIt(t *testing.T) {
 	first := s.Next()
 	h.Want(t, first, "[id,result.resultType,result.inputRequests.*.params.message]", `[1,"input_required","first"]`)
 	h.Want(t, s.Ask(h.Request("3", "prompts/list", "{"+m+"}")), "result.prompts.#", "2")
-	h.Want(t, s.Ask(h.Call("4", "echo", "{}", m, retry(first, accepted))), "error.code", "-32602")
+	h.Want(t, s.Ask(h.Call("4", "echo", "{}", m, retry(first, "{}"))), "error.code", "-32602")
 
 	again := s.Ask(h.Call("5", "ask", "{}", m, `"requestState":`+first.Get("result.requestState").Raw))
 	h.Want(t, again, "result.inputRequests.*.params.message", "first")
