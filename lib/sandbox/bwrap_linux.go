@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,6 +31,7 @@ func (s *Sandbox) probeBwrap() error {
 	trial := &Sandbox{backend: Bwrap, net: s.net, dir: "/", view: &view{}, starter: starter{bwrap: path, filter: filter}}
 	trial.view.addSystem(false)
 	trial.view.addProgram(path, 1)
+	defer trial.starter.close()
 	if err := trial.try(path, "--version"); err != nil {
 		return fmt.Errorf("bwrap does not work here (%w; it needs user namespaces, which containers and AppArmor often forbid)", err)
 	}
@@ -129,24 +133,53 @@ func (v *view) mounts(rules []rule) []mount {
 	return append(mounts, mount{[]string{"--proc"}, "/proc", true}, mount{[]string{"--dev"}, "/dev", true}, mount{[]string{"--tmpfs"}, "/dev/shm", false})
 }
 
-// prepareBwrap runs in the keeper, and completes argv. It leaves descriptors
-// and a namespace behind, so that keeper takes no second job.
-func prepareBwrap(j *job, argv []string) error {
+// removeBarred removes those of paths that a command made, and returns them. Linux
+// cannot mount on a name that does not exist, so it cannot refuse them beforehand.
+// The folders above are pinned, so no link can lead the removal elsewhere.
+func removeBarred(paths []string) (made []string) {
+	for _, path := range paths {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if os.RemoveAll(path) != nil { // the command took away our right to the folder
+			_ = os.Chmod(filepath.Dir(path), 0o700)
+			_ = os.RemoveAll(path)
+		}
+		made = append(made, path)
+	}
+	return made
+}
+
+// prepareBwrap runs in the keeper. It completes argv with descriptors, which
+// the caller closes once the command has started.
+func prepareBwrap(j *job, argv []string) (fds []int, err error) {
 	for i, content := range [][]byte{j.Options, j.Filter} {
 		fd, err := unix.MemfdCreate("bwrap", 0)
 		if err == nil {
+			fds = append(fds, fd)
 			_, err = unix.Pwrite(fd, content, 0)
 		}
 		if err != nil {
-			return fmt.Errorf("passing options to bwrap: %w", err)
+			return fds, fmt.Errorf("passing options to bwrap: %w", err)
 		}
 		argv[2+2*i] = strconv.Itoa(fd)
 	}
 	if err := sealDevices(); err != nil {
-		return fmt.Errorf("making /dev read-only: %w", err)
+		return fds, fmt.Errorf("making /dev read-only: %w", err)
 	}
-	return nil
+	return fds, nil
 }
+
+// sealedNull makes /dev read-only for the keeper's thread, and opens its null device.
+var sealedNull = sync.OnceValues(func() (int, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return 0, err
+	}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/dev", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return 0, err
+	}
+	return unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+})
 
 // sealDevices keeps root from changing the modes of the machine's own device
 // files, which bubblewrap mounts writable. They can still be read and written.
@@ -155,13 +188,7 @@ func sealDevices() error {
 	if err := unix.Stat(os.DevNull, &null); err != nil || int(null.Uid) != os.Geteuid() {
 		return err
 	}
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return err
-	}
-	if err := unix.MountSetattr(unix.AT_FDCWD, "/dev", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
-		return err
-	}
-	sealed, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	sealed, err := sealedNull()
 	for fd := 0; fd < 3 && err == nil; fd++ {
 		if unix.Fstat(fd, &stream) == nil && stream.Dev == null.Dev && stream.Ino == null.Ino {
 			err = unix.Dup3(sealed, fd, 0)

@@ -38,6 +38,7 @@ type job struct {
 	Argv, Env    []byte
 	Dir          []byte
 	Options      []byte // for bubblewrap
+	Barred       []byte // the files to remove if the command makes them
 	Filter       []byte // the seccomp program
 	JudgeSignals bool   // the filter asks the keeper about each signal
 	Terminal     bool
@@ -149,6 +150,7 @@ func (j *job) supervise(pid int, control *os.File) Exit {
 	}
 	status, usage := reapUntil(pid)
 	sweep()
+	exit.Removed = removeBarred(unpack(j.Barred))
 	close(ended)
 	_ = control.SetReadDeadline(time.Now())
 	helpers.Wait()
@@ -183,7 +185,11 @@ func (j *job) launch(ruleset int) (int, error) {
 	case Landlock:
 		s.confine(ruleset, j.Filter, j.JudgeSignals)
 	case Bwrap:
-		if err := prepareBwrap(j, argv); err != nil {
+		fds, err := prepareBwrap(j, argv)
+		for _, fd := range fds {
+			defer unix.Close(fd)
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -233,14 +239,17 @@ func reapUntil(pid int) (status unix.WaitStatus, usage unix.Rusage) {
 	}
 }
 
-// sweep kills and collects until no child is left.
+// sweep kills and collects until no child is left. Finding them means reading all
+// of /proc, so it first gives those that are already dying a moment, as
+// bubblewrap's own always needs.
 func sweep() {
-	for {
+	const moment = 5 * time.Millisecond
+	for begun := time.Now(); ; {
 		switch pid, err := unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil); {
 		case err == unix.ECHILD:
 			return
 		case pid == 0:
-			if !killAll() {
+			if time.Since(begun) > moment && !killAll() {
 				return // what is left runs as another user, which only -sandbox none allows
 			}
 			time.Sleep(200 * time.Microsecond)

@@ -15,7 +15,7 @@ import (
 
 // maxIdle is how many keepers wait for another job. Starting one costs more
 // than all the rest of a call.
-const maxIdle = 2
+const maxIdle = 4
 
 // keepers holds the sockets on which idle keepers take orders.
 type keepers struct {
@@ -57,7 +57,7 @@ func (k *keepers) start(j job, c Command, ruleset *os.File) (*Process, error) {
 	}
 	return &Process{control: control, wait: sync.OnceValue(func() Exit {
 		ended := report{Exit: Exit{Code: 128 + int(syscall.SIGKILL)}} // if the keeper itself is killed
-		finish(reports.Decode(&ended) == nil && j.Backend != Bwrap)   // see prepareBwrap
+		finish(reports.Decode(&ended) == nil)
 		return ended.Exit
 	})}, nil
 }

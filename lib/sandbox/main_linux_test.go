@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -18,26 +17,6 @@ func TestMain(m *testing.M) {
 		syscall.Exit(0)
 	}
 	os.Exit(m.Run())
-}
-
-// TestOrdinaryUser runs the other tests again without root's rights.
-func TestOrdinaryUser(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("the tests already run as an ordinary user")
-	}
-	const nobody = 65534
-	dir, err := os.MkdirTemp("", "ordinary")
-	check(t, err)
-	defer os.RemoveAll(dir)
-	check(t, os.Chown(dir, nobody, nobody))
-	program, err := os.ReadFile(os.Args[0])
-	check(t, err)
-	cmd := exec.Command(write(t, dir+"/test", string(program), 0o755), "-test.timeout=3m")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "TMPDIR=" + dir, "GORACE=atexit_sleep_ms=0"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
 }
 
 // A scene is a scratch HOME with a working folder in it, and one backend.

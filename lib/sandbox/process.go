@@ -29,6 +29,8 @@ type Command struct {
 type Exit struct {
 	Code  int    // as a shell gives it: 128+N after signal N
 	Limit string // the limit that stopped it, in words, if one did
+	// Removed are the files that it made though they would decide what may run.
+	Removed []string
 }
 
 // Start starts c in the sandbox. The caller must Wait for the process.

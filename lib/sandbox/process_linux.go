@@ -126,6 +126,6 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 	}
 	// bubblewrap itself runs unconfined, so the command's variables reach it as options.
 	j.Argv, j.Env = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil
-	j.Options = pack(s.bwrapOptions(rules, c))
+	j.Options, j.Barred = pack(s.bwrapOptions(rules, c)), pack(s.view.barred)
 	return s.starter.keepers.start(j, c, nil)
 }

@@ -29,7 +29,7 @@ func TestKill(t *testing.T) {
 
 func TestSignalCanBeHandled(t *testing.T) {
 	both(t, func(s scene) {
-		p, out := s.start(s.open(Config{}), "/bin/sh", "-c", "trap 'exit 7' TERM; echo ready; while :; do sleep 1; done")
+		p, out := s.start(s.open(Config{}), "/bin/sh", "-c", "trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done")
 		_, _ = bufio.NewReader(out).ReadString('\n')
 		p.Signal(syscall.SIGTERM)
 		if code := p.Wait().Code; code != 7 {
@@ -88,5 +88,5 @@ func TestKeeperServesAgainWithNothingLeft(t *testing.T) {
 		killed.Wait()
 		killed.Kill() // too late, and no business of the next command
 		s.prints(box, script, strings.Fields(first)[0])
-	}, Landlock, None)
+	}, Landlock, Bwrap, None)
 }

@@ -16,7 +16,7 @@ const maxSearched = 2000
 // Guards returns the paths within the Write folders that commands cannot
 // change, and those that they cannot see.
 func (s *Sandbox) Guards() (locked, hidden []string) {
-	return slices.Clone(s.view.locked), s.view.hiddenInWrites()
+	return slices.Concat(s.view.locked, s.view.barred), s.view.hiddenInWrites()
 }
 
 // Guard is for other means of confinement. It returns the paths within dir,
@@ -54,6 +54,12 @@ func (s *Sandbox) protect(files []string) error {
 	}
 	slices.Sort(v.locked)
 	v.locked = slices.Compact(v.locked)
+	for _, path := range v.locked {
+		// This file would lead git away from the locked config and hooks, to others.
+		if detour := filepath.Join(filepath.Dir(path), "commondir"); filepath.Base(path) == "config" && isGitFolder(filepath.Dir(path)) && !exists(detour) {
+			v.barred = append(v.barred, detour)
+		}
+	}
 	if guarded := v.guarded(); s.backend == Landlock && len(guarded) > 0 {
 		return fmt.Errorf("%s must stay unwritable, and landlock cannot leave it out of -write %s: install bubblewrap and use -sandbox bwrap, or grant a folder that does not hold it",
 			guarded[0], v.writeAbove(guarded[0]))

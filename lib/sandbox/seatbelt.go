@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -51,7 +52,7 @@ func (s *Sandbox) seatbelt(terminal bool) []string {
 	for _, r := range s.view.withoutSecrets() {
 		add(verdicts[r.access], "subpath", r.path)
 	}
-	for _, path := range s.view.locked {
+	for _, path := range slices.Concat(s.view.locked, s.view.barred) {
 		add("deny file-write* file-link", "subpath", path)
 	}
 	if len(s.view.writes) > 0 {

@@ -71,7 +71,9 @@ func (v *view) withoutSecrets() []rule {
 			if err != nil || public(info.Mode()) || v.chosen(path) {
 				return nil
 			}
-			full.rules = append(full.rules, rule{path, hidden})
+			if !closed(path, info.Mode()) { // each rule costs bubblewrap a mount
+				full.rules = append(full.rules, rule{path, hidden})
+			}
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
@@ -81,6 +83,20 @@ func (v *view) withoutSecrets() []rule {
 	full.rules = append(full.rules, v.asked...)
 	full.simplify()
 	return full.rules
+}
+
+// closed reports whether its mode already keeps this user out of a file or folder.
+func closed(path string, mode fs.FileMode) bool {
+	if !mode.IsRegular() && !mode.IsDir() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err == nil {
+		f.Close()
+	} else if mode.IsDir() && exists(path+separator+".") { // it cannot be listed, but can be entered
+		return false
+	}
+	return os.IsPermission(err)
 }
 
 // chosen reports whether the user's own -read or -write covers path.

@@ -32,6 +32,7 @@ type view struct {
 	asked  []rule   // the user's own -read and -write
 	writes []string // the user's writable paths
 	locked []string // protected files and folders within writes
+	barred []string // files that do not exist within writes, and must not
 	home   string   // the user's real HOME, or empty
 }
 
