@@ -17,6 +17,7 @@ import (
 	"mcpipe/lib/child"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/tail"
 )
 
 // A Spec says what to run, and with which rights.
@@ -50,7 +51,7 @@ func (s Spec) Open(client rpc.Conn) (rpc.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{engine: engine, client: client}
+	c := &conn{engine: engine, client: client, stderr: tail.Lines{Echo: os.Stderr}}
 	if c.keeper, err = startKeeper(engine, name); err != nil {
 		return nil, fmt.Errorf("cannot start the process that removes the container: %w", err)
 	}
@@ -72,7 +73,7 @@ type conn struct {
 	engine Engine
 	client rpc.Conn
 	keeper *keeper
-	stderr lastLine
+	stderr tail.Lines
 	spoke  atomic.Bool // the server has sent a message
 }
 
@@ -110,7 +111,7 @@ func (c *conn) explain(cause error) error {
 	if !ok {
 		return cause
 	}
-	said := cmp.Or(c.stderr.String(), exit.Error())
+	said := cmp.Or(lastWords(c.stderr.String()), exit.Error())
 	switch {
 	case exit.Code == engineFailed:
 		cause = fmt.Errorf("%s failed: %s", c.engine, said)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +67,16 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 		err = errors.New(said)
 	}
 	return "", fmt.Errorf("%s %s: %w", e, args[0], err)
+}
+
+// lastWords returns the last line of text that is more than advice on usage.
+func lastWords(text string) string {
+	for _, line := range slices.Backward(strings.Split(text, "\n")) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "Usage:") && !strings.Contains(line, "--help'") {
+			return strings.TrimPrefix(line, "docker: ")
+		}
+	}
+	return ""
 }
 
 // rootless reports whether root in the engine's containers is the caller.

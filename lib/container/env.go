@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"mcpipe/lib/child"
 	"mcpipe/lib/textfile"
 )
 
@@ -35,7 +36,8 @@ func notInName(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 }
 
-// ReadEnvFile returns the variables of a .env file, each as KEY=VALUE.
+// ReadEnvFile returns the variables of a .env file, each as KEY=VALUE. It
+// protects the file: whoever can add a bare KEY to it gets that variable of ours.
 func ReadEnvFile(name string) ([]string, error) {
 	path, err := absolute(name)
 	if err != nil {
@@ -49,7 +51,7 @@ func ReadEnvFile(name string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", name, err)
 	}
-	return variables, nil
+	return variables, child.Protect(path)
 }
 
 // parseEnv takes comments, "export" and quotes, which may span lines. It expands

@@ -6,18 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/child"
 	"mcpipe/lib/sandbox"
 )
 
 // guards returns the mounts that keep a container from changing what this
 // machine will obey: the chain's own files, and git's config and hooks. Each is
 // mounted read-only, and each folder above it onto itself, so that it cannot be
-// renamed away. An image's own server, with no rules in front, gets none.
+// renamed away.
 func (s Spec) guards() []Mount {
-	if len(ourPrograms(s.Command)) == 0 && len(child.Protected()) == 0 {
-		return nil
-	}
 	var guards []Mount
 	for _, m := range s.Mounts {
 		source, err := filepath.EvalSymlinks(m.Source)

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"os"
@@ -57,16 +58,11 @@ func (m Mount) option() string {
 	if !m.plain() {
 		return "--volume=" + m.Source + ":" + m.Target + ":" + m.Options
 	}
-	option := "--mount=type=bind," + csvField("source="+m.Source) + "," + csvField("target="+m.Target)
+	fields := []string{"type=bind", "source=" + m.Source, "target=" + m.Target}
 	if m.Options == "ro" {
-		option += ",readonly"
+		fields = append(fields, "readonly")
 	}
-	return option
-}
-
-func csvField(text string) string {
-	if !strings.ContainsAny(text, ",\"\r\n") {
-		return text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	var record strings.Builder
+	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // a Builder takes every write
+	return "--mount=" + strings.TrimSuffix(record.String(), "\n")
 }

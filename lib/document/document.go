@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"mcpipe/lib/coding"
 )
 
 // A Format is a file's syntax.
@@ -48,7 +50,7 @@ type editor interface {
 // edits return a new one.
 type Document struct {
 	format Format
-	coding coding
+	coding coding.Coding
 	text   []byte // UTF-8, without a byte-order mark
 	root   gjson.Result
 }
@@ -65,15 +67,14 @@ func Parse(format Format, data []byte) (*Document, error) {
 	if limit := format.maxSize(); len(data) > limit {
 		return nil, fmt.Errorf("larger than the limit of %d MiB for a %s file", limit>>20, format)
 	}
-	coding := codingOf(data)
-	text, err := coding.decode(data)
+	text, saved, err := coding.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	return parseText(format, coding, text)
+	return parseText(format, saved, text)
 }
 
-func parseText(format Format, coding coding, text []byte) (*Document, error) {
+func parseText(format Format, saved coding.Coding, text []byte) (*Document, error) {
 	view, err := format.editor().toJSON(text)
 	if err != nil {
 		return nil, err
@@ -83,11 +84,11 @@ func parseText(format Format, coding coding, text []byte) (*Document, error) {
 		start := len(text) - len(bytes.TrimLeft(text, space))
 		return nil, errorAt(text, start, "the top level is not a map of settings")
 	}
-	return &Document{format, coding, text, root}, nil
+	return &Document{format, saved, text, root}, nil
 }
 
 // Bytes returns the file, in the encoding that it came in.
-func (d *Document) Bytes() []byte { return d.coding.encode(d.text) }
+func (d *Document) Bytes() []byte { return d.coding.Encode(d.text) }
 
 // Text returns the file as UTF-8, without a byte-order mark.
 func (d *Document) Text() string { return string(d.text) }
@@ -156,7 +157,7 @@ func (d *Document) leadsThroughMaps(path []string) error {
 // Becomes reports whether d has no value at path, and turns into other when
 // one is set there and deleted again. That leaves the maps that lead to it.
 func (d *Document) Becomes(other *Document, path []string) bool {
-	if d.coding.mark != other.coding.mark || d.Get(path...).Exists() || d.leadsThroughMaps(path) != nil {
+	if d.coding.Mark != other.coding.Mark || d.Get(path...).Exists() || d.leadsThroughMaps(path) != nil {
 		return false
 	}
 	e := d.format.editor()

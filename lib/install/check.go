@@ -1,7 +1,6 @@
 package install
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"mcpipe/lib/child"
@@ -19,6 +17,7 @@ import (
 	"mcpipe/lib/era"
 	"mcpipe/lib/mask"
 	"mcpipe/lib/mcp"
+	"mcpipe/lib/tail"
 )
 
 // checkTimeout is how long the main clients wait for a server to start.
@@ -81,13 +80,13 @@ func (e *Editor) check(ctx context.Context, d *draft) error {
 	} else if tried {
 		return errors.New("the chain fails in the same way")
 	}
-	var stderr tail
+	var stderr tail.Lines
 	cmd.Stderr = &stderr
 	tools, err := countTools(ctx, cmd, e.Info, cmp.Or(d.StartupTimeout, checkTimeout))
 	if err != nil {
-		said := secrets.Text(err.Error()+stderr.indented(), &secrets)
+		said := secrets.Text(strings.TrimSpace(err.Error()+"\n"+stderr.String()), &secrets)
 		err = fmt.Errorf("the chain fails when started from %s with a bare environment: %s\n"+
-			"pass variables with -env NAME and give files by their full paths, or use -no-check", cmd.Dir, said)
+			"pass variables with -env NAME and give files by their full paths, or use -no-check", cmd.Dir, strings.ReplaceAll(said, "\n", "\n    "))
 	} else {
 		fmt.Fprintf(e.Out, "%s starts and lists %s\n", d.Name, plural(tools, "tool"))
 	}
@@ -118,29 +117,4 @@ func plural(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-// A tail keeps the last lines of a process's diagnostics.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const limit = 4 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.text = append(t.text, p...); len(t.text) > limit {
-		_, t.text, _ = bytes.Cut(t.text[len(t.text)-limit:], []byte("\n")) // half a secret would not be masked
-	}
-	return len(p), nil
-}
-
-func (t *tail) indented() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if text := strings.TrimSpace(string(t.text)); text != "" {
-		return "\n    " + strings.ReplaceAll(text, "\n", "\n    ")
-	}
-	return ""
 }

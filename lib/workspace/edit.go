@@ -3,13 +3,11 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 
+	"mcpipe/lib/coding"
 	"mcpipe/lib/textfile"
 )
 
@@ -39,7 +37,7 @@ func (w *Workspace) editFile(_ request, args editArgs) (difference, error) {
 	if err != nil {
 		return difference{}, err
 	}
-	before, code, err := w.readAll(path)
+	before, saved, err := w.readAll(path)
 	if err != nil {
 		return difference{}, err
 	}
@@ -61,38 +59,23 @@ func (w *Workspace) editFile(_ request, args editArgs) (difference, error) {
 		result.Note += "dry run: nothing was written"
 		return result, nil
 	}
-	if after, err = code.NewEncoder().String(after); err != nil {
-		return difference{}, err
-	}
-	return result, w.replace(path, after)
+	return result, w.replace(path, saved.Encode([]byte(after)))
 }
 
-// readAll returns a file's text, and the encoding that gives its bytes back.
-func (w *Workspace) readAll(path string) (string, encoding.Encoding, error) {
-	f, info, err := w.openFile(path)
+// readAll returns a file's text, and the coding that gives its bytes back.
+func (w *Workspace) readAll(path string) (string, coding.Coding, error) {
+	data, err := w.readStart(path, textfile.Limit+1)
 	if err != nil {
-		return "", nil, err
+		return "", coding.Coding{}, err
 	}
-	defer f.Close()
-	if info.Size() > textfile.Limit {
-		return "", nil, fmt.Errorf("%s is over the limit of %d MiB; change it with run_command", path, textfile.Limit>>20)
+	if len(data) > textfile.Limit {
+		return "", coding.Coding{}, fmt.Errorf("%s is over the limit of %d MiB; change it with run_command", path, textfile.Limit>>20)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, 2*textfile.Limit))
-	if err != nil {
-		return "", nil, err
+	text, saved, err := coding.Decode(data)
+	if err != nil || isBinary(text) {
+		return "", saved, fmt.Errorf("%s is not text; change it with run_command", path)
 	}
-	code := encoding.Nop
-	switch string(data[:min(2, len(data))]) {
-	case "\xff\xfe":
-		code = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case "\xfe\xff":
-		code = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	text, _ := code.NewDecoder().Bytes(data)
-	if again, _ := code.NewEncoder().Bytes(text); isBinary(text) || string(again) != string(data) {
-		return "", nil, fmt.Errorf("%s is not text; change it with run_command", path)
-	}
-	return string(text), code, nil
+	return string(text), saved, nil
 }
 
 func (e edit) apply(text string) (string, error) {
@@ -109,7 +92,7 @@ func (e edit) apply(text string) (string, error) {
 	}
 	first, last := strings.Index(text, e.OldText), strings.LastIndex(text, e.OldText)
 	switch {
-	case first < 0 && strings.Contains(squeeze(text), squeeze(e.OldText)):
+	case first < 0 && squeeze(e.OldText) != "" && strings.Contains(squeeze(text), squeeze(e.OldText)):
 		return "", errors.New("oldText differs from the file in its white space; read the lines again and copy them exactly")
 	case first < 0:
 		return "", errors.New("oldText was not found; read the file again")

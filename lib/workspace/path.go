@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,9 @@ const maxLinks = 40
 // absolute names and links work while they stay inside, and guards be compared.
 func (w *Workspace) resolve(name string) (string, error) {
 	outside := fmt.Errorf("%s leads outside the workspace, %s", name, w.dir)
+	if name == "~" || strings.HasPrefix(name, "~/") { // it means a home, and not a new folder of that name
+		return "", outside
+	}
 	done, rest := ".", name
 	for links := 0; rest != ""; {
 		if filepath.IsAbs(rest) {
@@ -120,6 +124,19 @@ func (w *Workspace) openFile(path string) (*os.File, fs.FileInfo, error) {
 	}
 	return f, info, nil
 }
+
+// readStart returns up to n bytes of a regular file.
+func (w *Workspace) readStart(path string, n int64) ([]byte, error) {
+	f, _, err := w.openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, n))
+}
+
+// namesFolder reports whether a path ends in a slash, which resolve drops.
+func namesFolder(name string) bool { return strings.HasSuffix(filepath.ToSlash(name), "/") }
 
 func notAFile(path string, info fs.FileInfo) error {
 	return fmt.Errorf("%s is not a regular file but a %s", path, kind(info.Mode()))

@@ -3,6 +3,7 @@ package workspace
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -45,7 +46,13 @@ func newQuery(expr string, literal, ignoreCase bool) (*query, error) {
 		return nil, err
 	}
 	prog, err := syntax.Compile(parsed.Simplify())
-	return &query{re, prog, cluesOf(parsed)}, err
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(prog.Inst, func(i syntax.Inst) bool { return i.Op == syntax.InstRune1 && i.Rune[0] == '\n' }) {
+		return nil, errors.New("a query is matched against one line at a time, so it cannot hold a line break")
+	}
+	return &query{re, prog, cluesOf(parsed)}, nil
 }
 
 func cluesOf(re *syntax.Regexp) []clue {

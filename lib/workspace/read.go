@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -55,10 +57,16 @@ func (w *Workspace) readTextFile(r request, args readArgs) (fileText, error) {
 	if start, _ := lines.in.Peek(sniffLength); isBinary(start) {
 		return fileText{}, fmt.Errorf("%s is not text (%d bytes); look at it with run_command", path, info.Size())
 	}
+	var text fileText
 	if args.Tail > 0 {
-		return lines.tail(args.Tail)
+		text, err = lines.tail(args.Tail)
+	} else {
+		text, err = lines.head(max(args.Offset, 1), args.Head)
 	}
-	return lines.head(max(args.Offset, 1), args.Head)
+	if !utf8.ValidString(text.Content) {
+		text.Note = strings.TrimSuffix("\ufffd stands for bytes that are not UTF-8, which edit_file keeps and write_file would lose; "+text.Note, "; ")
+	}
+	return text, err
 }
 
 // A lineReader reads lines of any length in bounded memory.

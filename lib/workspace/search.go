@@ -21,7 +21,7 @@ const (
 
 type searchArgs struct {
 	listArgs
-	Pattern        string `json:"pattern,omitempty" jsonschema:"A glob for names, such as *.{c,h}; with a slash, for paths below path, such as src/**/*_test.go. A plain word finds the names that hold it."`
+	Pattern        string `json:"pattern,omitempty" jsonschema:"A glob for names, such as *.{c,h}; with a slash, for paths, such as src/**/*_test.go. A plain word finds the names that hold it. A leading ! excludes."`
 	Query          string `json:"query,omitempty" jsonschema:"A regular expression (RE2) for the lines to find."`
 	Literal        bool   `json:"literal,omitempty" jsonschema:"Take query as plain text."`
 	IgnoreCase     bool   `json:"ignoreCase,omitempty"`
@@ -67,7 +67,7 @@ type search struct {
 	walker
 	findings
 	top   string
-	named func(path string) bool // takes a path below top
+	named func(path string) bool
 	limit int
 	room  budget
 }
@@ -87,7 +87,7 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	}
 	s := &search{
 		walker: walker{Workspace: w, ctx: r, all: args.IncludeIgnored}, findings: findings{Matches: []match{}},
-		top: filepath.ToSlash(top), named: nameFilter(args.Pattern, args.IgnoreCase),
+		top: filepath.ToSlash(top), named: w.nameFilter(args.Pattern, filepath.ToSlash(top), args.IgnoreCase),
 		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput), room: maxOutput,
 	}
 	if args.Query == "" {
@@ -103,16 +103,28 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	return s.findings, err
 }
 
-func nameFilter(pattern string, ignoreCase bool) func(path string) bool {
+// nameFilter returns a test for paths. A pattern with a slash may start at top,
+// at the workspace or at the root of the machine: a model means any of them.
+func (w *Workspace) nameFilter(pattern, top string, ignoreCase bool) func(path string) bool {
 	fold := func(text string) string { return text }
 	if ignoreCase {
 		fold = strings.ToLower
+	}
+	pattern, negated := strings.CutPrefix(pattern, "!")
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	if rest, ok := w.cutFolder(pattern); ok {
+		pattern = "/" + strings.TrimSuffix(rest, "/")
 	}
 	if !strings.ContainsAny(pattern, `*?[{/\`) {
 		pattern = "*" + pattern + "*"
 	}
 	g := newGlob(fold(strings.TrimPrefix(pattern, "./")))
-	return func(path string) bool { return g.matches(fold(path)) }
+	return func(path string) bool {
+		below, cut := strings.CutPrefix(path, top+"/")
+		return negated != (g.matches(fold(path)) || cut && g.matches(fold(below)))
+	}
 }
 
 // add reports whether there was room for m.
@@ -126,13 +138,13 @@ func (s *search) add(m match) bool {
 // each calls found with all at or below top that has the name, until it returns false.
 func (s *search) each(found func(path string, isDir, isFile bool) bool) error {
 	if info, err := s.root.Stat(s.top); err == nil && info.Mode().IsRegular() {
-		if s.named(path.Base(s.top)) {
+		if s.named(s.top) {
 			found(s.top, false, true)
 		}
 		return nil
 	}
 	s.visit = func(n node) error {
-		if s.named(strings.TrimPrefix(n.path, s.top+"/")) && !found(n.path, n.IsDir(), n.Type().IsRegular()) {
+		if s.named(n.path) && !found(n.path, n.IsDir(), n.Type().IsRegular()) {
 			return errFull
 		}
 		return nil

@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 )
 
-// A sieve finds the lines that may match an expression, at
-// one look-up a byte. It is a deterministic automaton, built as the text calls
-// for it. It errs only towards a match: it takes every assertion for true, and
-// stops at any byte beyond ASCII and when its table is full.
+// A sieve finds the lines that may match an expression, at one look-up a byte.
+// It is a deterministic automaton, built as the text calls for it. It errs only
+// towards a match: it takes every assertion for true, and stops at any byte
+// beyond ASCII and when its table is full.
 type sieve struct {
 	prog  *syntax.Prog
 	table []int32          // for a state plus a byte: the next state, unknown or stop

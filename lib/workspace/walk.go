@@ -3,13 +3,14 @@ package workspace
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"mcpipe/lib/coding"
 )
 
 // maxIgnoreFile is how much of a .gitignore is read.
@@ -98,12 +99,8 @@ func (w *walker) addRules(rules ignoreRules, base string, exists func(path strin
 }
 
 func (w *walker) ignoreFile(path string) string {
-	f, _, err := w.openFile(path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(decoded(f), maxIgnoreFile))
+	data, _ := w.readStart(path, maxIgnoreFile) // what cannot be read has no rules
+	text, _, _ := coding.Decode(data)
 	return string(text)
 }
 

@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
+
+	"mcpipe/lib/coding"
 )
 
 // A change reports what was done to a path.
@@ -30,12 +33,22 @@ func (w *Workspace) writeFile(_ request, args writeArgs) (change, error) {
 	if err != nil {
 		return change{}, err
 	}
-	return change{path, fmt.Sprintf("wrote %d bytes", len(args.Content))}, w.replace(path, args.Content)
+	if namesFolder(args.Path) {
+		return change{}, fmt.Errorf("%s names a folder; add the name of the file", args.Path)
+	}
+	// read_text_file hides a byte order mark, so a model cannot know to keep it.
+	start, _ := w.readStart(path, utf8.UTFMax)
+	saved := coding.Of(start)
+	if saved.Mark != "" {
+		args.Content = strings.TrimPrefix(args.Content, "\ufeff")
+	}
+	content := saved.Encode([]byte(args.Content))
+	return change{path, fmt.Sprintf("wrote %d bytes", len(content))}, w.replace(path, content)
 }
 
 // replace gives a file its content all at once, so that no reader and no crash
 // meets half of it. A file that exists keeps its permissions and its owner.
-func (w *Workspace) replace(path, content string) error {
+func (w *Workspace) replace(path string, content []byte) error {
 	old, err := w.root.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -69,7 +82,7 @@ func (w *Workspace) prepare(path string) error {
 }
 
 // create writes a new file that is like old, if that is not nil.
-func (w *Workspace) create(path, content string, old fs.FileInfo) error {
+func (w *Workspace) create(path string, content []byte, old fs.FileInfo) error {
 	mode := fs.FileMode(0o666)
 	if old != nil {
 		mode = old.Mode().Perm()
@@ -84,7 +97,7 @@ func (w *Workspace) create(path, content string, old fs.FileInfo) error {
 		_ = f.Chmod(mode)
 		_ = f.Chown(owner(old))
 	}
-	if _, err := f.WriteString(content); err != nil {
+	if _, err := f.Write(content); err != nil {
 		return err
 	}
 	return f.Sync()
@@ -136,8 +149,13 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 	// Where the file system ignores case, a new spelling names the source itself.
 	existing, err := w.root.Lstat(to)
 	respelled := err == nil && from != to && strings.EqualFold(from, to) && os.SameFile(source, existing)
-	if err == nil && !respelled {
+	switch {
+	case err == nil && !respelled:
 		return change{}, fmt.Errorf("%s exists; give the whole new path, or remove it first", to)
+	case namesFolder(args.Destination) && !source.IsDir():
+		return change{}, fmt.Errorf("%s names a folder; give the whole new path", args.Destination)
+	case !respelled && within(to, from):
+		return change{}, fmt.Errorf("%s cannot be moved into itself", from)
 	}
 	if err := w.prepare(to); err != nil {
 		return change{}, err

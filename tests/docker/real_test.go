@@ -161,6 +161,10 @@ func TestRealFailuresReachTheClient(t *testing.T) {
 	s = harness.Start(t, i.command("--", "absent"))
 	harness.WantIn(t, s.Ask(harness.Call("1", "echo", "{}")).Raw, "absent")
 	wantStatus(t, s, 127)
+
+	s = harness.Start(t, i.command("-memory", "lots", "--", "mock"))
+	harness.WantIn(t, s.Ask(harness.Call("1", "echo", "{}")).Raw, "invalid size")
+	wantStatus(t, s, 125)
 	i.awaitNone()
 }
 

@@ -198,3 +198,28 @@ func TestProcessesEndWithTheServer(t *testing.T) {
 	s.Finish()
 	harness.Eventually(t, "the process ended", func() bool { return !harness.Running(pid) })
 }
+
+func TestPathsMeanWhatAModelMeans(t *testing.T) {
+	s := open(t, []string{"src/a/x.go", "hit\n", "x.txt", "hit\n"})
+	s.refuse("write_file", `{"path":"~/x","content":""}`, "outside the workspace")
+	s.refuse("write_file", `{"path":"new/","content":""}`, "names a folder")
+	s.refuse("move_file", `{"source":"x.txt","destination":"new/"}`, "names a folder")
+	s.refuse("move_file", `{"source":"src","destination":"src/new/src"}`, "into itself")
+	s.want("directory_tree", `{}`, "src/\n  a/\n    x.go\nx.txt\n")
+	for _, where := range []string{
+		`"pattern":"src/"`, `"pattern":"!*.txt"`, `"pattern":"` + s.dir + `/src/**"`,
+		`"path":"src","pattern":"a/*.go"`, `"path":"src","pattern":"src/a/*.go"`,
+	} {
+		s.want("search_files", `{"query":"hit",`+where+`}`, "src/a/x.go:1:hit\n")
+	}
+	s.refuse("search_files", `{"query":"a\nb","literal":true}`, "one line at a time")
+}
+
+func TestReadThenWriteKeepsTheCoding(t *testing.T) {
+	s := open(t, []string{"wide", "\xff\xfea\x00", "marked", "\ufeffa", "latin", "caf\xe9"})
+	s.want("write_file", `{"path":"wide","content":"b"}`, "wide: wrote 4 bytes")
+	s.holds("wide", "\xff\xfeb\x00")
+	s.want("write_file", `{"path":"marked","content":"\ufeffb"}`, "marked: wrote 4 bytes")
+	s.holds("marked", "\ufeffb")
+	harness.WantIn(t, s.call("read_text_file", `{"path":"latin"}`).Get("structuredContent.note").Str, "not UTF-8")
+}
