@@ -3,11 +3,11 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,13 +16,13 @@ import (
 	"mcpipe/lib/diag"
 	"mcpipe/lib/era"
 	"mcpipe/lib/install"
+	"mcpipe/lib/raw"
 	"mcpipe/lib/toolserver"
 )
 
-const (
-	program = "mcp-cfg"
-	clients = "claude, claude-desktop, codex, cursor, cline, windsurf, vscode, gemini, zed, opencode, goose, registry"
-)
+const program = "mcp-cfg"
+
+var clients = strings.Join(clientconfig.Names(), ", ")
 
 func main() {
 	where := []cli.Flag{
@@ -152,9 +152,8 @@ func list(r run) error {
 	listings, err := install.List(r.host, r.where)
 	switch {
 	case r.Bool("json"):
-		out := json.NewEncoder(os.Stdout)
-		out.SetEscapeHTML(false)
-		return errors.Join(err, out.Encode(listings))
+		_, failed := fmt.Println(raw.Marshal(listings))
+		return errors.Join(err, failed)
 	case len(listings) > 0:
 		return errors.Join(err, install.WriteTable(os.Stdout, listings))
 	case err == nil:

@@ -20,15 +20,17 @@ type Chain struct {
 	Env  map[string]string // what it needs of the user's environment
 	// Passed names the variables that our programs were told to read, which may be secret.
 	Passed []string
+	// Expanded holds the words in which one of our programs fills in ${NAME}.
+	Expanded []string
 
-	// Subject is the program at the chain's end, which can lend it a name.
+	// Subject is the program, package, image or URL at the chain's end, which can lend it a name.
 	Subject string
 	// NeedsDir says that a program was given no working folder. Dir is the one
 	// added to Argv, or "" if the user's is too wide to grant.
 	NeedsDir bool
 	Dir      string
-	// Relative is an argument of another's program that names a file or folder
-	// relative to the user's working folder, if there is one.
+	// Relative is a word for another's program that names a file or folder in the
+	// user's working folder. If there is one, the chain must start there.
 	Relative string
 	// Missing says which program could not be found. It stays as it was typed.
 	Missing error
@@ -76,15 +78,15 @@ func (r *resolver) stage(argv []string) (next []string) {
 		own, rest = own[:end], own[end:]
 	}
 	r.Argv = append(r.Argv, r.arguments(s, own)...)
-	if s.expands {
-		r.Passed = append(r.Passed, clientconfig.Variables(strings.Join(own, " "))...)
-	}
 	if s.runsNext && rest != nil {
 		r.Argv = append(r.Argv, rest[0])
 		return rest[1:]
 	}
 	for _, word := range rest {
 		r.Argv = append(r.Argv, r.operand(s, word))
+	}
+	if s.names != nil && len(rest) > 1 { // a command within an image says more than the image
+		r.Subject = Resolve(r.host, rest[1:], r.verbatim).Subject
 	}
 	return nil
 }
@@ -109,6 +111,9 @@ func (r *resolver) arguments(s Stage, args []string) []string {
 			i++
 			args[i] = r.value(s, name, args[i])
 		}
+		if slices.Contains(s.expands, name) {
+			r.Expanded = append(r.Expanded, args[i])
+		}
 	}
 	if r.NeedsDir = needsDir; needsDir && !r.holdsHome() {
 		r.Dir = r.host.Dir
@@ -127,6 +132,9 @@ func (r *resolver) holdsHome() bool {
 // operand leaves a command's bare name as it is, since tools and rules go by
 // that name, and PATH finds it.
 func (r *resolver) operand(s Stage, word string) string {
+	if strings.Contains(word, "://") {
+		r.Subject = word
+	}
 	if !s.runsOperands || word == "--" {
 		return word
 	}
@@ -149,6 +157,10 @@ func (r *resolver) value(s Stage, flag, value string) string {
 		return r.path(value)
 	case slices.Contains(s.passes, flag) && !strings.Contains(value, "="):
 		r.Passed = append(r.Passed, value)
+	case slices.Contains(s.relays, flag):
+		r.findRelative(value)
+	case slices.Contains(s.names, flag):
+		r.Subject = shortName(value)
 	case slices.Contains(s.programs, flag):
 		return r.program(value)
 	case slices.Contains(s.atFiles, flag) && strings.HasPrefix(value, "@"):
@@ -180,18 +192,6 @@ func (r *resolver) program(name string) string {
 	path, err := child.LookPath(name)
 	r.Missing = cmp.Or(r.Missing, err)
 	return cmp.Or(path, name)
-}
-
-func (r *resolver) foreign(args []string) {
-	r.Argv = append(r.Argv, args...)
-	for _, arg := range args {
-		if _, value, joined := strings.Cut(arg, "="); joined {
-			arg = value
-		}
-		if _, err := os.Stat(filepath.Join(r.host.Dir, arg)); err == nil && arg != "" && !filepath.IsAbs(arg) {
-			r.Relative = cmp.Or(r.Relative, arg)
-		}
-	}
 }
 
 // searchPath returns the user's PATH without what is repeated, relative or

@@ -12,12 +12,14 @@ type Stage struct {
 	atFiles  []string // flags whose value is text or @FILE
 	programs []string // flags whose value is a program
 	passes   []string // flags whose value, if it has no "=", is a variable to pass on
-	expands  bool     // the program itself fills in ${NAME} in its arguments
+	expands  []string // flags in whose value the program itself fills in ${NAME}
+	relays   []string // flags whose value is for another's program
+	names    []string // flags whose value can lend the chain a name
 
 	runsOperands bool     // the operands, and what follows "--", are commands
 	runsNext     bool     // what follows "--" is a chain on this machine
 	dirFlags     []string // flags that replace the working folder; the first is added if none is given
-	variables    []string // say where the program's own files are
+	variables    []string // say where the program's own files, or its engine, are
 }
 
 // CommonSwitches are the flags with no value that every program has.
@@ -50,8 +52,9 @@ var Stages = []Stage{{
 		"client-credentials", "disable-resource-parameter", "use-id-token", "skip-issuer-metadata-validation",
 	},
 	atFiles:   []string{"static-oauth-client-metadata", "static-oauth-client-info"},
-	expands:   true,
-	variables: []string{"XDG_STATE_HOME"},
+	expands:   []string{"header", "H", "static-oauth-client-info"},
+	relays:    []string{"header-command"},
+	variables: []string{"XDG_STATE_HOME", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"},
 }, {
 	Name:     "mcp-docker",
 	Paths:    []string{"env-file"},
@@ -59,8 +62,11 @@ var Stages = []Stage{{
 	mounts:   []string{"mount", "v"},
 	passes:   []string{"env", "e"},
 	programs: []string{"engine"},
+	relays:   []string{"docker-arg"},
+	names:    []string{"image"},
 	variables: []string{
-		"MCP_DOCKER_IMAGE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "XDG_RUNTIME_DIR",
+		"MCP_DOCKER_IMAGE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH",
+		"CONTAINER_HOST", "CONTAINER_CONNECTION", "XDG_RUNTIME_DIR",
 	},
 }, {
 	Name:      "mcp-registry",

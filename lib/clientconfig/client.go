@@ -14,6 +14,7 @@ package clientconfig
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,16 +67,22 @@ type shape struct {
 	barredEnv  []string // variables that an entry may not set
 }
 
-// Lookup returns the client with the given name.
-func Lookup(name string) (*Client, error) {
+// Names returns the name of every client.
+func Names() []string {
 	var names []string
 	for _, c := range All() {
-		if c.Name == name {
-			return c, nil
-		}
 		names = append(names, c.Name)
 	}
-	return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(names, ", "))
+	return names
+}
+
+// Lookup returns the client with the given name.
+func Lookup(name string) (*Client, error) {
+	i := slices.Index(Names(), name)
+	if i < 0 {
+		return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(Names(), ", "))
+	}
+	return All()[i], nil
 }
 
 // Reaches reports whether the client can connect to e's URL by itself.

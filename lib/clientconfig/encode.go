@@ -159,12 +159,10 @@ func (w *encoder) spell(what string, t Text) string {
 			b.WriteString(p.Raw)
 		case c.syntax.shell && p.Default != nil:
 			b.WriteString("${" + p.Var + ":-" + *p.Default + "}")
-		case c.syntax.shell:
-			b.WriteString("${" + p.Var + "}")
 		case p.Default != nil:
 			w.fail("%s has no default values for variables: in %s, write ${%s}", c.Title, what, p.Var)
-		case c.syntax.env != "":
-			b.WriteString(c.syntax.env + p.Var + "}")
+		case c.Refer(p.Var) != "":
+			b.WriteString(c.Refer(p.Var))
 		default:
 			w.fail("%s cannot fill in ${%s} in %s, and its value is not written unasked: %s", c.Title, p.Var, what, c.shape.wayOut())
 		}

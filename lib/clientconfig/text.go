@@ -159,13 +159,22 @@ func (c *Client) Typed(s string) Text {
 	return parts
 }
 
-// Variables returns the NAME of each ${NAME} in s.
-func Variables(s string) []string {
-	var names []string
-	for _, p := range (syntax{shell: true}).parse(s) {
-		if p.Var != "" && p.Default == nil {
-			names = append(names, p.Var)
-		}
+// Refer returns the client's way to refer to a variable, or "" if it has none.
+func (c *Client) Refer(name string) string {
+	switch {
+	case c.syntax.shell:
+		return "${" + name + "}"
+	case c.syntax.env != "":
+		return c.syntax.env + name + "}"
 	}
-	return names
+	return ""
+}
+
+// Escape returns what to write so that a program gets the text ${name}. No
+// client has an escape, but an unset variable's default can supply the $.
+func (c *Client) Escape(name string) string {
+	if c.syntax.shell {
+		return "${MCPIPE_DOLLAR:-$}{" + name + "}"
+	}
+	return "${" + name + "}"
 }

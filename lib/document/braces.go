@@ -80,6 +80,14 @@ func (b braces) find(key string) (index, value int) {
 	return -1, 0
 }
 
+// repeats reports whether an earlier member has the key of member i.
+func (b braces) repeats(i int) bool {
+	key, _ := b.key(b.text[:b.items[i].end], b.items[i].start)
+	b.items = b.items[:i]
+	earlier, _ := b.find(key)
+	return earlier >= 0
+}
+
 func opensBraces(text []byte, at int) bool { return at < len(text) && text[at] == '{' }
 
 // set returns the text with value at path. New lines are indented by step
@@ -90,6 +98,8 @@ func (b braces) set(path []string, value gjson.Result, step string) []byte {
 		step = ""
 	}
 	switch {
+	case i >= 0 && len(path) == 1 && b.repeats(i): // as dotted keys do in TOML
+		return scanBraces(b.dialect, b.remove(path), b.open).set(path, value, step)
 	case i < 0:
 		return b.add(path[0], nest(path[1:], value), step)
 	case len(path) > 1 && opensBraces(b.text, inner):

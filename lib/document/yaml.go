@@ -109,6 +109,8 @@ func (e yamlEditor) setIn(text []byte, s span, outer string, path []string, valu
 	block := e.block(path[0], nest(path[1:], value), indent, step)
 	item, inner, found := e.find(text, items, path[0])
 	switch {
+	case !found && ownsItsEnd(text, items[len(items)-1]):
+		return insert(text, lineStart(text, items[0].start), withBreaks(text, block+"\n"))
 	case !found:
 		return insert(text, items[len(items)-1].end, withBreaks(text, "\n"+block))
 	case len(path) == 1:
@@ -126,6 +128,15 @@ func (e yamlEditor) setIn(text []byte, s span, outer string, path []string, valu
 		text = splice(text, span{backOver(text, word.start, blanks), word.end}, "")
 	}
 	return text
+}
+
+// ownsItsEnd reports whether a line after item may change its value: a block
+// scalar takes in the breaks that follow it.
+func ownsItsEnd(text []byte, item span) bool {
+	return slices.ContainsFunc(lexer.Tokenize(string(unixLines(text[item.start:item.end]))), func(t *token.Token) bool {
+		block := t.Type == token.LiteralType || t.Type == token.FoldedType
+		return block && (item.end == len(text) || strings.Contains(t.Value, "+"))
+	})
 }
 
 // wordEnd returns the end of the word at text[at]. A comment is no word.

@@ -104,8 +104,8 @@ func (e *Editor) Remove(ctx context.Context, where Selection, name string) error
 
 func (e *Editor) write(ctx context.Context, c *config, edited *document.Document, done string) error {
 	if e.DryRun {
-		_, err := fmt.Fprint(e.Out, c.diff(edited))
-		return err
+		fmt.Fprint(e.Out, c.diff(edited))
+		return c.disk.CheckWritable()
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

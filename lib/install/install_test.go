@@ -98,7 +98,9 @@ func TestInstallThenRemoveRestoresTheBytes(t *testing.T) {
 				where, err := Select(h, []string{c.client}, "", path)
 				check(err)
 				editor := Editor{Host: h, Out: io.Discard, NoCheck: true}
-				args := rapid.SliceOfN(text, 1, 4).Draw(t, "args")
+				// A reference would be respelled, and "." would bring a shell to change folder.
+				plain := text.Filter(func(arg string) bool { return where.clients[0].Typed(arg).Plain() && !strings.Contains(arg, ".") })
+				args := rapid.SliceOfN(plain, 1, 4).Draw(t, "args")
 				check(editor.Install(ctx, where, Server{Name: "new", Chain: append([]string{"/bin/sh"}, args...)}))
 
 				entries, err := where.clients[0].File(clientconfig.User, path).Entries()

@@ -4,10 +4,14 @@ package install
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"mcpipe/lib/mcp"
 )
 
 // DefaultName is the name of the entry for mcp-registry.
@@ -30,6 +34,8 @@ func (s Server) Validate() error {
 	switch {
 	case s.URL != "" && len(s.Chain) > 0:
 		return errors.New("give -url or a chain, not both")
+	case servesHTTP(s.Chain):
+		return errors.New("a client cannot start mcp-http, which does not talk on stdio: run it yourself, and give its address with -url")
 	case s.URL == "" && len(s.Headers) > 0:
 		return errors.New("-header needs -url")
 	case s.URL != "" && len(s.Env) > 0:
@@ -38,16 +44,32 @@ func (s Server) Validate() error {
 		return errors.New("-url must be an http:// or https:// address")
 	}
 	for _, env := range s.Env {
-		if name, _, _ := strings.Cut(env, "="); !isWord(name, "_") || name[0] <= '9' {
+		if name, _, _ := strings.Cut(env, "="); name == "" || word(name, "") != name || name[0] <= '9' {
 			return errors.New("-env must be NAME or NAME=VALUE, with a NAME of letters, digits and _")
 		}
 	}
+	seen := map[string]bool{}
 	for _, header := range s.Headers {
-		if name, _, found := cutHeader(header); !found || !isWord(name, "-_.") || strings.ContainsAny(header, "\r\n") {
+		name, _, found := cutHeader(header)
+		switch {
+		case !found || !mcp.IsToken(name) || strings.ContainsAny(header, "\r\n"):
 			return errors.New("-header must be one line, 'NAME: VALUE'")
+		case seen[strings.ToLower(name)]:
+			return fmt.Errorf("the header %s is given twice: join its values with a comma", name)
 		}
+		seen[strings.ToLower(name)] = true
 	}
 	return nil
+}
+
+// servesHTTP reports whether mcp-http is a link of the chain.
+func servesHTTP(chain []string) bool {
+	for i, word := range chain {
+		if strings.TrimSuffix(filepath.Base(word), ".exe") == "mcp-http" && (i == 0 || chain[i-1] == "--") {
+			return true
+		}
+	}
+	return false
 }
 
 func cutHeader(header string) (name, value string, found bool) {
@@ -73,5 +95,3 @@ func word(s, extra string) string {
 		return '_'
 	}, s)
 }
-
-func isWord(s, extra string) bool { return s != "" && word(s, extra) == s }

@@ -16,11 +16,7 @@ import (
 // Tools returns list and snippet, for a model. Neither writes a file or
 // starts a program, and neither takes a path to read.
 func Tools(h clientconfig.Host) []toolserver.Tool {
-	var names []string
-	for _, c := range clientconfig.All() {
-		names = append(names, c.Name)
-	}
-	where := fmt.Sprintf(`"client":{"type":"string","enum":%s},"scope":{"type":"string","enum":["user","project","local"]}`, raw.Marshal(names))
+	where := fmt.Sprintf(`"client":{"type":"string","enum":%s},"scope":{"type":"string","enum":["user","project","local"]}`, raw.Marshal(clientconfig.Names()))
 	readOnly := &mcp.Annotations{ReadOnly: true}
 	return []toolserver.Tool{{
 		Tool: mcp.Tool{

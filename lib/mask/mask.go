@@ -23,25 +23,31 @@ const (
 )
 
 type patternSet struct {
-	flag, setting, reference, run *regexp.Regexp
-	inWord                        []*regexp.Regexp // the group of each is the secret
+	flag, reference, run, looseRun *regexp.Regexp
+	inWord, inText                 []*regexp.Regexp // the group of each is the secret
 }
 
 var patterns = sync.OnceValue(func() patternSet {
 	re := regexp.MustCompile
+	password := re(`://[^/:@\s]*:([^\s/]+)@`)
 	return patternSet{
 		flag:      re(`^--?` + secretName + `$`),
-		setting:   re(secretName + `(?:["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')|(?:: +|=)([^\s"'\[{#/][^\s,"']*))`),
 		reference: re(`^(?:` + scheme + `(?:\$\{(?:env:|input:)?[\w-]+\}|\{env:\w+\})|Bearer ?|Basic ?)$`),
 		run:       re(`([\w-]{16,})`),
+		looseRun:  re(`[\s"'=]([\w-]{16,})`), // not within a path
+		inText: []*regexp.Regexp{
+			re(secretName + `(?:["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')|(?:: +|=)([^\s"'\[{#/][^\s,"']*))`), // a setting
+			re(`["']--?` + secretName + `["'],\s*["']([^"'\n/-][^"'\n]*)`),                                                     // a flag in a list
+			password,
+		},
 		inWord: []*regexp.Regexp{
 			re(`(?s)^(?:[\w-]+=)?` + secretName + `(?:=|: +)` + scheme + `([^/].*)`),       // NAME=VALUE, -flag=VALUE or a header
 			re(`(?s)^(?:--?e(?:nv)?=)?[A-Z][A-Z0-9_]*=([^/].*)`),                           // any variable
 			re(secretName + `(?:=|: |["']: ?)["']?` + scheme + `([^\s"'&;,/][^\s"'&;,]*)`), // the same within JSON or a script
 			re(`\s--?` + secretName + ` +["']?([^\s"'/-][^\s"']*)`),                        // a flag within a script
-			re(`://[^/:@\s]*:([^\s/]+)@`),                                                  // a URL's password,
-			re(`://([^/:@\s]+)@`),                                                          // a token as its user,
-			re(`[?&][\w.-]+=([^&#\s]+)`),                                                   // and its query
+			password,                     // a URL's password,
+			re(`://([^/:@\s]+)@`),        // a token as its user,
+			re(`[?&][\w.-]+=([^&#\s]+)`), // and its query
 		},
 	}
 })

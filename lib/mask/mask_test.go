@@ -41,13 +41,16 @@ func TestText(t *testing.T) {
 		"A": clientconfig.Literal(`long "one"`), "B": clientconfig.Literal("ab"), "C": clientconfig.Reference("NAME"),
 	}})
 	for text, want := range map[string]string{
-		`A = "long \"one\""`:                    `A = "***"`,
-		"B: ab\nabout: 'ab'\n":                  "B: ***\nabout: '***'\n",
-		`"apiKey":"x", OPENAI_KEY: y`:           `"apiKey":"***", OPENAI_KEY: ***`,
-		`bearer_token_env_var = "NAME"`:         "=",
-		`"Authorization": "Bearer {env:T}"`:     "=",
-		`"https://auth.example.com:8443/x"`:     "=",
-		`"PATH": "/opt/monkey:/bin", "keys": [`: "=",
+		`A = "long \"one\""`:                                  `A = "***"`,
+		"B: ab\nabout: 'ab'\n":                                "B: ***\nabout: '***'\n",
+		`"apiKey":"x", OPENAI_KEY: y`:                         `"apiKey":"***", OPENAI_KEY: ***`,
+		`// "args": ["--token", "t", "pg://u:p@db"]`:          `// "args": ["--token", "***", "pg://u:***@db"]`,
+		`# old: k-3fA9x0Qz7Lm2Rt8Vb`:                          `# old: ***`,
+		`"hasTrustDialogAccepted": "/a/0a1b2c3d4e5f6a7b8c9d"`: "=",
+		`bearer_token_env_var = "NAME"`:                       "=",
+		`"Authorization": "Bearer {env:T}"`:                   "=",
+		`"https://auth.example.com:8443/x"`:                   "=",
+		`"PATH": "/opt/monkey:/bin", "keys": [`:               "=",
 	} {
 		if want == "=" {
 			want = text

@@ -20,7 +20,8 @@ func (m *Masker) Learn(entries ...clientconfig.Entry) {
 
 // Text masks, in free text, the secrets that m has met. Those that earlier has
 // not met get a mask of their own, so that a change of secret still shows. It
-// also masks any setting with a secret's name: a client's file holds more than servers.
+// also masks what only looks secret: a client's file holds other settings, and
+// servers that are commented out.
 func (m *Masker) Text(text string, earlier *Masker) string {
 	const minBare = 6 // anything shorter turns up inside other words
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
@@ -38,10 +39,19 @@ func (m *Masker) Text(text string, earlier *Masker) string {
 			pairs = append(pairs, strings.Replace(form, "_", secret, 1), strings.Replace(form, "_", mask, 1))
 		}
 	}
-	return replaceGroups(patterns().setting, strings.NewReplacer(pairs...).Replace(text), func(value string) string {
-		if strings.Contains(value, stars) || patterns().reference.MatchString(value) || slices.Contains(m.variables, value) {
-			return value
+	text = strings.NewReplacer(pairs...).Replace(text)
+	for _, re := range patterns().inText {
+		text = replaceGroups(re, text, func(value string) string {
+			if strings.Contains(value, stars) || patterns().reference.MatchString(value) || slices.Contains(m.variables, value) {
+				return value
+			}
+			return stars
+		})
+	}
+	return replaceGroups(patterns().looseRun, text, func(run string) string {
+		if looksRandom(run) && strings.ContainsAny(run, "0123456789") { // unlike a key in camel case
+			return stars
 		}
-		return stars
+		return run
 	})
 }

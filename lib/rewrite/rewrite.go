@@ -66,12 +66,20 @@ func follow(path string) (string, error) {
 // Exists reports whether there was a file.
 func (f *File) Exists() bool { return f.info != nil }
 
+// CheckWritable refuses a file that its owner has made read-only, which a rename would not.
+func (f *File) CheckWritable() error {
+	if f.Exists() && f.info.Mode()&0o200 == 0 {
+		return fmt.Errorf("%s is read-only: make it writable first", f.target)
+	}
+	return nil
+}
+
 // Replace gives the file new contents, and returns the path of the backup, or
 // "" for a new file. It keeps the mode, the owner and extended attributes; a
 // new file and new folders are private.
 func (f *File) Replace(data []byte) (backup string, err error) {
-	if f.Exists() && f.info.Mode()&0o200 == 0 {
-		return "", fmt.Errorf("%s is read-only: make it writable first", f.target)
+	if err := f.CheckWritable(); err != nil {
+		return "", err
 	}
 	folder := filepath.Dir(f.target)
 	if err := os.MkdirAll(folder, 0o700); err != nil {

@@ -118,3 +118,25 @@ func TestRealClientsReachAURL(t *testing.T) {
 		})
 	}
 }
+
+// A client that filled in a header would put the secret on mcp-sse's command line.
+func TestRealClientsLeaveHeadersToTheBridge(t *testing.T) {
+	if !harness.Offline(t) {
+		return
+	}
+	url := guardedServer(t)
+	for _, client := range realClients {
+		t.Run(client.name, func(t *testing.T) {
+			u, _ := newUser(t, client.file, client.before)
+			bridge, seen := filepath.Join(u.dir, "mcp-sse"), filepath.Join(u.home, "seen")
+			u.write(bridge, "#!/bin/sh\necho \"$@\" > "+seen+"\nexec "+harness.Program("mcp-sse")+" \"$@\"\n")
+			harness.Check(t, os.Chmod(bridge, 0o700))
+			u.run("mcp-cfg", "install", "-client", client.name, "-no-check", "--",
+				bridge, url, "-H", "Authorization: Bearer ${MY_API_KEY}", "-H", "X-Key: ${MY_API_KEY}")
+			harness.WantIn(t, client.connect(u), client.want)
+			text, err := os.ReadFile(seen)
+			harness.Check(t, err)
+			harness.WantIn(t, string(text), "Bearer ${MY_API_KEY} -H X-Key: ${MY_API_KEY}")
+		})
+	}
+}
