@@ -26,6 +26,7 @@ type Client struct {
 	Name   string // as typed after -client
 	Title  string // as its makers write it
 	Format document.Format
+	Strict bool // it cannot read JSON with comments or trailing commas
 
 	key string // the top-level key that holds the servers
 

@@ -17,14 +17,14 @@ func All() []*Client { return table() }
 
 var table = sync.OnceValue(func() []*Client {
 	return []*Client{{
-		Name: "claude", Title: "Claude Code", key: "mcpServers", program: "claude", folder: ".claude",
+		Name: "claude", Title: "Claude Code", Strict: true, key: "mcpServers", program: "claude", folder: ".claude",
 		user:    func(h Host) []string { return in(h.variable("CLAUDE_CONFIG_DIR", h.Home), ".claude.json") },
 		project: []string{".mcp.json"}, local: true,
 		syntax:   syntax{shell: true},
 		shape:    shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
 		reserved: []string{"workspace", "claude-in-chrome", "computer-use"},
 	}, {
-		Name: "claude-desktop", Title: "Claude Desktop", key: "mcpServers",
+		Name: "claude-desktop", Title: "Claude Desktop", Strict: true, key: "mcpServers",
 		user: func(h Host) []string {
 			const file = "Claude/claude_desktop_config.json"
 			return append(h.packaged("Claude_", file), in(h.appData(), file)...)
@@ -47,7 +47,7 @@ var table = sync.OnceValue(func() []*Client {
 		syntax:  syntax{env: "${env:", own: editorVariables},
 		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", url: "url", headers: "headers"},
 	}, {
-		Name: "cline", Title: "Cline", key: "mcpServers", program: "cline", folder: ".cline",
+		Name: "cline", Title: "Cline", Strict: true, key: "mcpServers", program: "cline", folder: ".cline",
 		user: func(h Host) []string {
 			const file = "settings/cline_mcp_settings.json"
 			data := h.variable("CLINE_DATA_DIR", filepath.Join(h.variable("CLINE_DIR", h.home(".cline")), "data"))

@@ -8,6 +8,7 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -92,6 +93,9 @@ func (d *Document) Bytes() []byte { return d.coding.Encode(d.text) }
 
 // Text returns the file as UTF-8, without a byte-order mark.
 func (d *Document) Text() string { return string(d.text) }
+
+// IsPlainJSON reports whether the file is JSON with no comment or trailing comma.
+func (d *Document) IsPlainJSON() bool { return json.Valid(d.text) }
 
 // Get returns the value at path; with no path, the whole document.
 func (d *Document) Get(path ...string) gjson.Result { return Get(d.root, path...) }

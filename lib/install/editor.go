@@ -64,6 +64,9 @@ func (e *Editor) install(ctx context.Context, c *config, d *draft) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w; add what 'mcp-cfg snippet' prints by hand", c.Path, err)
 	}
+	if c.Client.Strict && !edited.IsPlainJSON() {
+		diag.Printf("%s cannot read %s until you take out its comments and trailing commas", c.Client.Title, c.Path)
+	}
 	if old.Exists() && !e.Force {
 		fmt.Fprint(e.Out, c.diff(edited))
 		return fmt.Errorf("%s has a different %s: replace it with -force, or choose another -name", c.Path, d.Name)
