@@ -37,7 +37,6 @@ func TestRealConformanceOfAnOldServer(t *testing.T) {
 		"input-required-result-basic-elicitation":       "it wants the server's own key for a question, which an old server's request does not carry",
 		"input-required-result-ignore-extra-params":     "it answers under such a key a question that was never put",
 		"input-required-result-multiple-input-requests": "it wants three questions in one round, and an old server does not say when it has asked its last",
-		"input-required-result-validate-input":          "it leaves a question unanswered, and the next call waits behind that one on the old server",
 	}, "-modern", "--", "oneera", "old", "everything-server")
 }
 
