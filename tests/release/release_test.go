@@ -123,7 +123,8 @@ func wantCompletions(t *testing.T, prefix string) {
 		} {
 			send(typed+"\x01printf %s, \n", want) // back at the line's start, to print its words
 		}
+		h.Check(t, cmd.Process.Kill())
+		_ = cmd.Wait()
 		terminal.Close()
-		_ = cmd.Wait() // it ends by the hang-up
 	}
 }
