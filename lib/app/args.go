@@ -62,14 +62,16 @@ func (p *Program) apply(settings []setting) (*cli.Context, error) {
 			return nil, Usagef("%v", err)
 		}
 	}
-	lists := map[string][]string{}
+	given := map[string][]string{}
 	for _, s := range settings {
+		given[s.name] = append(given[s.name], s.value)
 		if err := set.Set(s.name, s.value); err != nil {
 			return nil, Usagef("invalid value %q for -%s: %v", s.value, s.name, err)
 		}
 		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok { // which has split at commas, and trimmed
-			lists[s.name] = append(lists[s.name], s.value)
-			*list = *cli.NewStringSlice(lists[s.name]...)
+			*list = *cli.NewStringSlice(given[s.name]...)
+		} else if s.value != given[s.name][0] { // to let the last win could drop a file of rules unseen
+			return nil, Usagef("-%s is given twice, and takes only one value", s.name)
 		}
 	}
 	return cli.NewContext(&cli.App{Flags: p.Flags}, set, nil), nil

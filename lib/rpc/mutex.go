@@ -3,7 +3,8 @@ package rpc
 import "sync"
 
 // A Mutex guards a stage's state. Since nothing may be sent under a lock, it
-// takes note of what to do, and does that when it is unlocked.
+// takes note of what to do, and does that when it is unlocked. What different
+// goroutines have noted may be done in any order; a [Gate] keeps one.
 type Mutex struct {
 	mu    sync.Mutex
 	after []func()
