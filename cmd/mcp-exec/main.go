@@ -3,7 +3,6 @@ package main
 
 import (
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -18,9 +17,6 @@ const name = "mcp-exec"
 
 // maxBinary is the most that model providers take as one picture.
 const maxBinary = 3 << 20
-
-// gcPercent spares a usual start the collector, which would take a quarter of its time.
-const gcPercent = 400
 
 func main() {
 	sandbox.Enter()
@@ -81,7 +77,6 @@ func serve(c *app.Context) error {
 		}
 		return nil
 	}
-	debug.SetGCPercent(gcPercent)
 	set, err := commands.New(o)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -213,8 +214,7 @@ func (r *request) read(ctx context.Context, reader *discover.Reader) (err error)
 		r.tree, err = reader.Read(ctx, r.Command, r.Options)
 	}
 	if err != nil {
-		r.tree, _ = discover.FromFiles(r.Words, "", "")
-		r.tree.Command = r.Command
+		r.tree = discover.Unread(r.Command)
 	}
 	return err
 }
@@ -223,7 +223,8 @@ func (g *group) makeTools() error {
 	made := map[string]bool{}
 	for _, r := range g.requests {
 		if r.tree.Model().Confidence == helptext.Low && g.policy == nil {
-			diag.Printf("found no help for %s, so its tool takes a plain list of words; -debug shows what was tried", toolspec.Quote(r.Words))
+			diag.Printf("found no help for %s, so its tool takes a plain list of words. %s",
+				toolspec.Quote(r.Words), cmp.Or(r.tree.Complaint, "-debug shows what was tried"))
 		}
 		for tree := range r.tree.All() {
 			spec := toolspec.New(tree.Words, tree.Models)

@@ -4,14 +4,18 @@
 package discover
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"mcpipe/lib/child"
 	"mcpipe/lib/helptext"
+	"mcpipe/lib/sandbox"
 	"mcpipe/lib/textfile"
 )
 
@@ -43,11 +47,14 @@ func Resolve(words []string) (Command, error) {
 }
 
 // Split cuts a command that was given as one argument into its words, unless it
-// is the path of a file.
+// is the path of a file. No shell has seen it, so a word may be in quotes, or start with ~.
 func Split(command string) []string {
-	words := strings.Fields(command)
-	if len(words) == 0 || isScript(command) {
-		return []string{command}
+	if whole := sandbox.Expand(command); isScript(whole) || strings.TrimSpace(whole) == "" {
+		return []string{whole}
+	}
+	var words []string
+	for _, match := range regexp.MustCompile(`'([^']+)'|"([^"]+)"|(\S+)`).FindAllStringSubmatch(command, -1) {
+		words = append(words, sandbox.Expand(cmp.Or(match[1:]...)))
 	}
 	return words
 }
@@ -99,6 +106,8 @@ type Tree struct {
 	// the others are those of the commands above it, or nil.
 	Models   []*helptext.Command
 	Children []*Tree
+	// Complaint says what went wrong, if the help of a tree's top could not be read and that is known.
+	Complaint string
 }
 
 // Model returns the command's own model.
@@ -113,21 +122,46 @@ func (t *Tree) walk(yield func(*Tree) bool) bool {
 	return yield(t) && !slices.ContainsFunc(t.Children, func(child *Tree) bool { return !child.walk(yield) })
 }
 
+// Unread returns the tree of a command of which nothing is known.
+func Unread(c Command) *Tree { return leaf(c, helptext.Parse(c.name(), "")) }
+
+func leaf(c Command, model *helptext.Command) *Tree {
+	return &Tree{Command: c, Models: append(make([]*helptext.Command, len(c.Words)-1), model)}
+}
+
 // FromFiles reads a command's saved help and rendered manual, and runs nothing.
 // Either path may be empty.
 func FromFiles(words []string, helpFile, manFile string) (*Tree, error) {
 	c := Command{Words: words, Path: words[0]}
-	readings := []*helptext.Command{helptext.Parse(c.name(), "")}
-	for i, file := range []string{helpFile, manFile} {
-		if file == "" {
-			continue
-		}
-		text, err := textfile.Read(file)
-		if err != nil {
-			return nil, err
-		}
-		parse := []func(name, text string) *helptext.Command{helptext.Parse, helptext.ParseMan}[i]
-		readings = append(readings, parse(c.name(), string(text)))
+	help, err := readText(helpFile)
+	if err != nil {
+		return nil, err
 	}
-	return &Tree{Command: c, Models: append(make([]*helptext.Command, len(words)-1), helptext.Merge(readings...))}, nil
+	page, err := readText(manFile)
+	if err != nil {
+		return nil, err
+	}
+	return leaf(c, helptext.Merge(helptext.Parse(c.name(), help), parsePage(c, page))), nil
+}
+
+func readText(file string) (string, error) {
+	if file == "" {
+		return "", nil
+	}
+	text, err := textfile.Read(file)
+	if err != nil {
+		return "", err
+	}
+	if err := helptext.CheckSize(string(text)); err != nil {
+		return "", fmt.Errorf("%s is %w", file, err)
+	}
+	return string(text), nil
+}
+
+// parsePage returns nil if there is no page.
+func parsePage(c Command, text string) *helptext.Command {
+	if text == "" {
+		return nil
+	}
+	return helptext.ParseMan(c.name(), text)
 }

@@ -15,7 +15,7 @@ const (
 
 // A reading is a text with its model.
 type reading struct {
-	text  string
+	printed
 	model *helptext.Command
 	// disowned reports that the parent has no such subcommand, though it lists the word.
 	disowned bool
@@ -39,25 +39,25 @@ func (s *survey) help(ctx context.Context, c Command, parent *node) reading {
 		if way.terminal && best.worth() > 0 || repeated && (!slices.Contains(way.argv, helpWord) || !parent.offersHelp()) {
 			continue
 		}
-		text, finished := s.output(ctx, way)
-		r := reading{text: text, model: helptext.Parse(c.name(), text)}
+		out := s.output(ctx, way)
+		r := reading{printed: out, model: helptext.Parse(c.name(), out.text)}
 		switch {
 		case parent != nil && i == 0 && r.disowns(c.Words[len(c.Words)-1]):
-			return reading{text: text, model: best.model, disowned: true}
+			return reading{printed: out, model: best.model, disowned: true}
 		case parent != nil && r.repeats(parent.help):
 			repeated = true
 			continue
 		case r.worth() > best.worth() || best.text == "":
 			best = r
 		}
-		if !finished || !r.model.Refused && (r.worth() > 0 || usage != "") {
+		if !out.finished || !r.model.Refused && (r.worth() > 0 || usage != "") {
 			break
 		}
 	}
 	// With no help of its own it has its parent's usage lines, or where one text
 	// serves all subcommands, just the parent's options.
 	if best.worth() == 0 && (usage != "" || repeated && parent.lists(c.Words[len(c.Words)-1])) {
-		best = reading{text: usage, model: helptext.Parse(c.name(), usage)}
+		best = reading{printed: printed{text: usage}, model: helptext.Parse(c.name(), usage)}
 		best.model.Confidence = helptext.Medium
 	}
 	return best
@@ -128,8 +128,8 @@ func (n *node) usageOf(c Command) string {
 func (s *survey) moreHelp(ctx context.Context, c Command, model *helptext.Command) []reading {
 	var readings []reading
 	for _, args := range model.MoreHelp[:min(len(model.MoreHelp), maxMoreHelp)] {
-		text, _ := s.output(ctx, c.with(args...))
-		readings = append(readings, reading{text: text, model: helptext.ParseMore(c.name(), text)})
+		out := s.output(ctx, c.with(args...))
+		readings = append(readings, reading{printed: out, model: helptext.ParseMore(c.name(), out.text)})
 	}
 	return readings
 }

@@ -123,6 +123,5 @@ func (s *survey) page(ctx context.Context, c Command) string {
 	if roff == "" || s.open() != nil || s.renderer == nil {
 		return ""
 	}
-	text, _ := s.output(ctx, invocation{argv: s.renderer, stdin: &roff})
-	return text
+	return s.output(ctx, invocation{argv: s.renderer, stdin: &roff}).text
 }

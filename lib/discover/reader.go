@@ -3,6 +3,7 @@ package discover
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -81,12 +82,19 @@ func (c Command) with(args ...string) invocation {
 	return invocation{argv: slices.Concat([]string{c.Path}, c.Words[1:], args)}
 }
 
+// printed is what one invocation gave.
+type printed struct {
+	text      string
+	finished  bool   // the command ended by itself
+	complaint string // after a failure, the gist of it and the sandbox's hint
+}
+
 // output runs a command and returns the help in what it prints, on whichever
-// stream and with whatever status. It reports whether the command ended by itself.
-func (s *survey) output(ctx context.Context, in invocation) (text string, finished bool) {
+// stream and with whatever status.
+func (s *survey) output(ctx context.Context, in invocation) printed {
 	if err := s.open(); err != nil {
 		s.failure.Store(&err)
-		return "", false
+		return printed{}
 	}
 	slots <- struct{}{}
 	defer func() { <-slots }()
@@ -98,22 +106,32 @@ func (s *survey) output(ctx context.Context, in invocation) (text string, finish
 	case err != nil:
 		s.partial.Store(true)
 		diag.Debugf("%s: %v", line, err)
-		return "", false
+		return printed{}
 	case result.TimedOut:
 		s.partial.Store(true)
 		diag.Printf("%s did not end within %v", line, timeLimit)
 	}
 	diag.Debugf("%s: exit status %d, %d bytes in %v", line, result.ExitCode, len(result.Stdout)+len(result.Stderr), result.Duration)
-	if result.Hint != "" {
-		diag.Debugf("%s", result.Hint)
-	}
 	if result.Binary {
 		result.Stdout = nil
 	}
 	if result.ExitCode == 0 && len(result.Stdout) >= len(result.Stderr) { // stderr has only warnings
 		result.Stderr = nil
 	}
-	return string(result.Stderr) + string(result.Stdout), !result.TimedOut
+	out := printed{text: string(result.Stderr) + string(result.Stdout), finished: !result.TimedOut}
+	if stderr := strings.TrimSpace(string(result.Stderr)); result.ExitCode != 0 && stderr != "" {
+		out.complaint = strings.TrimSpace(fmt.Sprintf("It said %q. %s", gist(stderr), result.Hint))
+	}
+	return out
+}
+
+// gist returns a complaint on one line: all of a short one, or else its last line.
+func gist(complaint string) string {
+	const limit = 160
+	if len(complaint) > limit {
+		complaint = complaint[strings.LastIndexByte(complaint, '\n')+1:]
+	}
+	return fmt.Sprintf("%.*s", limit, strings.Join(strings.Fields(complaint), " "))
 }
 
 // plain returns text without colours and overstrike.

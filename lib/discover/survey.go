@@ -16,25 +16,28 @@ import (
 // gives a model of low confidence.
 func (r *Reader) Read(ctx context.Context, c Command, o Options) (*Tree, error) {
 	slot := r.cacheSlot(c, o)
-	found, ok := slot.load()
-	if !ok {
-		s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
-		slow := time.AfterFunc(timeLimit, func() {
-			diag.Printf("still reading the help of %s, which will be cached; -depth 1 or single subcommands are quicker", c.name())
-		})
-		found = s.read(ctx, c)
-		slow.Stop()
-		if err := context.Cause(ctx); err != nil {
-			return nil, err
-		}
-		if err := s.failure.Load(); err != nil {
-			return nil, fmt.Errorf("cannot read the help of %s: %w", c.name(), *err)
-		}
-		if found.Top.Model.Confidence != helptext.Low {
-			slot.save(found, s.partial.Load())
-		}
+	if found, ok := slot.load(); ok {
+		return found.Top.tree(c, found.Above), nil
 	}
-	return found.Top.tree(c, found.Above), nil
+	s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
+	slow := time.AfterFunc(timeLimit, func() {
+		diag.Printf("still reading the help of %s, which will be cached; -depth 1 or single subcommands are quicker", c.name())
+	})
+	found := s.read(ctx, c)
+	slow.Stop()
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.failure.Load(); err != nil {
+		return nil, fmt.Errorf("cannot read the help of %s: %w", c.name(), *err)
+	}
+	tree := found.Top.tree(c, found.Above)
+	if tree.Model().Confidence == helptext.Low {
+		tree.Complaint = found.Top.help.complaint
+	} else {
+		slot.save(found, s.partial.Load())
+	}
+	return tree, nil
 }
 
 // findings are a Tree without repetition, as the cache holds it.
@@ -81,11 +84,7 @@ func (s *survey) node(ctx context.Context, c Command, parent *node, depth int) *
 		page *helptext.Command
 		wait sync.WaitGroup
 	)
-	wait.Go(func() {
-		if text := s.page(ctx, c); text != "" {
-			page = helptext.ParseMan(c.name(), text)
-		}
-	})
+	wait.Go(func() { page = parsePage(c, s.page(ctx, c)) })
 	n.help = s.help(ctx, c, parent)
 	readings := []*helptext.Command{n.help.model}
 	for _, more := range s.moreHelp(ctx, c, n.help.model) {
@@ -116,8 +115,7 @@ func (s *survey) subcommands(ctx context.Context, c Command, n *node, readings [
 	// A subcommand's manual is as likely to list the commands of its own language.
 	if len(c.Words) == 1 && (s.All || n.help.worth() == 0) {
 		if args := n.Model.MoreCommands; args != nil {
-			text, _ := s.output(ctx, c.with(args...))
-			readings = append(readings, helptext.Parse(c.name(), text))
+			readings = append(readings, helptext.Parse(c.name(), s.output(ctx, c.with(args...)).text))
 		}
 		for _, r := range readings {
 			if r != nil && (len(n.Model.Commands) > 0 || n.Model.MoreCommands != nil) {

@@ -19,6 +19,7 @@ const (
 	missingWords = "no such file|enoent|not found|cannot find|can't open|cannot open|does not exist"
 	blockedWords = "operation not permitted|eperm"
 	memoryWords  = "memoryerror|out of memory|cannot allocate|memory exhausted|memory allocation|bad_alloc"
+	moduleWords  = "no module named|cannot find module|cannot find package|can't locate|cannot load such file"
 	busyWords    = "resource busy|ebusy"
 )
 
@@ -49,11 +50,27 @@ func (s *Sandbox) Hint(c Command, output string) string {
 			return hint
 		}
 	}
-	switch {
+	switch dir := s.closedScriptFolder(c.Argv); {
+	case dir != "" && mentions(output, moduleWords):
+		return fmt.Sprintf("The sandbox cannot read the files beside the script. Starting the server with -read %s allows it.", dir)
 	case s.backend == Landlock && mentions(output, blockedWords):
 		return "The sandbox lets no command set a file's mode, owner or times, or signal other processes. Starting the server with -write DIR, with bubblewrap installed, allows changes to the files in DIR."
 	case mentions(output, deniedWords):
 		return "The sandbox may be the cause. Starting the server with -read PATH or -write DIR allows more files; local sockets stay closed."
+	}
+	return ""
+}
+
+// closedScriptFolder returns the folder of a file in argv that was granted alone, or "".
+func (s *Sandbox) closedScriptFolder(argv []string) string {
+	for _, word := range argv {
+		if !filepath.IsAbs(word) {
+			continue
+		}
+		path, _ := resolve(word)
+		if dir := filepath.Dir(path); s.view.access(path) > hidden && s.view.access(dir) == hidden && !s.view.tooWide(dir) {
+			return dir
+		}
 	}
 	return ""
 }

@@ -55,8 +55,8 @@ func within(path, dir string) bool {
 // beneath is like within, but false for dir itself.
 func beneath(path, dir string) bool { return path != dir && within(path, dir) }
 
-// expand replaces a leading ~, which no shell has done for a client's config.
-func expand(path string) string {
+// Expand replaces a leading ~, which no shell has done for a client's config.
+func Expand(path string) string {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return path
 	}

@@ -72,7 +72,7 @@ func (p *private) link(home string, granted []string) {
 	}
 	defer root.Close()
 	granted = slices.Clone(granted)
-	spelt := filepath.Clean(expand("~"))
+	spelt := filepath.Clean(Expand("~"))
 	if slices.ContainsFunc(granted, func(path string) bool { return within(home, path) }) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {

@@ -100,7 +100,7 @@ func (s *Sandbox) configure(c Config) (err error) {
 
 // settleDir grants the working folder's checkout and decides where commands start.
 func (s *Sandbox) settleDir(c Config) error {
-	dir, err := realFolder(expand(c.Dir))
+	dir, err := realFolder(Expand(c.Dir))
 	if err != nil {
 		return fmt.Errorf("working folder: %w", err)
 	}
@@ -158,7 +158,7 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	if cwd == "" {
 		return s.dir, nil
 	}
-	path := expand(cwd)
+	path := Expand(cwd)
 	if !filepath.IsAbs(path) {
 		path = s.dir + string(filepath.Separator) + path
 	}

@@ -63,10 +63,10 @@ func (v *view) addNamed(flag, path string, a access) (string, error) {
 	if path == "" {
 		return "", fmt.Errorf("%s needs a path", flag)
 	}
-	if _, err := os.Stat(expand(path)); err != nil {
+	if _, err := os.Stat(Expand(path)); err != nil {
 		return "", fmt.Errorf("%s %s: %w", flag, path, errors.Unwrap(err))
 	}
-	target := v.add(expand(path), a)
+	target := v.add(Expand(path), a)
 	v.asked = append(v.asked, rule{target, a})
 	return target, nil
 }

@@ -129,6 +129,32 @@ func TestShellHabitsGetAHint(t *testing.T) {
 	}
 }
 
+func TestCommandAsTypedInAConfig(t *testing.T) {
+	home := folder(t, "my tools/do", shell, "work/empty", "")
+	for command, tool := range map[string]string{"~/my tools/do": "do", "sh '~/my tools/do'": "sh_do", `sh "../my tools/do"`: "sh_do"} {
+		cmd := harness.Command(t, "mcp-exec", command)
+		cmd.Dir, cmd.Env = filepath.Join(home, "work"), append(harness.Env(home), "TMPDIR="+t.TempDir())
+		harness.Want(t, call(harness.Start(t, cmd), tool, `{"script":"echo hi"}`), "content.0.text", "hi\n")
+	}
+}
+
+func TestUnreadHelpIsExplained(t *testing.T) {
+	tools := folder(t, "report", "#!/bin/sh\necho Traceback >&2; echo No module named helper >&2; exit 1\n")
+	cmd := harness.Command(t, "mcp-helpschema", filepath.Join(tools, "report"))
+	cmd.Dir = t.TempDir()
+	out, err := cmd.CombinedOutput()
+	harness.Check(t, err)
+	harness.WantIn(t, string(out), `It said "Traceback No module named helper". The sandbox cannot read the files beside the script. Starting the server with -read `)
+}
+
+func TestOverlongHelpFileIsRefused(t *testing.T) {
+	file := filepath.Join(folder(t, "help", strings.Repeat("x\n", 100_001)), "help")
+	out, err := harness.Command(t, "mcp-helpschema", "-help-file", file, "x").CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "lines") {
+		t.Errorf("got %v and %.200q", err, out)
+	}
+}
+
 func TestEveryRevision(t *testing.T) {
 	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
 		s := serveShell(t)
