@@ -40,7 +40,7 @@ func TestRealNothingChangesOrLeaks(t *testing.T) {
 		m.fails(s, "cat", `{"file":["../secret"]}`, "-read")
 		m.prints(s, "jq", `{"filter":"env.TOKEN","stdin":"1"}`, "null")
 		m.fails(s, "touch", `{"file":["file"]}`, "-write")
-		m.fails(s, "chmod", `{"mode":["600"],"file":["file"]}`, "-write")
+		m.fails(s, "chmod", `{"mode":"600","file":["file"]}`, "-write")
 		m.fails(s, "uniq", `{"input":"file","output":"out"}`, "-write")
 		m.fails(s, "find", `{"path":["."],"fls":"out"}`, "-write")
 		r := m.call(s, "sort", `{"file":["long"],"buffer_size":"16K","compress_program":"./spy"}`)
