@@ -200,9 +200,10 @@ func TestFailsClosed(t *testing.T) {
 
 func TestHints(t *testing.T) {
 	both(t, func(s scene) {
-		box := s.open(Config{})
+		box, settings := s.open(Config{}), write(s.T, s.home+"/.shrc", "", 0o644)
 		for script, want := range map[string]string{
-			"cat ../secret": "-read " + s.home + "/secret", "cat ~/secret": "-read " + s.home + "/secret",
+			"echo configure your name": "-read " + settings,
+			"cat ../secret":            "-read " + s.home + "/secret", "cat ~/secret": "-read " + s.home + "/secret",
 			"echo x >./new": "-write " + s.work, "echo Could not resolve host": "-net", "cat ./absent": "", "echo syntax error": "",
 		} {
 			c := Command{Argv: []string{"/bin/sh", "-c", script}}

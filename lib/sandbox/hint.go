@@ -50,13 +50,15 @@ func (s *Sandbox) Hint(c Command, output string) string {
 			return hint
 		}
 	}
-	switch dir := s.closedScriptFolder(c.Argv); {
+	switch dir, settings := s.closedScriptFolder(c.Argv), s.closedSettings(c.Argv[0]); {
 	case dir != "" && mentions(output, moduleWords):
 		return fmt.Sprintf("The sandbox cannot read the files beside the script. Starting the server with -read %s allows it.", dir)
 	case s.backend == Landlock && mentions(output, blockedWords):
 		return "The sandbox lets no command set a file's mode, owner or times, or signal other processes. Starting the server with -write DIR, with bubblewrap installed, allows changes to the files in DIR."
 	case mentions(output, deniedWords):
 		return "The sandbox may be the cause. Starting the server with -read PATH or -write DIR allows more files; local sockets stay closed."
+	case settings != "" && mentions(output, "config"):
+		return fmt.Sprintf("The sandbox cannot read the user's settings. Starting the server with -read %s allows it.", settings)
 	}
 	return ""
 }
@@ -70,6 +72,19 @@ func (s *Sandbox) closedScriptFolder(argv []string) string {
 		path, _ := resolve(word)
 		if dir := filepath.Dir(path); s.view.access(path) > hidden && s.view.access(dir) == hidden && !s.view.tooWide(dir) {
 			return dir
+		}
+	}
+	return ""
+}
+
+// closedSettings returns the file or folder in HOME that is named as a program's
+// settings would be, if there is one and it is hidden.
+func (s *Sandbox) closedSettings(program string) string {
+	name := filepath.Base(program)
+	for _, entry := range []string{"." + name + "config", "." + name + "rc", filepath.Join(".config", name), "." + name} {
+		path := filepath.Join(s.view.home, entry)
+		if target, _ := resolve(path); s.view.home != "" && exists(target) && s.view.access(target) == hidden {
+			return path
 		}
 	}
 	return ""
