@@ -68,7 +68,7 @@ func (c *conversation) admit(m *rpc.Message) error {
 	}
 	e := &Entry{Time: time.Now(), Tool: raw.String(m.Params, "name"), Verdict: Allow, Arguments: ArgumentNames(raw.Get(m.Params, "arguments"))}
 	var err error
-	if _, sole := raw.Sole(m.Params, "name"); !sole || m.Ambiguous {
+	if _, sole := m.Sole("name"); !sole || m.Ambiguous {
 		err = mcp.ErrAmbiguous
 	} else if m.Kind != rpc.Request {
 		err = errNotification

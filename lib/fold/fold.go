@@ -117,7 +117,7 @@ func calledTool(m *rpc.Message) string {
 	if m.Kind != rpc.Request || m.Method != mcp.CallTool {
 		return ""
 	}
-	return raw.String(m.Params, "name")
+	return raw.String(m.Member("name"))
 }
 
 // The names that a fold keeps for itself. The last three are served only by a

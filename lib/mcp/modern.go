@@ -10,10 +10,10 @@ import (
 // Version returns the revision that a request of the new era states, and ""
 // for any other message.
 func Version(m *rpc.Message) string {
-	if !strings.Contains(m.Params, "protocolVersion") {
+	if m.Params == "" {
 		return ""
 	}
-	return raw.String(m.Params, "_meta", KeyVersion)
+	return raw.String(m.Member("_meta"), KeyVersion)
 }
 
 // Stamp returns params as those of a request of the new era. Capabilities and
@@ -33,7 +33,7 @@ func ParamsLike(request *rpc.Message) string {
 	if Version(request) == "" {
 		return ""
 	}
-	meta := raw.Get(request.Params, "_meta")
+	meta := request.Member("_meta")
 	return raw.Object("_meta", raw.Object(
 		KeyVersion, raw.Get(meta, KeyVersion),
 		KeyCapabilities, raw.Get(meta, KeyCapabilities),
@@ -43,7 +43,7 @@ func ParamsLike(request *rpc.Message) string {
 // CheckModern returns the error that a server of the new era owes a request
 // whose _meta is missing or states another revision, and otherwise nil.
 func CheckModern(request *rpc.Message) *rpc.Error {
-	meta := raw.Get(request.Params, "_meta")
+	meta := request.Member("_meta")
 	version := raw.String(meta, KeyVersion)
 	switch {
 	case request.Method == Initialize && version == "":

@@ -17,6 +17,9 @@ import (
 // Get returns the JSON text at a path of keys, or "" if there is none.
 func Get(object string, path ...string) string {
 	for _, key := range path {
+		if object == "" {
+			break
+		}
 		found := ""
 		for k, v := range Members(object) {
 			if k == key {
@@ -31,7 +34,11 @@ func Get(object string, path ...string) string {
 
 // String returns the string at a path of keys, or "" if none is there.
 func String(object string, path ...string) string {
-	return gjson.Parse(Get(object, path...)).Str
+	text := Get(object, path...)
+	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' && strings.IndexByte(text, '\\') < 0 {
+		return text[1 : len(text)-1]
+	}
+	return gjson.Parse(text).Str
 }
 
 // Members yields each decoded key of an object with the JSON text of its value.
@@ -71,7 +78,7 @@ func Sole(object, key string) (value string, ok bool) {
 // Alike reports whether some decoder takes key for a word of letters: some
 // ignore letter case, some dashes and underscores too, and some stop at a NUL.
 func Alike(key, word string) bool {
-	if len(key) > len(word) {
+	if len(key) > len(word) && strings.ContainsAny(key, "\x00_-") {
 		key, _, _ = strings.Cut(key, "\x00")
 		key = strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", "")
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"mcpipe/lib/raw"
 )
 
 // A Call is a request that awaits its response, with its owner's note on it.
@@ -146,7 +148,7 @@ func (id ID) Key() ID {
 	case s == "":
 	case s[0] == '"':
 		if strings.Contains(s, `\`) {
-			return ID(`"` + unquote(s) + `"`)
+			return ID(`"` + raw.String(s) + `"`)
 		}
 	case !isInteger(s):
 		if n, err := strconv.ParseFloat(s, 64); err == nil {

@@ -1,7 +1,7 @@
 package rpc
 
 import (
-	"strings"
+	"iter"
 
 	"mcpipe/lib/raw"
 )
@@ -47,7 +47,45 @@ type Message struct {
 	// Unsent marks the error that [Message.Bounce] makes.
 	Unsent bool
 
-	burst *burst // the reader that will flush it, if any
+	burst   *burst    // the reader that will flush it, if any
+	members []member  // of Params or Result
+	few     [3]member // room for the usual number
+}
+
+type member struct{ key, value string }
+
+// Members is [raw.Members] of the params or the result. It reads nothing again,
+// so it costs the same however large they are.
+func (m *Message) Members() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, member := range m.members {
+			if !yield(member.key, member.value) {
+				return
+			}
+		}
+	}
+}
+
+// Member is [raw.Get] among [Message.Members].
+func (m *Message) Member(key string) string {
+	for _, member := range m.members {
+		if member.key == key {
+			return member.value
+		}
+	}
+	return ""
+}
+
+// Sole is [raw.Sole] among [Message.Members].
+func (m *Message) Sole(key string) (value string, ok bool) {
+	alike := 0
+	for _, member := range m.members {
+		if member.key == key || raw.Alike(member.key, key) {
+			alike++
+		}
+	}
+	value = m.Member(key)
+	return value, alike == 0 || alike == 1 && value != ""
 }
 
 // NewRequest returns a request. Params is JSON text, or "" for none.
@@ -118,10 +156,7 @@ func (m *Message) with(key, old, value string) *Message {
 
 // ProgressToken returns the token under which a request asks for progress.
 func (m *Message) ProgressToken() ID {
-	if !strings.Contains(m.Params, "progressToken") {
-		return ""
-	}
-	return ID(raw.Get(m.Params, "_meta", "progressToken"))
+	return ID(raw.Get(m.Member("_meta"), "progressToken"))
 }
 
 // MethodCancelled is the notification that withdraws a request.

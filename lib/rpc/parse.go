@@ -25,23 +25,9 @@ func Parse(text string) *Message {
 	if len(text) >= largeMessage {
 		releaseSoon()
 	}
-	s := scanner{text: text}
-	e := envelope{Message: &Message{Text: text}}
-	var items []string
-	start := s.space(0)
-	var end int
-	switch s.at(start) {
-	case '{':
-		end = s.container(start, 0, e.member)
-	case '[':
-		end = s.container(start, 0, func(_, item string) {
-			if len(items) <= maxBatch {
-				items = append(items, item)
-			}
-		})
-	default:
-		end = s.value(start, 0)
-	}
+	s := scanner{text: text, envelope: envelope{Message: &Message{Text: text}}}
+	s.members = s.few[:0]
+	end := s.value(s.space(0), 0)
 	switch {
 	case s.tooDeep:
 		return salvage(text, text, Errorf(CodeInvalidRequest, "the message is nested deeper than the limit of %d", MaxDepth))
@@ -49,10 +35,10 @@ func Parse(text string) *Message {
 		return salvage(text, text, Errorf(CodeParse, "the message is not valid JSON"))
 	case s.lineBreak:
 		return Parse(strings.NewReplacer("\r", " ", "\n", " ").Replace(strings.TrimSpace(text)))
-	case items != nil:
-		return parseBatch(text, items)
+	case s.items != nil:
+		return parseBatch(text, s.items)
 	}
-	return e.classify()
+	return s.classify()
 }
 
 func parseBatch(text string, items []string) *Message {
@@ -73,13 +59,33 @@ func parseBatch(text string, items []string) *Message {
 // An envelope gathers the members of a message as the scanner passes them.
 type envelope struct {
 	*Message
-	version, id, method string // JSON text
+	version, id, method string   // JSON text
+	hasBody             bool     // params or a result has come, whose members are kept
+	items               []string // if it turns out to be a batch
+}
+
+// visit takes a key ("" in an array) and its value. Those within a value, at
+// depth 1, come before the value itself, at depth 0.
+func (e *envelope) visit(depth int, key, value string) {
+	switch {
+	case key == "":
+		if depth == 0 && len(e.items) <= maxBatch {
+			e.items = append(e.items, value)
+		}
+	case depth == 0:
+		e.member(key, value)
+	case !e.hasBody:
+		e.members = append(e.members, member{raw.String(key), value})
+	}
 }
 
 var envelopeKeys = [...]string{"jsonrpc", "id", "method", "params", "result", "error"}
 
 func (e *envelope) member(key, value string) {
-	key = unquote(key)
+	key = raw.String(key)
+	if e.hasBody = e.hasBody || key == "params" || key == "result"; !e.hasBody {
+		e.members = e.members[:0]
+	}
 	var slot *string
 	switch key {
 	case "jsonrpc":
@@ -108,10 +114,11 @@ func (e *envelope) classify() *Message {
 	if e.Error == "null" {
 		e.Error = "" // some servers write both members
 	}
-	e.ID, e.Method = asID(e.id), unquote(e.method)
+	e.Ambiguous = e.Ambiguous || e.Params != "" && e.Result != ""
+	e.ID, e.Method = asID(e.id), raw.String(e.method)
 	problem := ""
 	switch {
-	case unquote(e.version) != "2.0":
+	case raw.String(e.version) != "2.0":
 		problem = `it lacks "jsonrpc":"2.0"`
 	case e.method == "" && (e.Error != "" || e.Result != "" && e.ID != ""):
 		e.Kind = Response
@@ -128,14 +135,6 @@ func (e *envelope) classify() *Message {
 		e.Fault = Errorf(CodeInvalidRequest, "not a JSON-RPC message: %s", problem)
 	}
 	return e.Message
-}
-
-// unquote decodes a JSON string, and gives "" for any other value.
-func unquote(text string) string {
-	if len(text) >= 2 && text[0] == '"' && strings.IndexByte(text, '\\') < 0 {
-		return text[1 : len(text)-1]
-	}
-	return gjson.Parse(text).Str
 }
 
 func asID(text string) ID {

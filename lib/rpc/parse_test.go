@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
 
@@ -74,6 +75,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(c.text[:min(len(c.text), 200)])
 	}
 	f.Add(`{"a":[-0.5e+3,true,false,null,"0123456789\u12aF\\\"é"]}`)
+	f.Add(`{"x":{"a":0},"jsonrpc":"2.0","method":"a","params":{"a":{"b":1},"b":2,"\u0042":3,"_c":4},"y":{"a":5}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		m := rpc.Parse(text)
 		if m.Fault != nil && strings.Contains(m.Fault.Message, "nested deeper") {
@@ -84,6 +86,12 @@ func FuzzParse(f *testing.F) {
 		}
 		if m.Kind != rpc.Invalid && strings.ContainsAny(m.Text, "\r\n") {
 			t.Fatal("it is not one line")
+		}
+		for key := range raw.Members(m.Params + m.Result) {
+			want, sole := raw.Sole(m.Params+m.Result, key)
+			if got, ok := m.Sole(key); m.Kind != rpc.Invalid && !m.Ambiguous && (ok != sole || ok && got != want) {
+				t.Fatalf("the member %q is %q, %v", key, got, ok)
+			}
 		}
 		if reply := m.Fail(rpc.ErrHungUp); reply.Kind != rpc.Response || reply.ID != m.ID {
 			t.Fatalf("it cannot be answered: %s", reply.Text)

@@ -14,6 +14,7 @@ type scanner struct {
 	text      string
 	tooDeep   bool
 	lineBreak bool // there was one between tokens
+	envelope       // is shown the members of the two outermost levels
 }
 
 func (s *scanner) at(i int) byte {
@@ -40,7 +41,7 @@ func (s *scanner) value(i, depth int) int {
 	case '"':
 		return s.string(i)
 	case '{', '[':
-		return s.container(i, depth, nil)
+		return s.container(i, depth)
 	case 't':
 		return s.word(i, "true")
 	case 'f':
@@ -51,9 +52,8 @@ func (s *scanner) value(i, depth int) int {
 	return s.number(i)
 }
 
-// container scans an object or an array that lies within depth others. If
-// visit is not nil it gets the text of each key ("" in an array) and value.
-func (s *scanner) container(i, depth int, visit func(key, value string)) int {
+// container scans an object or an array that lies within depth others.
+func (s *scanner) container(i, depth int) int {
 	if depth >= MaxDepth {
 		s.tooDeep = true
 		return -1
@@ -82,8 +82,8 @@ func (s *scanner) container(i, depth int, visit func(key, value string)) int {
 		if end < 0 {
 			return -1
 		}
-		if visit != nil {
-			visit(key, s.text[i:end])
+		if depth < 2 {
+			s.visit(depth, key, s.text[i:end])
 		}
 		if i = s.space(end); s.at(i) == closer {
 			return i + 1

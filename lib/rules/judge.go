@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 	"sync"
@@ -31,7 +32,7 @@ func targetOf(m *rpc.Message) (*target, error) {
 	if m.Ambiguous {
 		return nil, mcp.ErrAmbiguous
 	}
-	t, holder, key := &target{}, m.Params, "name"
+	t, ref, key := &target{}, "", "name"
 	switch mcp.PlainMethod(m.Method) {
 	case mcp.CallTool:
 	case mcp.GetPrompt:
@@ -39,18 +40,21 @@ func targetOf(m *rpc.Message) (*target, error) {
 	case mcp.ReadResource, mcp.Subscribe:
 		t.kind, key = Resource, "uri"
 	case mcp.Complete:
-		ref, soleRef := raw.Sole(m.Params, "ref")
-		kind, soleKind := raw.Sole(ref, "type")
+		given, soleRef := m.Sole("ref")
+		kind, soleKind := raw.Sole(given, "type")
 		if !soleRef || !soleKind {
 			return nil, mcp.ErrAmbiguous
 		}
-		if t.kind, holder = Prompt, ref; raw.String(kind) != "ref/prompt" {
+		if t.kind, ref = Prompt, cmp.Or(given, "{}"); raw.String(kind) != "ref/prompt" {
 			t.kind, key = Resource, "uri"
 		}
 	default:
 		return nil, nil
 	}
-	name, sole := raw.Sole(holder, key)
+	name, sole := m.Sole(key)
+	if ref != "" {
+		name, sole = raw.Sole(ref, key)
+	}
 	if !sole {
 		return nil, mcp.ErrAmbiguous
 	}
@@ -155,7 +159,7 @@ func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string
 // prune returns m without the entries of lists that are denied. A list is known
 // by its shape: an id may be used again, and a cancelled request answered late.
 func (j *judge) prune(m *rpc.Message) *rpc.Message {
-	for key, value := range raw.Members(m.Result) {
+	for key, value := range m.Members() {
 		for _, list := range mcp.Lists {
 			if key == list.Member && value[0] == '[' {
 				m = j.prunePage(list, m, value)

@@ -123,8 +123,8 @@ func (s *Server) discover() string {
 }
 
 func (c *conn) call(ctx context.Context, request *rpc.Message) (string, error) {
-	name, soleName := raw.Sole(request.Params, "name")
-	arguments, soleArguments := raw.Sole(request.Params, "arguments")
+	name, soleName := request.Sole("name")
+	arguments, soleArguments := request.Sole("arguments")
 	call := &Call{Name: raw.String(name), Arguments: arguments, request: request, conn: c}
 	switch {
 	case !soleName || !soleArguments:
