@@ -27,19 +27,7 @@ type Session struct {
 // notifications. The caller must call [Session.End].
 func Dial(ctx context.Context, end rpc.End, info mcp.Implementation, notify func(*rpc.Message)) (*Session, error) {
 	s := &Session{Peer: rpc.NewPeer(nil), hungUp: make(chan struct{})}
-	opened := make(chan struct{})
-	var err error
-	s.Conn, err = end(rpc.Funcs{
-		OnSend: func(m *rpc.Message) {
-			<-opened
-			s.receive(m, notify)
-		},
-		OnClose: func(cause error) {
-			s.Abandon(cause)
-			close(s.hungUp)
-		},
-	})
-	close(opened)
+	err := s.Open(end, func(m *rpc.Message) { s.receive(m, notify) }, func(error) { close(s.hungUp) })
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +43,6 @@ func Dial(ctx context.Context, end rpc.End, info mcp.Implementation, notify func
 
 func (s *Session) receive(m *rpc.Message, notify func(*rpc.Message)) {
 	switch {
-	case s.Claim(m):
 	case m.Kind == rpc.Request && m.Method == mcp.Ping:
 		s.Send(m.Reply("{}"))
 	case m.Kind == rpc.Request:

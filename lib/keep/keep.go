@@ -146,8 +146,6 @@ func (k *keeper) resend(request *rpc.Message) {
 
 func (k *keeper) fromServer(l *life, m *rpc.Message) {
 	switch {
-	case l.Claim(m):
-		return
 	case m.Kind == rpc.Response && m.ID != "":
 		m = k.answered(l, m)
 	case m.Kind == rpc.Request:

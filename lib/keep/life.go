@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"mcpipe/lib/diag"
@@ -115,17 +114,7 @@ func (k *keeper) open() (*life, memory, error) {
 	}
 	k.born++
 	l := &life{Peer: rpc.NewPeer(nil), number: k.born}
-	var opened sync.WaitGroup
-	opened.Add(1)
-	defer opened.Done()
-	var err error
-	l.Conn, err = k.next(rpc.Funcs{
-		OnSend: func(m *rpc.Message) {
-			opened.Wait()
-			k.fromServer(l, m)
-		},
-		OnClose: func(cause error) { k.died(l, cause) },
-	})
+	err := l.Open(k.next, func(m *rpc.Message) { k.fromServer(l, m) }, func(cause error) { k.died(l, cause) })
 	if err != nil {
 		return nil, memory{}, err
 	}
@@ -185,7 +174,6 @@ func (k *keeper) died(l *life, cause error) {
 	defer k.mu.Unlock()
 	delete(k.lives, l)
 	l.cause = cause
-	k.mu.After(func() { l.Abandon(cause) })
 	if k.ctx.Err() != nil {
 		k.cause = cmp.Or(k.cause, cause)
 		k.hangUpIfDone()

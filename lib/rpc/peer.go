@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -23,6 +24,28 @@ type Peer struct {
 // party with [Peer.Claim], and the end of the conversation with [Peer.Abandon].
 func NewPeer(conn Conn) *Peer {
 	return &Peer{Conn: conn, prefix: `"mcpipe-` + strconv.FormatUint(rand.Uint64()>>16, 36) + "-"}
+}
+
+// Open makes p, which has no Conn yet, the server that end opens, and takes on
+// both of those duties. Receive gets the server's other messages, and hungUp its
+// end, but neither before p is ready for use.
+func (p *Peer) Open(end End, receive func(*Message), hungUp func(cause error)) (err error) {
+	var ready sync.WaitGroup // a server may speak before end has returned
+	ready.Add(1)
+	defer ready.Done()
+	p.Conn, err = end(Funcs{
+		OnSend: func(m *Message) {
+			if ready.Wait(); !p.Claim(m) {
+				receive(m)
+			}
+		},
+		OnClose: func(cause error) {
+			ready.Wait()
+			p.Abandon(cause)
+			hungUp(cause)
+		},
+	})
+	return err
 }
 
 // NewID returns an id for [Peer.Ask].

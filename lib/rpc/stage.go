@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"sync"
 )
 
 // A Link is a stage's place in one conversation.
@@ -25,37 +24,21 @@ type Handler interface {
 }
 
 // Intercept returns next behind a stage, for which start makes the Handler of
-// each conversation. Start must not send.
+// each conversation. Start runs before next is opened, and must not send.
 func Intercept(next End, start func(*Link) Handler) End {
 	return func(client Conn) (Conn, error) {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		link := &Link{Client: NewPeer(client), Server: NewPeer(nil), Ctx: ctx}
-		var (
-			handler Handler
-			ready   sync.WaitGroup // a server may speak before next has returned
-		)
-		ready.Add(1)
-		defer ready.Done()
-		server, err := next(Funcs{
-			OnSend: func(m *Message) {
-				if ready.Wait(); !link.Server.Claim(m) {
-					handler.FromServer(m)
-				}
-			},
-			OnClose: func(cause error) {
-				ready.Wait()
-				link.Server.Abandon(cause)
-				link.Client.Abandon(cause)
-				cancel(cmp.Or(cause, ErrHungUp))
-				client.Close(cause)
-			},
+		handler := start(link)
+		err := link.Server.Open(next, handler.FromServer, func(cause error) {
+			link.Client.Abandon(cause)
+			cancel(cmp.Or(cause, ErrHungUp))
+			client.Close(cause)
 		})
 		if err != nil {
 			cancel(err)
 			return nil, err
 		}
-		link.Server.Conn = server
-		handler = start(link)
 		return Funcs{
 			OnSend: func(m *Message) {
 				if !link.Client.Claim(m) {
@@ -64,9 +47,9 @@ func Intercept(next End, start func(*Link) Handler) End {
 			},
 			OnClose: func(cause error) {
 				if cause == nil && link.Gate != nil {
-					link.Gate.close(server)
+					link.Gate.close(link.Server)
 				} else {
-					server.Close(cause)
+					link.Server.Close(cause)
 				}
 			},
 		}, nil
