@@ -5,7 +5,9 @@ package toolserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,14 +55,40 @@ type Call struct {
 	conn    *conn
 }
 
-// Decode reads the arguments into v, a pointer to a struct, and refuses unknown ones.
+// Decode reads the arguments into v, a pointer to a struct, and refuses unknown
+// ones. Its error is in the words of the schema.
 func (c *Call) Decode(v any) error {
-	dec := json.NewDecoder(strings.NewReader(c.Arguments))
+	var pairs []string
+	for name, value := range raw.Members(c.Arguments) {
+		pairs = append(pairs, name, strings.TrimSuffix(value, ".0")) // JSON Schema takes 1.0 for an integer
+	}
+	dec := json.NewDecoder(strings.NewReader(raw.Object(pairs...)))
 	dec.DisallowUnknownFields()
-	if err := dec.Decode(v); err != nil {
+	err := dec.Decode(v)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+		return fmt.Errorf("%s takes %s for %s, not this %s", c.Name, schemaType(wrong.Type), name, wrong.Value)
+	}
+	if err != nil {
 		return fmt.Errorf("the arguments do not fit the schema of %s: %s", c.Name, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
+}
+
+func schemaType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "an array"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Float64:
+		return "a number"
+	}
+	return "an integer"
 }
 
 // Progress tells the client how far the call is, if it asked. Progress must
