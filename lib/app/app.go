@@ -27,7 +27,7 @@ type Program struct {
 	Usage   []string // the forms of the command line, after the name
 	// Flags are those beside -help, -version and -debug; a subcommand also has
 	// its parent's. A `WORD` in a flag's usage names its value: FILE, DIR or
-	// PATH if that is what it is.
+	// PATH if that is what it is, and then a leading ~ is expanded.
 	Flags    []cli.Flag
 	Commands []Program // chosen by the first operand
 	// Run is nil if a subcommand is required. Its error is printed, and gives

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/textfile"
 )
 
 // A commandLine is the arguments, sorted. The flag library defines, converts and
@@ -49,6 +51,9 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			i++
 			value = args[i]
 		}
+		if slices.Contains([]string{"FILE", "DIR", "PATH"}, placeholder(f)) {
+			value = textfile.Expand(value)
+		}
 		line.settings = append(line.settings, setting{f.Names()[0], value})
 	}
 	return line, nil
@@ -70,8 +75,9 @@ func (p *Program) apply(settings []setting) (*cli.Context, error) {
 		}
 		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok { // which has split at commas, and trimmed
 			*list = *cli.NewStringSlice(given[s.name]...)
-		} else if s.value != given[s.name][0] { // to let the last win could drop a file of rules unseen
-			return nil, Usagef("-%s is given twice, and takes only one value", s.name)
+		} else if s.value != given[s.name][0] && placeholder(p.flag(s.name)) == "FILE" {
+			// Elsewhere the last wins, but here that could drop rules unseen.
+			return nil, Usagef("-%s is given twice, and takes only one file", s.name)
 		}
 	}
 	return cli.NewContext(&cli.App{Flags: p.Flags}, set, nil), nil

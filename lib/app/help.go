@@ -55,14 +55,18 @@ func (p *Program) help(out io.Writer) error {
 func helpRow(flag cli.DocGenerationFlag) string {
 	names, usage := "-"+strings.Join(flag.Names(), ", -"), flag.GetUsage()
 	if flag.TakesValue() {
-		placeholder := "VALUE"
-		if parts := strings.Split(usage, "`"); len(parts) >= 3 {
-			placeholder = parts[1]
-		}
-		names += " " + placeholder
+		names += " " + placeholder(flag)
 		if text := strings.Trim(flag.GetDefaultText(), `"`); text != "" && text != "0" && text != "0s" {
 			usage += " (default " + text + ")"
 		}
 	}
 	return "  " + names + "\t" + strings.ReplaceAll(usage, "`", "")
+}
+
+// placeholder returns the word for a flag's value.
+func placeholder(flag cli.DocGenerationFlag) string {
+	if parts := strings.Split(flag.GetUsage(), "`"); len(parts) >= 3 {
+		return parts[1]
+	}
+	return "VALUE"
 }

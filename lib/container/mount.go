@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"mcpipe/lib/textfile"
 )
 
 // A Mount shows a file or folder of this machine in the container.
@@ -40,14 +42,7 @@ func ParseMount(text string) (Mount, error) {
 	return m, nil
 }
 
-// absolute also expands ~, as no shell does in a client's config.
-func absolute(name string) (string, error) {
-	if name == "~" || strings.HasPrefix(filepath.ToSlash(name), "~/") {
-		home, err := os.UserHomeDir()
-		return filepath.Join(home, name[1:]), err
-	}
-	return filepath.Abs(name)
-}
+func absolute(name string) (string, error) { return filepath.Abs(textfile.Expand(name)) }
 
 // plain reports whether --mount can say m. It takes any path and never creates
 // the source, but only --volume knows the labels of SELinux.

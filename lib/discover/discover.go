@@ -15,7 +15,6 @@ import (
 
 	"mcpipe/lib/child"
 	"mcpipe/lib/helptext"
-	"mcpipe/lib/sandbox"
 	"mcpipe/lib/textfile"
 )
 
@@ -49,12 +48,12 @@ func Resolve(words []string) (Command, error) {
 // Split cuts a command that was given as one argument into its words, unless it
 // is the path of a file. No shell has seen it, so a word may be in quotes, or start with ~.
 func Split(command string) []string {
-	if whole := sandbox.Expand(command); isScript(whole) || strings.TrimSpace(whole) == "" {
+	if whole := textfile.Expand(command); isScript(whole) || strings.TrimSpace(whole) == "" {
 		return []string{whole}
 	}
 	var words []string
 	for _, match := range regexp.MustCompile(`'([^']+)'|"([^"]+)"|(\S+)`).FindAllStringSubmatch(command, -1) {
-		words = append(words, sandbox.Expand(cmp.Or(match[1:]...)))
+		words = append(words, textfile.Expand(cmp.Or(match[1:]...)))
 	}
 	return words
 }

@@ -55,18 +55,6 @@ func within(path, dir string) bool {
 // beneath is like within, but false for dir itself.
 func beneath(path, dir string) bool { return path != dir && within(path, dir) }
 
-// Expand replaces a leading ~, which no shell has done for a client's config.
-func Expand(path string) string {
-	if path != "~" && !strings.HasPrefix(path, "~/") {
-		return path
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return path
-	}
-	return home + path[1:]
-}
-
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

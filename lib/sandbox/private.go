@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"mcpipe/lib/textfile"
+
 	"github.com/gofrs/flock"
 )
 
@@ -72,7 +74,7 @@ func (p *private) link(home string, granted []string) {
 	}
 	defer root.Close()
 	granted = slices.Clone(granted)
-	spelt := filepath.Clean(Expand("~"))
+	spelt := filepath.Clean(textfile.Expand("~"))
 	if slices.ContainsFunc(granted, func(path string) bool { return within(home, path) }) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {

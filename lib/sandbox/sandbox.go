@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"mcpipe/lib/textfile"
 )
 
 // Config says what commands may do. The zero value lets them read the system's
@@ -100,7 +102,7 @@ func (s *Sandbox) configure(c Config) (err error) {
 
 // settleDir grants the working folder's checkout and decides where commands start.
 func (s *Sandbox) settleDir(c Config) error {
-	dir, err := realFolder(Expand(c.Dir))
+	dir, err := realFolder(textfile.Expand(c.Dir))
 	if err != nil {
 		return fmt.Errorf("working folder: %w", err)
 	}
@@ -158,7 +160,7 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	if cwd == "" {
 		return s.dir, nil
 	}
-	path := Expand(cwd)
+	path := textfile.Expand(cwd)
 	if !filepath.IsAbs(path) {
 		path = s.dir + string(filepath.Separator) + path
 	}

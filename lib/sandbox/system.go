@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"mcpipe/lib/state"
+	"mcpipe/lib/textfile"
 )
 
 // systemFolders hold programs and their data, on one system or another.
@@ -121,7 +122,7 @@ func realHome() string {
 
 // ownFolders are where mcpipe keeps logins, server lists and cached help.
 func ownFolders() []string {
-	dirs := []string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), Expand("~/.config")), "mcpipe")}
+	dirs := []string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), textfile.Expand("~/.config")), "mcpipe")}
 	for _, place := range []func(...string) (string, error){state.Path, state.CachePath} {
 		if dir, err := place(); err == nil {
 			dirs = append(dirs, dir)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/textfile"
 )
 
 type access int
@@ -63,10 +65,10 @@ func (v *view) addNamed(flag, path string, a access) (string, error) {
 	if path == "" {
 		return "", fmt.Errorf("%s needs a path", flag)
 	}
-	if _, err := os.Stat(Expand(path)); err != nil {
+	if _, err := os.Stat(textfile.Expand(path)); err != nil {
 		return "", fmt.Errorf("%s %s: %w", flag, path, errors.Unwrap(err))
 	}
-	target := v.add(Expand(path), a)
+	target := v.add(textfile.Expand(path), a)
 	v.asked = append(v.asked, rule{target, a})
 	return target, nil
 }

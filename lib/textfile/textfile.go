@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,4 +28,12 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, Limit>>20)
 	}
 	return text, err
+}
+
+// Expand replaces a leading ~ in a path, which no shell has done for a client's config.
+func Expand(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
+		return home + path[1:]
+	}
+	return path
 }
