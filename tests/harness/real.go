@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// NPM returns the path of a program of tests/package.json. They need Node 22.
+// NPM returns the path of a program of tests/package.json. They need Node 22 or later.
 func NPM(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), "tests", "node_modules", ".bin", name)
