@@ -22,6 +22,7 @@ import (
 	"mcpipe/lib/keep"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/rules"
+	"mcpipe/lib/textfile"
 )
 
 const (
@@ -113,8 +114,10 @@ func serverOptions(c *app.Context) (options httpd.Options, err error) {
 	case c.IsSet("tls-cert") != c.IsSet("tls-key"):
 		return options, app.Usagef("-tls-cert and -tls-key go together")
 	case c.IsSet("tls-cert"):
-		pair, err := tls.LoadX509KeyPair(c.String("tls-cert"), c.String("tls-key"))
-		if err != nil {
+		cert, certErr := textfile.Read(c.String("tls-cert"))
+		key, keyErr := textfile.Read(c.String("tls-key"))
+		pair, err := tls.X509KeyPair(cert, key)
+		if err := cmp.Or(certErr, keyErr, err); err != nil {
 			return options, fmt.Errorf("-tls-cert and -tls-key: %w", err)
 		}
 		options.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}

@@ -37,7 +37,7 @@ func (x *exchange) await(s *stream, r reader, patience time.Duration) (answer *r
 	if m != nil && (m.Kind == rpc.Response || m.Kind == rpc.Batch) {
 		return m, false
 	}
-	return nil, true
+	return nil, x.acceptsEvents()
 }
 
 // startEvents begins an event stream.

@@ -132,7 +132,9 @@ func (s *session) dropCarrier(p *post) {
 }
 
 func (s *session) fromServer(m *rpc.Message) {
-	if m.Kind != rpc.Response {
+	if m.Kind == rpc.Request && m.Method == mcp.Ping && !s.legacy && *s.revision.Load() == "" {
+		s.server.Send(m.Reply("{}")) // the client has no session id yet with which to answer
+	} else if m.Kind != rpc.Response {
 		if chosen := s.route(m); !chosen.push(m) && m.Method != mcp.Progress {
 			s.main.push(m)
 		}

@@ -176,8 +176,9 @@ func (s *session) serveCall(x *exchange, m *rpc.Message) {
 		s.relay(x, p.stream, r, true)
 	case answer != nil:
 		x.writeJSON(http.StatusOK, answer.Text)
-	default:
-		s.answer(p, nil) // the client has no event id by which to come back
+	default: // it is cancelled, or the client is gone with no event id by which to come back
+		s.answer(p, nil)
+		x.w.WriteHeader(http.StatusAccepted)
 	}
 }
 

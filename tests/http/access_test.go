@@ -107,7 +107,7 @@ func certificate(t *testing.T) (cert, key string, transport *http.Transport) {
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	cert, key, transport := certificate(t)
-	s := serve(t, "-tls-cert", file(t, cert), "-tls-key", file(t, key), "--", "mock")
+	s := serve(t, "-tls-cert", file(t, "\uFEFF"+cert), "-tls-key", file(t, key), "--", "mock")
 	s.web.Transport = transport
 	c := s.session()
 	r := c.post(h.Call("1", "hold", "{}", withProgress))

@@ -2,6 +2,7 @@ package http_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -320,4 +321,35 @@ func TestDrainHasALimit(t *testing.T) {
 	call.next()
 	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
 	call.refused(200, "stopping")
+}
+
+func TestCancelledCallOfAClientThatTakesNoStream(t *testing.T) {
+	t.Parallel()
+	c := serve(t, "--", "mock").session()
+	responses := make(chan *response, 1)
+	go func() {
+		r, _ := c.with("Accept", "application/json").try(t.Context(), "POST", "/mcp", h.Call("1", "hold", "{}"))
+		responses <- r
+	}()
+	h.Eventually(t, "the call was cancelled", func() bool {
+		c.post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`).status(202)
+		return len(responses) > 0
+	})
+	same(t, "the type", (<-responses).status(202).Header.Get("Content-Type"), "")
+}
+
+func TestCarriageReturnInAMessageDoesNotEndItsEvent(t *testing.T) {
+	t.Parallel()
+	r := serve(t, "--", "mock").session().post(h.Call("1", "print",
+		`{"text":"{\"jsonrpc\":\"2.0\",\r\r\"method\":\"notifications/message\"}\n{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n"}`))
+	body, err := io.ReadAll(r.Body)
+	h.Check(t, err)
+	h.WantIn(t, string(body), "notifications/message")
+	same(t, "a CR in the stream", strings.Contains(string(body), "\r"), false)
+}
+
+func TestPingBeforeTheHandshakeIsAnswered(t *testing.T) {
+	t.Parallel()
+	serve(t, "--", "sh", "-c", `read hello; echo '{"jsonrpc":"2.0","id":"p","method":"ping"}'; read pong
+		echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2025-11-25","capabilities":{}}}'; cat >/dev/null`).session()
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -108,7 +107,7 @@ func (k *soak) call(n int, mark string, kill, cut bool) error {
 	return nil
 }
 
-// finish ends the sessions and the server, and checks that no child is left.
+// finish ends the sessions and the server, and checks that no descriptor, goroutine or child is left.
 func (k *soak) finish(t *testing.T) {
 	for _, c := range k.sessions {
 		c.do("DELETE", "/mcp", "").status(200).ends()
@@ -123,10 +122,9 @@ func (k *soak) finish(t *testing.T) {
 		// Its own few, and the pipes to the shared child and the watcher.
 		h.Eventually(t, "descriptors were closed", func() bool { return count(descriptors) <= 16 })
 	}
-	h.Check(t, k.Cmd.Process.Signal(syscall.SIGTERM))
-	_, status := k.Wait()
-	same(t, "the exit status", status, 0)
-	same(t, "the number of children", len(running(t, k.pidFile)), 0)
+	h.Eventually(t, "only the shared child was left", func() bool { return len(running(t, k.pidFile)) <= 1 })
+	k.WantGoroutines(10) // those of the listener, the signals and that child
+	h.Eventually(t, "that ended too", func() bool { return len(running(t, k.pidFile)) == 0 })
 }
 
 func count(dir string) int {
