@@ -46,9 +46,12 @@ func oauthConfig(c *app.Context, pasted io.Reader) (*oauth.Config, error) {
 	config := &oauth.Config{
 		MetadataURL: c.String("client-metadata-url"), Pasted: pasted,
 		Issuer: c.String("authorization-server"), TokenEndpoint: c.String("token-endpoint"), UseIDToken: c.Bool("use-id-token"),
-		Resource: c.String("resource"), NoResource: c.Bool("disable-resource-parameter"), Params: url.Values{},
-		Host: c.String("host"), BindHost: c.String("bind-host"), CallbackPath: c.String("callback-path"), SuccessURL: c.String("auth-success-url"),
+		Params: url.Values{}, Host: c.String("host"), BindHost: c.String("bind-host"), CallbackPath: c.String("callback-path"), SuccessURL: c.String("auth-success-url"),
 	}
+	if !c.Bool("disable-resource-parameter") {
+		config.Resource = c.String("resource")
+	}
+	config.NoResource = config.Resource == "" && (c.IsSet("resource") || c.Bool("disable-resource-parameter"))
 	if c.IsSet("auth-timeout") {
 		config.Timeout = c.Time("auth-timeout")
 	}

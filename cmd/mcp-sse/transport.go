@@ -56,7 +56,7 @@ func open(c *app.Context, pasted io.Reader) (*remote.Server, error) {
 		URL: c.Operands[0], Transport: remote.Transport(c.String("transport")), AllowHTTP: c.Bool("allow-http"),
 		Version: c.String("protocol-version"), Limit: c.Limit(), NoCookies: c.Bool("disable-cookies"),
 		HeaderCommand: remote.HeaderCommand{Line: c.String("header-command"), Timeout: c.Time("header-command-timeout")},
-		BodyTimeout:   c.Time("body-timeout"),
+		BodyTimeout:   c.Time("body-timeout"), UserAgent: "mcp-sse/" + app.Version(),
 		Network: remote.Network{
 			CAFile: c.String("ca-file"), CertFile: c.String("client-cert"), KeyFile: c.String("client-key"), IPv4: c.Bool("ipv4"),
 			ConnectTimeout: c.Time("connect-timeout"), HeadersTimeout: c.Time("headers-timeout"),
@@ -80,7 +80,7 @@ func open(c *app.Context, pasted io.Reader) (*remote.Server, error) {
 }
 
 func headers(c *app.Context) (http.Header, error) {
-	header := http.Header{"User-Agent": {"mcp-sse/" + app.Version()}}
+	header := http.Header{}
 	for _, path := range c.StringSlice("header-file") {
 		if err := remote.ReadHeaders(header, path); err != nil {
 			return nil, err

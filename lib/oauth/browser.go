@@ -23,6 +23,7 @@ import (
 
 	"mcpipe/lib/diag"
 	"mcpipe/lib/origin"
+	"mcpipe/lib/raw"
 )
 
 // A pending sign-in is one that the browser has been sent to. It is stored, so
@@ -151,12 +152,24 @@ func (c *Client) listen(p *plan) (net.Listener, error) {
 // steadyPort is the port that mcp-remote takes for the same server, so that a
 // redirect URI that was registered for it stays good.
 func (c *Client) steadyPort() int {
-	parts := []string{c.server.String(), c.Resource, c.MetadataURL}
+	parts := []string{c.server.String(), c.Resource, asObject(c.Params), asObject(c.Header), c.MetadataURL}
 	if c.Issuer != "" {
 		parts = append(parts, "authorization-server="+c.Issuer)
 	}
 	sum := md5.Sum([]byte(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "|")))
 	return 3335 + int(binary.BigEndian.Uint16(sum[:]))%45816
+}
+
+// asObject returns the first value of each name as JSON, or "" if there are none.
+func asObject(values map[string][]string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	first := map[string]string{}
+	for name, all := range values {
+		first[name] = cmp.Or(all...)
+	}
+	return raw.Marshal(first)
 }
 
 // webURL reads an address that a browser will be sent to.

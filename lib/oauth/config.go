@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -65,6 +66,11 @@ type Config struct {
 	// UseIDToken presents the ID token in place of the access token.
 	UseIDToken bool
 
+	// Header and HeaderCommand give the user's own headers. They are not sent
+	// from here, but may choose a tenant, whose token must go to no other.
+	Header        http.Header
+	HeaderCommand string
+
 	// The browser comes back to http://Host:Port/CallbackPath, where we listen
 	// on BindHost. With a Port of 0 each server has a steady port of its own.
 	Host, BindHost, CallbackPath string
@@ -109,8 +115,6 @@ func (c *Config) check() error {
 		return errors.New("-client-credentials needs a client_id and a client_secret in -static-oauth-client-info")
 	case c.TokenEndpoint != "" && (c.Flow != ClientCredentials || c.Issuer != ""):
 		return errors.New("-token-endpoint goes with -client-credentials, and not with -authorization-server")
-	case c.Resource != "" && c.NoResource:
-		return errors.New("give either -resource or -disable-resource-parameter")
 	}
 	return nil
 }
@@ -121,11 +125,14 @@ func (c *Config) variant() string {
 	v := url.Values{}
 	for name, value := range map[string]string{
 		"client_id": c.ClientID, "scope": c.Scope, "resource": c.Resource, "params": c.Params.Encode(),
-		"issuer": c.Issuer, "token_endpoint": c.TokenEndpoint,
+		"issuer": c.Issuer, "token_endpoint": c.TokenEndpoint, "header_command": c.HeaderCommand,
 	} {
 		if value != "" {
 			v.Set(name, value)
 		}
+	}
+	for name, values := range c.Header {
+		v["header "+strings.ToLower(name)] = values
 	}
 	if c.Flow == ClientCredentials {
 		v.Set("grant_type", "client_credentials")

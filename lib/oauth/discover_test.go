@@ -38,3 +38,16 @@ func TestResourceIsTheServerOrAParent(t *testing.T) {
 		}
 	}
 }
+
+// The numbers are those that mcp-remote 0.18.3 comes to.
+func TestSteadyPortIsThatOfMCPRemote(t *testing.T) {
+	for want, config := range map[int]Config{
+		16454: {},
+		17573: {Resource: "https://r.test", Params: url.Values{"audience": {"api"}}, Header: map[string][]string{"x-tenant": {"a&b"}, "X-Key": {"k"}}},
+	} {
+		client := &Client{Config: config, server: &url.URL{Scheme: "https", Host: "mcp.test", Path: "/a"}}
+		if got := client.steadyPort(); got != want {
+			t.Errorf("%+v: the port is %d, want %d", config, got, want)
+		}
+	}
+}

@@ -226,13 +226,17 @@ func (c *Client) Hint(err error) error {
 
 func (c *Client) loginCommand() string {
 	command := "'mcp-sse login " + origin.Display(c.server) + "'"
-	switch {
-	case c.server.RawQuery != "":
-		return command + " with the same query and OAuth options"
-	case c.store.variant != "":
-		return command + " with the same OAuth options"
+	var same []string
+	if c.server.RawQuery != "" {
+		same = append(same, "query")
 	}
-	return command
+	if c.store.variant != "" {
+		same = append(same, "headers and OAuth options")
+	}
+	if same == nil {
+		return command
+	}
+	return command + " with the same " + strings.Join(same, ", ")
 }
 
 // Login signs in anew. Challenged says whether the server gave the challenge.

@@ -19,7 +19,7 @@ const (
 	bom = "\uFEFF"
 	// fieldRoom is what an event may hold beside its message.
 	fieldRoom = 2 * rpc.SalvageWindow
-	// largeEvent is the size from which an event keeps the buffer that it was read into.
+	// largeEvent is how much of an event the EventStreamReader gets.
 	largeEvent = 64 << 10
 )
 
@@ -67,6 +67,7 @@ func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
 // free lets r be used for another stream.
 func (r *eventReader) free() {
 	r.feeder.source.Reset(nil)
+	r.feeder.rest = pile{}
 	eventReaders.Put(r)
 }
 
@@ -87,13 +88,7 @@ func (r *eventReader) next() (event, error) {
 		r.cutter = nil
 		return event{}, err
 	}
-	var text string
-	if len(block) < largeEvent {
-		text = string(block)
-	} else {
-		text, r.cutter = adopt(block), nil
-	}
-	e := r.parse(text)
+	e := r.parse(r.feeder.rest.take(block))
 	e.end, r.feeder.skipped = string(r.feeder.skipped), nil
 	return e, nil
 }
@@ -123,19 +118,20 @@ func (r *eventReader) parse(text string) event {
 }
 
 // A feeder stands between a stream and the EventStreamReader, which searches its
-// whole buffer after each read, knows only some mixes of line ends, and gives up
-// the stream at an event over its limit. A read of the feeder returns only with
-// a full buffer or at the end of an event, all lines end in LF, and an event
-// stops at the limit.
+// whole buffer after each read, grows it by doubling, knows only some mixes of
+// line ends, and gives up the stream at an event over its limit. A read of the
+// feeder returns only with a full buffer or at the end of an event, all lines end
+// in LF, and of a large event it gives the start and keeps the rest, up to the limit.
 type feeder struct {
 	source *bufio.Reader
 	limit  int
 
 	size    int    // of the event so far
 	inLine  bool   // the current line is not empty
-	joined  bool   // the last byte put was a line end, which must not be the event's last
+	joined  bool   // the last byte read was a line end, which must not be the event's last
 	afterCR bool   // an LF that comes next belongs to the last line end
 	owed    string // line ends that did not fit into the last read
+	rest    pile   // of a large event
 	skipped []byte // the last bytes of an event that is over the limit
 	err     error
 }
@@ -179,6 +175,10 @@ func (f *feeder) step(p []byte) int {
 		f.afterCR = b == '\r'
 		return 0
 	}
+	to, large := p, f.size > largeEvent && !f.joined
+	if large {
+		to = f.rest.room()
+	}
 	n := 0
 	piece := buffered[:lineLength(buffered)]
 	switch {
@@ -186,13 +186,17 @@ func (f *feeder) step(p []byte) int {
 		f.skipped = append(f.skipped, piece...)
 		f.skipped = f.skipped[max(0, len(f.skipped)-rpc.SalvageWindow):]
 	case !f.inLine && f.size > 0:
-		n, piece = copy(p, "\n"), nil
+		n, piece = copy(to, "\n"), nil
 	default:
-		n = copy(p, piece)
+		n = copy(to, piece)
 		piece = piece[:n]
 	}
 	_, _ = f.source.Discard(len(piece))
 	f.size, f.inLine, f.afterCR = f.size+n, true, false
+	if large {
+		f.rest.size += n
+		return 0
+	}
 	f.joined = piece == nil
 	return n
 }

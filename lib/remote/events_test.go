@@ -3,6 +3,7 @@ package remote
 import (
 	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -42,6 +43,7 @@ func plainly(stream string) (all []string) {
 func FuzzEvents(f *testing.F) {
 	for _, seed := range []string{
 		"data: a\n\ndata: cut", bom + "data:a\r\ndata\r\n\r\n", "\n\n\n: c\rdata: a\n\rdata: b\r\n\rdata:  c\r\r", "data: a\n\n" + bom + "data: b\n\n",
+		strings.Repeat("data: 1234567\r\n", largeEvent/4) + "\ndata: b\n\n",
 		"data: " + strings.Repeat("x", 4089) + "\n\ndata: b\n\n", "data: " + strings.Repeat("x", largeEvent) + "\n\ndata: b\n\n",
 	} {
 		f.Add(seed)
@@ -86,4 +88,16 @@ func FuzzPrintedHeaders(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestLargeEventIsCopiedTwice(t *testing.T) {
+	const size = 9 << 20
+	stream := "data: " + strings.Repeat("x", size) + "\n\n"
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	all := eventsOf(strings.NewReader(stream), size)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; len(all) != 1 || len(all[0].data) != size || used > size*9/4 {
+		t.Errorf("%d events took %.1f times their size", len(all), float64(used)/size)
+	}
 }

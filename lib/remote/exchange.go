@@ -176,6 +176,9 @@ func (c *conn) postOnce(x *exchange) (*http.Response, error) {
 		if inSession && refusal.forgotten() {
 			return nil, unsent{fmt.Errorf("the session has ended: %w", refusal)}
 		}
+		if refusal.turnedAway() {
+			return nil, unsent{refusal}
+		}
 		return nil, refusal
 	}
 	if x.message.Method == mcp.Initialize && r.url == c.server.url {

@@ -1,23 +1,17 @@
 package remote
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"mcpipe/lib/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/textfile"
 )
@@ -43,6 +37,7 @@ func Expand(text string) (string, error) {
 }
 
 // SetHeader sets in header what a line "Name: value" says, with variables expanded.
+// The name keeps its letter case, on which the port of a sign-in depends.
 func SetHeader(header http.Header, line string) error { return setHeader(header, line, Expand) }
 
 func setHeader(header http.Header, line string, expand func(string) (string, error)) error {
@@ -54,8 +49,17 @@ func setHeader(header http.Header, line string, expand func(string) (string, err
 	if err != nil {
 		return fmt.Errorf("the header %s: %w", name, err)
 	}
-	header.Set(name, strings.TrimSpace(value))
+	maps.DeleteFunc(header, func(other string, _ []string) bool { return strings.EqualFold(other, name) })
+	header[name] = []string{strings.TrimSpace(value)}
 	return nil
+}
+
+func canonical(typed http.Header) http.Header {
+	header := http.Header{}
+	for name, values := range typed {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return header
 }
 
 // ReadHeaders calls [SetHeader] for each line of a file but blank lines and comments.
@@ -92,51 +96,6 @@ func checkHeaders(header http.Header) error {
 		}
 	}
 	return nil
-}
-
-// DefaultCommandTimeout stands for a [HeaderCommand]'s Timeout of zero.
-const DefaultCommandTimeout = 30 * time.Second
-
-// A HeaderCommand is a shell command that prints headers, as lines or as a JSON
-// object. It runs before the first request, and again after a 401.
-type HeaderCommand struct {
-	Line    string
-	Timeout time.Duration
-}
-
-func (c HeaderCommand) run(ctx context.Context, server *url.URL) (http.Header, error) {
-	timeout := cmp.Or(c.Timeout, DefaultCommandTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took over %v; raise -header-command-timeout", timeout))
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", c.Line)
-	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(ctx, "cmd", "/C", c.Line)
-	}
-	cmd.Env, cmd.WaitDelay = append(os.Environ(), "MCP_REMOTE_SERVER_URL="+server.String()), time.Second
-	if diag.Debugging() {
-		cmd.Stderr = os.Stderr
-	}
-	out, err := cmd.Output()
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("%w; -debug shows what it says", err))
-	}
-	return parsePrinted(string(out))
-}
-
-func parsePrinted(text string) (http.Header, error) {
-	header := http.Header{}
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		var members map[string]string
-		if json.Unmarshal([]byte(text), &members) != nil {
-			return nil, errors.New("its output is not a JSON object of strings")
-		}
-		for name, value := range members {
-			header.Set(name, value)
-		}
-	} else if err := setHeaders(header, text, func(s string) (string, error) { return s, nil }); err != nil {
-		return nil, err
-	}
-	return header, checkHeaders(header)
 }
 
 // headers are the user's: those that are fixed, under those of a command.

@@ -59,26 +59,25 @@ func (c *conn) openLegacy(ctx context.Context) error {
 // findEndpoint opens a stream under ctx, which cancel ends, and reads its first event.
 func (c *conn) findEndpoint(ctx context.Context, cancel func()) (*eventReader, *url.URL, error) {
 	at := &cursor{}
-	body, err := c.get(ctx, at, false)
-	if r, ok := err.(*refusal); ok { //nolint:errorlint // wrapped, it is about credentials
-		if r.unavailable() {
-			return nil, nil, unsent{r}
-		}
-		return nil, nil, notLegacy{r}
-	}
-	if err != nil {
+	response, err := c.get(ctx, at, false)
+	switch _, refused := err.(*refusal); { //nolint:errorlint // wrapped, it is about credentials
+	case outage(err):
+		return nil, nil, unsent{err}
+	case refused:
+		return nil, nil, notLegacy{err}
+	case err != nil:
 		return nil, nil, err
 	}
-	context.AfterFunc(ctx, func() { body.Close() })
+	context.AfterFunc(ctx, func() { response.Body.Close() })
 	wait := endpointWait
 	if c.server.config.Transport == SSEOnly {
 		wait = handshakeWait
 	}
 	defer time.AfterFunc(wait, cancel).Stop()
-	for events := newEventReader(body, at, c.server.config.Limit); ; {
+	for events := newEventReader(response.Body, at, c.server.config.Limit); ; {
 		switch e, err := events.next(); {
 		case err == nil && e.name == "endpoint":
-			endpoint, err := c.server.resolve(c.server.url, strings.TrimSpace(e.data))
+			endpoint, err := c.server.resolve(response.Request.URL, strings.TrimSpace(e.data))
 			return events, endpoint, err
 		case err != nil || e.message(c.server.config.Limit) != nil:
 			return nil, nil, notLegacy{fmt.Errorf("the stream from %s names no endpoint; try -transport %s", origin.Display(c.server.url), HTTPFirst)}

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
@@ -124,16 +125,25 @@ func trust(config *tls.Config, file string) error {
 // unsent is the failure of a request that certainly did not run, and may succeed later.
 type unsent struct{ error }
 
-// explain words a failure of the transport, and marks it if nothing was sent.
+// dropped is the failure of a request whose connection ended with no response.
+type dropped struct{ error }
+
+// explain words a failure of the transport, and marks it as one of those two.
+// Some errors are not exported, and are known only by their text.
 func (s *Server) explain(err error) error {
 	where := origin.Display(s.url)
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		return unsent{fmt.Errorf("cannot reach %s: %w", where, err)}
+	var op string
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		op = failed.Op
 	}
 	switch {
+	case op == "dial", op == "proxyconnect":
+		return unsent{fmt.Errorf("cannot reach %s: %w", where, err)}
+	case op == "read", op == "write", errors.Is(err, io.EOF), strings.Contains(err.Error(), "server closed idle connection"):
+		return dropped{fmt.Errorf("no answer from %s, which dropped the connection: %w", where, err)}
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("cannot trust %s: %w; name its authority with -ca-file", where, err)
-	case strings.Contains(err.Error(), "timeout awaiting response headers"): // this error and the next are not exported
+	case strings.Contains(err.Error(), "timeout awaiting response headers"):
 		return fmt.Errorf("no answer from %s in %v; raise -headers-timeout", where, s.config.HeadersTimeout)
 	case strings.Contains(err.Error(), "tls: certificate required"):
 		return fmt.Errorf("%s wants a client certificate; name one with -client-cert", where)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"mcpipe/lib/mcp"
@@ -32,7 +33,7 @@ func (s *Server) refusal(response *http.Response) *refusal {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, refusalLimit)) // the status says enough
 	r := &refusal{status: response.StatusCode, body: string(body)}
-	r.text = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", origin.Display(s.url), r.status, http.StatusText(r.status)))
+	r.text = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", origin.Display(response.Request.URL), r.status, http.StatusText(r.status)))
 	excerpt := r.body
 	if m := rpc.Parse(r.body); m.Kind == rpc.Response && strings.HasPrefix(m.Error, "{") {
 		r.reply, excerpt = m, m.Err().Message
@@ -61,14 +62,21 @@ func (s *Server) redact(text string, request *http.Request) string {
 }
 
 // forgotten reports whether a request that named a session was refused because
-// the server no longer knows it. Many say that with 400 in place of 404.
+// the server no longer knows it. Many say that with 400 in place of 404, and
+// others give those statuses to the error of a call that they have looked into.
 func (r *refusal) forgotten() bool {
 	body := strings.ToLower(r.body)
 	blamed := strings.Contains(body, "session") || strings.Contains(body, "not initialized")
-	if r.status == http.StatusNotFound {
-		return blamed || r.reply == nil || r.reply.Err().Code != rpc.CodeMethodNotFound
-	}
-	return blamed && r.status == http.StatusBadRequest
+	ofCall := r.reply != nil && r.reply.ID != "" && slices.Contains(callFaults, r.reply.Err().Code)
+	return r.status == http.StatusNotFound && (blamed || !ofCall) || r.status == http.StatusBadRequest && blamed && !ofCall
+}
+
+var callFaults = []int{rpc.CodeMethodNotFound, rpc.CodeInvalidParams, rpc.CodeInternal, mcp.CodeResourceNotFound}
+
+// turnedAway reports whether the server itself, as when it is stopping, has not
+// taken a request up. The same status from a gateway leaves that in doubt.
+func (r *refusal) turnedAway() bool {
+	return r.status == http.StatusServiceUnavailable && r.reply != nil && r.reply.Err().Code == rpc.CodeInvalidRequest
 }
 
 // wrongTransport reports whether the refusal of a handshake may come from an HTTP+SSE server.
@@ -77,16 +85,21 @@ func (r *refusal) wrongTransport() bool {
 		(r.reply == nil || !mcp.IsModernError(r.reply.Err()))
 }
 
-// unavailable reports whether a gateway says that the server behind it is down.
-func (r *refusal) unavailable() bool {
-	return http.StatusBadGateway <= r.status && r.status <= http.StatusGatewayTimeout
+// outage reports whether err is of a server that is down, or is so behind a
+// gateway or a forwarded port. The request may have run all the same.
+func outage(err error) bool {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return http.StatusBadGateway <= r.status && r.status <= http.StatusGatewayTimeout
+	}
+	return errors.As(err, new(unsent)) || errors.As(err, new(dropped))
 }
 
-// failure returns the response that a request gets for err.
+// failure returns the response that a request gets for err. An opening does
+// nothing that would matter if it were done twice.
 func failure(m *rpc.Message, err error) *rpc.Message {
 	r, refused := err.(*refusal) //nolint:errorlint // wrapped, it has been put in other words
 	switch {
-	case errors.As(err, new(unsent)), refused && r.unavailable() && (m.Method == mcp.Initialize || m.Method == mcp.Discover):
+	case errors.As(err, new(unsent)), outage(err) && (m.Method == mcp.Initialize || m.Method == mcp.Discover):
 		return m.Bounce(err)
 	case refused && r.reply != nil:
 		return r.reply.WithID(m.ID)

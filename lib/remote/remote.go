@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -44,6 +45,7 @@ type Config struct {
 	// Limit is the size of the largest message; 0 is [rpc.DefaultLimit].
 	Limit int
 
+	UserAgent string
 	// Header goes with every request to the server's origin, and nowhere else.
 	Header http.Header
 	// HeaderCommand, if its Line is set, prints more headers.
@@ -90,20 +92,20 @@ func New(config Config) (*Server, error) {
 	if s.transport, err = config.transport(u); err != nil {
 		return nil, err
 	}
-	fixed := http.Header{"User-Agent": {"mcpipe"}}
+	fixed := http.Header{"User-Agent": {cmp.Or(config.UserAgent, "mcpipe")}}
 	if u.User != nil {
 		password, _ := u.User.Password()
 		fixed.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 		u.User = nil
 	}
-	for name, values := range config.Header {
-		fixed[http.CanonicalHeaderKey(name)] = values
-	}
+	maps.Copy(fixed, canonical(config.Header))
 	if err := s.headers.init(fixed, config.HeaderCommand, u); err != nil {
 		return nil, err
 	}
 	if config.OAuth != nil {
-		s.auth, err = oauth.New(u, *config.OAuth, signInTransport{s})
+		signIn := *config.OAuth
+		signIn.Header, signIn.HeaderCommand = config.Header, config.HeaderCommand.Line
+		s.auth, err = oauth.New(u, signIn, signInTransport{s})
 	}
 	return s, err
 }

@@ -102,12 +102,16 @@ func (s *Server) follow(ctx context.Context, r *request, header http.Header, tok
 }
 
 // resolve reads an address that the server gave, and refuses one of another origin.
+// A server behind a proxy that does TLS takes itself for plain http, and is put right.
 func (s *Server) resolve(base *url.URL, address string) (*url.URL, error) {
 	target, err := base.Parse(address)
-	switch {
-	case err != nil || address == "":
+	if err != nil || address == "" {
 		return nil, fmt.Errorf("%s sends us on to an address that is no URL", origin.Display(s.url))
-	case !origin.Same(target, s.url):
+	}
+	if target.Scheme == "http" && strings.EqualFold(target.Host, s.url.Host) {
+		target.Scheme = s.url.Scheme
+	}
+	if !origin.Same(target, s.url) {
 		return nil, fmt.Errorf("%s sends us on to another origin, %s; if you trust that, use it as the URL",
 			origin.Display(s.url), origin.Display(target))
 	}

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (at *cursor) pause(ctx context.Context) bool {
 }
 
 // get opens a stream of events, from a place in it if there is one.
-func (c *conn) get(ctx context.Context, at *cursor, background bool) (io.ReadCloser, error) {
+func (c *conn) get(ctx context.Context, at *cursor, background bool) (*http.Response, error) {
 	header := c.session.Load().fields([]field{{"Accept", typeEvents}})
 	if at.lastID != "" {
 		header = append(header, field{mcp.HeaderLastEvent, at.lastID})
@@ -60,7 +61,7 @@ func (c *conn) get(ctx context.Context, at *cursor, background bool) (io.ReadClo
 		response.Body.Close()
 		return nil, &refusal{status: http.StatusMethodNotAllowed, text: origin.Display(c.server.url) + " offers no event stream"}
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 // relay passes on the messages of a stream until it ends, or x has its response.
@@ -72,9 +73,25 @@ func (c *conn) relay(events *eventReader, x *exchange) error {
 		}
 		if m := e.message(c.server.config.Limit); m != nil {
 			c.receive(m, x)
+		} else if e.name == "endpoint" && x != nil && x.message.Method == mcp.Initialize {
+			return errLegacyOnly
 		}
 	}
 	return nil
+}
+
+var errLegacyOnly = errors.New("the server answers a POST with the stream of HTTP+SSE; use -transport " + string(SSEOnly))
+
+// read is [conn.relay] for one opening of a stream that can be reopened. One
+// that has lasted was not in vain, as proxies cut streams that are quiet.
+func (c *conn) read(body io.Reader, at *cursor, x *exchange) error {
+	start, events := time.Now(), newEventReader(body, at, c.server.config.Limit)
+	defer events.free()
+	err := c.relay(events, x)
+	if err != nil && time.Since(start) > longPause {
+		at.fruitless = 0
+	}
+	return err
 }
 
 // readAnswers reads the stream that answers x, and resumes it if it ends too
@@ -82,11 +99,9 @@ func (c *conn) relay(events *eventReader, x *exchange) error {
 func (c *conn) readAnswers(x *exchange, body io.ReadCloser) {
 	var at cursor
 	for {
-		events := newEventReader(body, &at, c.server.config.Limit)
-		err := c.relay(events, x)
-		events.free()
-		if err == nil {
-			c.finish(x, nil)
+		err := c.read(body, &at, x)
+		if err == nil || errors.Is(err, errLegacyOnly) {
+			c.finish(x, err)
 			discard(body)
 			return
 		}
@@ -101,15 +116,16 @@ func (c *conn) readAnswers(x *exchange, body io.ReadCloser) {
 	}
 }
 
+// resume waits out an outage for as long as a new call would.
 func (c *conn) resume(x *exchange, at *cursor) (io.ReadCloser, error) {
-	err := io.EOF
-	for at.fruitless < maxFruitless && at.pause(x.ctx) {
-		var body io.ReadCloser
-		if body, err = c.get(x.ctx, at, false); err == nil {
+	err, patience := io.EOF, time.Now().Add(cmp.Or(c.server.config.ConnectTimeout, DefaultConnectTimeout))
+	for (at.fruitless < maxFruitless || outage(err) && time.Now().Before(patience)) && at.pause(x.ctx) {
+		var response *http.Response
+		if response, err = c.get(x.ctx, at, false); err == nil {
 			if at.retry > 0 { // the server has asked to be polled
 				at.fruitless = 0
 			}
-			return body, nil
+			return response.Body, nil
 		}
 		if r, ok := errors.AsType[*refusal](err); ok && r.lasting() {
 			break
@@ -151,19 +167,13 @@ func (c *conn) begin(result string) {
 func (c *conn) listen(opened func()) {
 	var at cursor
 	for worked := false; ; {
-		body, err := c.get(c.ctx, &at, true)
+		response, err := c.get(c.ctx, &at, true)
 		opened()
 		r, refused := errors.AsType[*refusal](err)
 		switch {
 		case err == nil:
-			worked = true
-			start, events := time.Now(), newEventReader(body, &at, c.server.config.Limit)
-			err = c.relay(events, nil)
-			events.free()
-			body.Close()
-			if time.Since(start) > longPause {
-				at.fruitless = 0
-			}
+			worked, err = true, c.read(response.Body, &at, nil)
+			response.Body.Close()
 		case !refused || !r.lasting():
 		case worked && r.forgotten() && c.session.Load().id != "":
 			c.lose(fmt.Errorf("the session has ended: %w", r))

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -145,4 +146,31 @@ func TestProxyCarriesCallsAndSignIn(t *testing.T) {
 		"--client-credentials", "--static-oauth-client-info", `{"client_id":"given","client_secret":"secret"}`))
 	equal(t, "the proxy's target", proxy.seen("CONNECT")[0].Host, "example.com:443")
 	w.wantHits(t, "client_credentials", 1)
+}
+
+func TestHeaderCommandThatIsCutShortLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	site := newSite(t, nil)
+	for _, timeout := range []string{"1", "600"} {
+		file := write(t, "")
+		s := start(t, nil, site.url, "-header-command", `trap '' TERM; sleep 100 & echo $! > `+file+`; wait`, "-header-command-timeout", timeout, "-debug")
+		s.Send(echo)
+		pid := 0
+		h.Eventually(t, "the command started", func() bool {
+			text, _ := os.ReadFile(file)
+			pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+			return pid > 0 && strings.Contains(s.Stderr(), "started the header command")
+		})
+		if timeout == "1" {
+			wantError(t, s.Next(), "-header-command-timeout")
+		} else {
+			h.Check(t, s.Cmd.Process.Kill())
+		}
+		h.Eventually(t, "its child ended", func() bool { return !h.Running(pid) })
+	}
+}
+
+func TestHeaderCommandsOutputIsBounded(t *testing.T) {
+	t.Parallel()
+	wantError(t, start(t, nil, newSite(t, nil).url, "-header-command", "yes '#' | head -n 1000000").Ask(echo), "over 1 MiB")
 }

@@ -272,3 +272,26 @@ func TestLoginGetsPastAForgottenClient(t *testing.T) {
 	login.Finish()
 	h.WantIn(t, login.Stderr(), "asks for no sign-in")
 }
+
+func TestEachTenantHasItsOwnSignIn(t *testing.T) {
+	w := newWorld(t)
+	tenants := [][]string{nil, {"-H", "X-Tenant: a"}, {"-H", "X-Tenant: b"}, {"-header-command", "echo X-Tenant: c"}}
+	tokens := map[string]bool{}
+	for i, args := range tenants {
+		wantEnd(t, w.signIn(args...))
+		tokens[w.seen("tools/call")[i].header("Authorization")] = true
+	}
+	equal(t, "the number of tokens", len(tokens), len(tenants))
+	wantAnswer(t, w.bridge("-H", "x-tenant:a"))
+	wantError(t, w.bridge("-H", "X-Tenant: d", "-auth-timeout", "0.05").Next(), "with the same headers")
+}
+
+func TestResourceCanBeLeftOutAsWithMCPRemote(t *testing.T) {
+	for _, args := range [][]string{{"--resource", ""}, {"--resource", "https://a.example", "--disable-resource-parameter"}} {
+		t.Run("", func(t *testing.T) {
+			w := newWorld(t)
+			w.bridge(args...)
+			equal(t, "a resource in the tab", strings.Contains(w.tab(1), "resource="), false)
+		})
+	}
+}
