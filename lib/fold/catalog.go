@@ -30,11 +30,18 @@ type Catalog struct {
 	// Fixed defines the tools about servers, which no rule judges either. Each
 	// carries [Key], and shows only the real tools that [Visible] admits.
 	Fixed []string
+	// Unknown names the servers whose tools are lacking, as they have failed or not yet answered.
+	Unknown []string
 	// Indexes, if not nil, returns the [Index] of each run of Tools, in order.
 	Indexes func() []rank.Index
 
 	once   sync.Once
 	byName map[string]*Tool
+}
+
+// Equal reports whether two catalogs with the same fixed tools have the same flat list.
+func (c *Catalog) Equal(other *Catalog) bool {
+	return slices.Equal(c.Tools, other.Tools) && slices.Equal(c.Unknown, other.Unknown)
 }
 
 // find returns the tool of this name, or nil. A nil Catalog has none.
@@ -55,6 +62,7 @@ func (c *Catalog) find(name string) *Tool {
 type layout struct {
 	Shown    []string            `json:"shown,omitempty"`
 	Fixed    []json.RawMessage   `json:"fixed,omitempty"`
+	Unknown  []string            `json:"unknown,omitempty"`
 	Contexts map[string][]string `json:"contexts,omitempty"` // the names of the tools that have each
 }
 
@@ -73,7 +81,7 @@ func (c *Catalog) answer(request *rpc.Message) *rpc.Message {
 }
 
 func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
-	l := layout{Contexts: map[string][]string{}}
+	l := layout{Unknown: c.Unknown, Contexts: map[string][]string{}}
 	for _, fixed := range c.Fixed {
 		l.Fixed = append(l.Fixed, json.RawMessage(fixed))
 	}
@@ -92,7 +100,7 @@ func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
 
 // arrange makes a Catalog of those definitions of a flat list that rules have left.
 func (l *layout) arrange(definitions []string) *Catalog {
-	c := &Catalog{Tools: make([]Tool, len(definitions))}
+	c := &Catalog{Tools: make([]Tool, len(definitions)), Unknown: l.Unknown}
 	for i, definition := range definitions {
 		c.Tools[i] = Tool{Name: raw.String(definition, "name"), Definition: definition}
 	}

@@ -31,7 +31,7 @@ func (s *searcher) search(c *Catalog, query string, limit int) Found {
 	if exact := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == query }); exact >= 0 {
 		best = slices.Insert(slices.DeleteFunc(best, func(i int) bool { return i == exact }), 0, exact)
 	}
-	found := Found{Tools: []Brief{}, Total: len(tools)}
+	found := Found{Tools: []Brief{}, Total: len(tools), NotSearched: c.Unknown}
 	for _, i := range best[:min(limit, len(best))] {
 		found.Tools = append(found.Tools, tools[i].Brief())
 	}

@@ -48,6 +48,8 @@ func definitions() []string {
 type Found struct {
 	Tools []Brief `json:"tools"`
 	Total int     `json:"total"` // tools that were searched
+	// NotSearched is [Catalog.Unknown], lest it seem that no such tool exists.
+	NotSearched []string `json:"not_searched,omitempty"`
 }
 
 func (f *folder) search(m *rpc.Message) {

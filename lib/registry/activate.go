@@ -66,7 +66,7 @@ func (r *Registry) deactivate(m *member) (result func() mcp.ToolResult) {
 	m.choice, m.tried = deactivated, true
 	var stopping []*run
 	for run := range r.runs {
-		if run.member == m {
+		if run.member.name == m.name { // also one from before an edit
 			stopping = append(stopping, run)
 			run.stop(nil)
 			r.mu.After(func() { run.failCalls(fmt.Errorf("%s was deactivated", m.name)) })

@@ -1,14 +1,12 @@
 package registry
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unsafe"
@@ -50,7 +48,7 @@ func writeCache(file, format string, body []byte) error {
 // A catalog is cached as lines, so that thousands of tools load with no parsing:
 // the facts, and then each item as its list's method, its public name if it has
 // one, its own name and its definition, with tabs between.
-const catalogFormat = "mcpipe-catalog 1"
+const catalogFormat = "mcpipe-catalog 2"
 
 // loadCatalog returns an empty catalog on a miss.
 func loadCatalog(key string, s serverlist.Server) *catalog {
@@ -123,50 +121,4 @@ func (r *Registry) prune() {
 			os.Remove(filepath.Join(folder, f.Name()))
 		}
 	}
-}
-
-// blank surrounds the number of a value that a cache file leaves out. JSON cannot hold it.
-const blank = "\x00"
-
-// minSecret is the length below which a value is taken to be no credential.
-const minSecret = 6
-
-// private returns the entry's own values, longest first. A server may repeat any
-// of them in what it lists, and a file's key ensures that they are the same when it is read.
-func private(s serverlist.Server) []string {
-	values := slices.Clone(s.Secrets)
-	for _, word := range append([]string{s.URL}, s.Argv...) {
-		values = append(values, strings.FieldsFunc(word, func(r rune) bool { return strings.ContainsRune("=:/@?& ", r) })...)
-	}
-	for _, value := range values {
-		values = append(values, strings.Trim(raw.Quote(value), `"`))
-	}
-	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minSecret })
-	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(values)
-}
-
-// hide takes the entry's own values out of text.
-func hide(text string, s serverlist.Server) string {
-	var pairs []string
-	for i, value := range private(s) {
-		pairs = append(pairs, value, blank+strconv.Itoa(i)+blank)
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// restore undoes [hide]. It gives "" for text that hide cannot have made.
-func restore(text string, s serverlist.Server) string {
-	if !strings.Contains(text, blank) {
-		return text
-	}
-	parts, values := strings.Split(text, blank), private(s)
-	for i := 1; i < len(parts); i += 2 {
-		n, err := strconv.ParseUint(parts[i], 10, 16)
-		if err != nil || int(n) >= len(values) {
-			return ""
-		}
-		parts[i] = values[n]
-	}
-	return strings.Join(parts, "")
 }

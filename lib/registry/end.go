@@ -2,12 +2,12 @@ package registry
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"mcpipe/lib/child"
 	"mcpipe/lib/era"
@@ -16,9 +16,6 @@ import (
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/rules"
 )
-
-// signInTime is how long a remote member may take to start when a user may have to sign in.
-const signInTime = 5 * time.Minute
 
 // end returns the run's server behind its stages. A member that is a fold is
 // unfolded, so that its call_tool is no way around any rule.
@@ -31,16 +28,15 @@ func (n *run) end() (rpc.End, error) {
 	}
 	judge, err := rules.New(config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("in its allowedTools or blockedTools: %w", err)
 	}
-	end := n.command().Open
+	reach := n.command
 	if s.URL != "" {
-		if end, err = dial(s, options.MaxMessage, n.wanted); err != nil {
-			return nil, err
-		}
-		if n.wanted {
-			n.startup = max(n.startup, signInTime)
-		}
+		reach = n.dial
+	}
+	end, err := reach()
+	if err != nil {
+		return nil, err
 	}
 	end = keep.Stage(n.counted(end), keep.Options{Report: n.kept})
 	end = rpc.Intercept(end, func(link *rpc.Link) rpc.Handler {
@@ -94,10 +90,19 @@ func (n *run) restarted() {
 	}
 }
 
-// command returns how to start a local member.
-func (n *run) command() child.Command {
+// command returns the end of a local member.
+func (n *run) command() (rpc.End, error) {
 	s := n.entry
-	c := child.Command{Argv: s.Argv, Dir: s.Dir, Env: os.Environ(), Stderr: n.stderr, Limit: n.registry.options.MaxMessage}
+	if _, err := os.Stat(s.Dir); err != nil && s.Dir != "" {
+		return nil, fmt.Errorf(`there is no folder %s; correct its "cwd"`, s.Dir)
+	}
+	program := locate(s.Argv[0], s.Dir, s.Env["PATH"])
+	if strings.Contains(s.Argv[0], " ") {
+		if _, err := exec.LookPath(program); err != nil {
+			return nil, fmt.Errorf(`there is no program %q; any arguments go in "args"`, s.Argv[0])
+		}
+	}
+	c := child.Command{Argv: append([]string{program}, s.Argv[1:]...), Dir: s.Dir, Env: os.Environ(), Stderr: n.stderr, Limit: n.registry.options.MaxMessage}
 	if s.Dir != "" {
 		c.Env = append(c.Env, "PWD="+s.Dir)
 	}
@@ -105,10 +110,7 @@ func (n *run) command() child.Command {
 		c.Env = append(c.Env, name+"="+value)
 	}
 	c.Env = append(c.Env, lineageVariable+"="+strings.Join(n.registry.lineage, " "))
-	if len(s.Argv) > 0 {
-		c.Argv = append([]string{locate(s.Argv[0], s.Dir, s.Env["PATH"])}, s.Argv[1:]...)
-	}
-	return c
+	return c.Open, nil
 }
 
 // locate finds a program from the entry's folder and on its PATH, which are not ours.

@@ -147,9 +147,13 @@ func (r *Registry) allTools() *fold.Catalog {
 	if r.tools != nil {
 		return r.tools
 	}
+	var unknown []string
 	count, shown := 0, r.shown()
 	for _, m := range r.members {
-		count += len(m.catalog.items(mcp.Tools))
+		size := len(m.catalog.items(mcp.Tools))
+		if count += size; size == 0 && !m.catalog.Complete {
+			unknown = append(unknown, m.name)
+		}
 	}
 	tools, indexes := make([]fold.Tool, 0, count), make([]*index, len(r.members))
 	for i, m := range r.members {
@@ -162,7 +166,10 @@ func (r *Registry) allTools() *fold.Catalog {
 			}
 		}
 	}
-	r.tools = &fold.Catalog{Tools: tools, Fixed: fixedTools(), Indexes: sync.OnceValue(func() []rank.Index { return loadAll(indexes) })}
+	r.tools = &fold.Catalog{
+		Tools: tools, Fixed: fixedTools(), Unknown: unknown,
+		Indexes: sync.OnceValue(func() []rank.Index { return loadAll(indexes) }),
+	}
 	return r.tools
 }
 
@@ -208,7 +215,7 @@ func (r *Registry) changed() {
 		}
 		now := r.listed(list)
 		// Rules that took the flat list keep it, with the folded tools too.
-		if !slices.Equal(given, now) || list == mcp.Tools && r.flat && !slices.Equal(before.Tools, r.tools.Tools) {
+		if !slices.Equal(given, now) || list == mcp.Tools && r.flat && !before.Equal(r.tools) {
 			r.given[list.Method] = now
 			r.announce(rpc.NewNotification(list.Changed, ""))
 		}

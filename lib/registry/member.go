@@ -52,8 +52,6 @@ func keyOf(prefix string, s serverlist.Server) string {
 
 func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }
 
-func byName(a, b serverlist.Server) int { return strings.Compare(a.Name, b.Name) }
-
 const (
 	separator = "__"
 	// maxName keeps a name, with "mcpipe" as the server's, under the 60

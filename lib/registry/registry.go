@@ -45,7 +45,7 @@ type Options struct {
 // A Registry serves one client.
 type Registry struct {
 	options  Options
-	host     clientconfig.Host
+	dir      string   // the working folder
 	lineage  []string // see [lineageOf]
 	client   rpc.Conn
 	ctx      context.Context // ends when the conversation does
@@ -83,7 +83,7 @@ func New(options Options) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{
-		options: options, host: host, lineage: lineageOf(list.Path), slots: make(chan struct{}, maxStarting),
+		options: options, dir: host.Dir, lineage: lineageOf(list.Path), slots: make(chan struct{}, maxStarting),
 		runs: map[*run]bool{}, given: map[string][]string{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
@@ -134,30 +134,22 @@ func (r *Registry) watchList() {
 func (r *Registry) reload() {
 	r.reloads.Lock()
 	defer r.reloads.Unlock()
-	if r.list.Changed() { // it is replaced only under both locks
-		if list, _ := serverlist.Load(r.host, r.options.Config); list != nil { // which has the error too
-			r.adopt(list)
-		}
+	if list := r.list.Current(); list != r.list { // it is replaced only under both locks
+		r.adopt(list)
 	}
 }
 
-// adopt makes the members those of list. One whose launch is as before keeps its
-// process, and so does one whose file is broken, as it is halfway through an edit.
+// adopt makes the members those of list. One whose launch is as before keeps its process.
 func (r *Registry) adopt(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	said, old := r.notes(), map[string]*member{}
-	servers := slices.Clone(list.Servers)
 	for _, m := range r.members {
 		old[m.key] = m
-		if list.Broken[m.entry.Source] != nil {
-			servers = append(slices.DeleteFunc(servers, func(s serverlist.Server) bool { return s.Name == m.name }), m.entry)
-		}
 	}
-	slices.SortFunc(servers, byName)
 	r.list, r.members, r.skipped, r.byPrefix = list, nil, nil, map[string]*member{}
-	prefixes := prefixesOf(servers)
-	for i, s := range servers {
+	prefixes := prefixesOf(list.Servers)
+	for i, s := range list.Servers {
 		if s.Skip != nil {
 			r.skipped = append(r.skipped, s)
 			continue
@@ -171,8 +163,9 @@ func (r *Registry) adopt(list *serverlist.List) {
 	}
 	for _, m := range old {
 		m.removed = true
-		if m.run != nil {
-			m.run.rest()
+		if run := m.run; run != nil {
+			run.rest()
+			run.handOver(r.byPrefix[m.prefix])
 		}
 	}
 	if len(r.given) > 0 {
@@ -208,9 +201,9 @@ func (r *Registry) fileNotes() []string {
 	slices.Sort(notes)
 	for _, file := range r.list.Untrusted {
 		notes = append(notes, fmt.Sprintf("%s is not loaded, as it can start programs; the user can read it and run 'mcp-registry trust' in %s",
-			file.Path, r.host.Dir))
+			file.Path, r.dir))
 	}
-	if len(r.members) == 0 && !slices.ContainsFunc(r.skipped, func(s serverlist.Server) bool { return healthOf(s.Skip) == Failed }) {
+	if len(r.members)+len(r.list.Broken) == 0 && !slices.ContainsFunc(r.skipped, func(s serverlist.Server) bool { return healthOf(s.Skip) == Failed }) {
 		notes = append(notes, fmt.Sprintf("there are no servers yet; add one with 'mcp-cfg install -client registry -name NAME -- COMMAND', "+
 			`or under "mcpServers" in %s`, r.list.Path))
 	}

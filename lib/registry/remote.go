@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"mcpipe/lib/oauth"
 	"mcpipe/lib/remote"
@@ -13,9 +14,16 @@ import (
 	"mcpipe/lib/serverlist"
 )
 
-// dial returns the end of a remote member. Only if attended may it open a browser.
-func dial(s serverlist.Server, limit int, attended bool) (rpc.End, error) {
-	config := remote.Config{URL: s.URL, AllowHTTP: s.AllowHTTP, Limit: limit, Header: http.Header{}}
+// signInTime is how long a remote member may take to start when a user may have to sign in.
+const signInTime = 5 * time.Minute
+
+// dial returns the end of a remote member. Only a run that is wanted may open a browser.
+func (n *run) dial() (rpc.End, error) {
+	s, options := n.entry, n.registry.options
+	if n.wanted {
+		n.startup = max(n.startup, signInTime)
+	}
+	config := remote.Config{URL: s.URL, AllowHTTP: s.AllowHTTP, Limit: options.MaxMessage, Header: http.Header{}}
 	if s.SSE {
 		config.Transport = remote.SSEFirst
 	}
@@ -24,8 +32,11 @@ func dial(s serverlist.Server, limit int, attended bool) (rpc.End, error) {
 	}
 	if config.Header.Get("Authorization") == "" {
 		var err error
-		if config.OAuth, err = signIn(s.OAuth, attended); err != nil {
+		if config.OAuth, err = signIn(s.OAuth, n.wanted); err != nil {
 			return nil, err
+		}
+		if options.Interactive { // a command that gave up would take the sign-in with it
+			config.OAuth.Timeout = signInTime
 		}
 	}
 	server, err := remote.New(config)

@@ -73,6 +73,12 @@ func (m *member) claim(uri string) int {
 	return claim
 }
 
+// settleOwners gives the members that have not been surveyed a short time to claim resources.
+func (r *Registry) settleOwners(request *rpc.Message) {
+	r.settle(r.ctx, request, mcp.Resources)
+	r.settle(r.ctx, request, mcp.Templates)
+}
+
 func uriPath(m *rpc.Message) []string {
 	if m.Method == mcp.Complete {
 		return []string{"ref", "uri"}
@@ -87,9 +93,8 @@ func (r *Registry) routeByURI(m *rpc.Message) error {
 	if owner, _ := r.owner(uri); owner != nil {
 		return r.forwardByURI(m, uri)
 	}
-	go func() { // its member may not have been surveyed yet
-		r.settle(r.ctx, m, mcp.Resources)
-		r.settle(r.ctx, m, mcp.Templates)
+	go func() {
+		r.settleOwners(m)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if err := r.forwardByURI(m, uri); err != nil {
@@ -163,7 +168,7 @@ func (n *run) updated(m *rpc.Message) {
 	}
 	for _, listen := range r.listens {
 		for _, uri := range listen.URIs {
-			if listen.ID == n.listens[ours] && n.ownURI(uri) == own {
+			if listen.ID == n.listens[ours].listen && n.ownURI(uri) == own {
 				r.mu.Post(r.client, listen.Tag(as(uri)))
 			}
 		}

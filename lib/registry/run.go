@@ -45,11 +45,14 @@ type run struct {
 	survey  *survey           // nil if none is under way
 	tasks   map[string]bool   // that it has created
 	aliases map[string]string // the client's name for each resource that it has subscribed to
-	listens map[rpc.ID]rpc.ID // the client's id for each listen of ours on its behalf
+	listens map[rpc.ID]share  // the listens of ours on the client's behalf
 }
 
 // use returns the run that takes a member's calls. The lock must be held.
 func (r *Registry) use(m *member, request *rpc.Message) (*run, error) {
+	if m.run != nil && !m.run.wanted && m.entry.URL != "" {
+		m.run.stop(errStopped) // it was opened with no right to sign in
+	}
 	if m.run == nil {
 		r.note(request)
 		if err := r.start(m, true); err != nil {
@@ -72,7 +75,7 @@ func (r *Registry) start(m *member, wanted bool) error {
 	n := &run{
 		Peer: rpc.NewPeer(nil), registry: r, member: m, entry: m.entry, like: r.like, wanted: wanted,
 		called: make(chan struct{}), gone: make(chan struct{}),
-		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]rpc.ID{},
+		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]share{},
 	}
 	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, r.options.MaxMessage)
 	end, err := n.end()

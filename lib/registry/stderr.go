@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -21,7 +19,7 @@ const maxLine = 8 << 10
 type stderr struct {
 	name string
 	out  io.Writer
-	mask *strings.Replacer
+	mask func() *strings.Replacer
 
 	mu              sync.Mutex
 	partial         []byte
@@ -29,13 +27,7 @@ type stderr struct {
 }
 
 func newStderr(s serverlist.Server, out io.Writer) *stderr {
-	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(s.Secrets), func(a, b string) int { return len(b) - len(a) }) {
-		if len(secret) >= minSecret && !filepath.IsAbs(secret) {
-			pairs = append(pairs, secret, "***")
-		}
-	}
-	return &stderr{name: s.Name, out: out, mask: strings.NewReplacer(pairs...)}
+	return &stderr{name: s.Name, out: out, mask: sync.OnceValue(func() *strings.Replacer { return masker(s) })}
 }
 
 func (e *stderr) Write(p []byte) (int, error) {
@@ -50,7 +42,7 @@ func (e *stderr) Write(p []byte) (int, error) {
 }
 
 func (e *stderr) flush() {
-	line := e.mask.Replace(strings.TrimRight(string(e.partial), " \r\n"))
+	line := e.mask().Replace(strings.TrimRight(string(e.partial), " \r\n"))
 	if e.partial = e.partial[:0]; line == "" {
 		return
 	}
@@ -66,7 +58,7 @@ func (e *stderr) explain(err error) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.flush()
-	text := e.mask.Replace(err.Error())
+	text := e.mask().Replace(err.Error())
 	if said := cmp.Or(e.lastError, e.last); said != "" {
 		text += fmt.Sprintf("; it said: %.300s", strings.TrimSpace(said))
 	}

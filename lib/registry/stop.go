@@ -14,26 +14,50 @@ import (
 	"mcpipe/lib/serverlist"
 )
 
+// comeBackTime is how long a run is kept, at least, for a client that has still to
+// answer its question or to fetch the result of its task.
+const comeBackTime = 10 * time.Minute
+
 // rest stops the run, now or after its idle time, if it has nothing to do and
 // is not to be kept. The lock must be held.
 func (n *run) rest() {
-	busy := func() bool { return n.calls.Len()+len(n.aliases)+len(n.listens) > 0 }
 	if n.idle != nil {
 		n.idle.Stop()
 	}
-	switch idle, bounded := n.member.lifetime(); {
-	case busy():
-	case !n.wanted && n.survey == nil, n.wanted && bounded && idle == 0 && len(n.tasks)+n.parked == 0, n.member.removed:
+	idle, bounded := n.member.lifetime()
+	if len(n.tasks)+n.parked > 0 {
+		idle = max(idle, comeBackTime)
+	}
+	switch {
+	case n.busy():
+	case n.member.removed, !n.wanted && n.survey == nil, n.wanted && bounded && idle == 0:
 		n.stop(nil)
-	case n.wanted && idle > 0:
+	case n.wanted && bounded:
 		n.idle = time.AfterFunc(idle, func() {
 			n.registry.mu.Lock()
 			defer n.registry.mu.Unlock()
-			if !busy() {
+			if !n.busy() {
 				n.stop(nil)
 			}
 		})
 	}
+}
+
+// busy reports whether the run has calls, or subscriptions that it is to go on serving.
+func (n *run) busy() bool {
+	return n.calls.Len() > 0 || !n.member.removed && len(n.aliases)+len(n.listens) > 0
+}
+
+// predecessors returns the runs that are ending under m's name. A new one waits for
+// them, as they may hold a port or a lock that it needs. The lock must be held.
+func (r *Registry) predecessors(m *member) []*run {
+	var ending []*run
+	for run := range r.runs {
+		if run.ending && run.member.name == m.name {
+			ending = append(ending, run)
+		}
+	}
+	return ending
 }
 
 // fail stops a run that could not start, and notes why.

@@ -65,6 +65,7 @@ func (s *survey) add(list mcp.List) {
 // beginSurvey reads all of a new run's lists, after open. The lock must be held.
 func (n *run) beginSurvey(open func()) {
 	s, r, queued := n.newSurvey(), n.registry, !n.wanted
+	predecessors := r.predecessors(n.member)
 	for _, list := range mcp.Lists {
 		s.add(list)
 	}
@@ -74,6 +75,9 @@ func (n *run) beginSurvey(open func()) {
 			n.update(func(c *catalog) { c.Late = !c.Complete })
 			r.save(n.member)
 		}).Stop()
+		for _, earlier := range predecessors {
+			<-earlier.gone
+		}
 		if queued {
 			defer n.takeSlot()()
 		}

@@ -145,9 +145,15 @@ func (l *loader) isSelf(s Server) bool {
 	}
 	host := l.host
 	host.Dir = cmp.Or(s.Dir, host.Dir)
-	serves := slices.ContainsFunc(argv, func(arg string) bool { return program(arg) == "mcporter-bridge" }) ||
-		program(argv[0]) == "mcp-registry" || program(argv[0]) == "mcporter" && slices.Contains(argv, "serve")
+	runs := func(name string) bool { // also through npx, uvx or python -m
+		return slices.ContainsFunc(argv, func(arg string) bool { return program(arg) == name })
+	}
+	serves := program(argv[0]) == "mcp-registry" || runs("mcporter-bridge") || runs("mcporter_bridge") || runs("mcporter") && runs("serve")
 	return serves && (config == "" || host.Abs(config) == l.Path)
 }
 
-func program(path string) string { return strings.TrimSuffix(filepath.Base(path), ".exe") }
+// program returns the bare name in a path, or in a package with its version.
+func program(word string) string {
+	name, _, _ := strings.Cut(filepath.Base(word), "@")
+	return strings.TrimSuffix(name, ".exe")
+}

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"mcpipe/lib/clientconfig"
 	"mcpipe/lib/document"
 )
@@ -28,29 +26,36 @@ type List struct {
 	// Untrusted has the working folder's files that were passed over.
 	Untrusted []Untrusted
 
-	stamps map[string]stamp // of every path that was looked at
+	host    clientconfig.Host
+	config  string
+	imports []string         // the clients to import from, in order
+	stamps  map[string]stamp // of every path that was looked at
 }
 
 // Load reads the list. Config, or else $MCPORTER_CONFIG, names its only file,
 // and the error is that of reading such a file.
 func Load(host clientconfig.Host, config string) (*List, error) {
-	own, err := clientconfig.Lookup(clientconfig.Registry)
-	if err != nil {
-		return nil, err
-	}
+	return reread(&List{host: host, config: config})
+}
+
+// reread reads the files again. What came from one that is now broken, as it is
+// halfway through an edit, stays as it was.
+func reread(before *List) (*List, error) {
+	host := before.host
+	own, err := clientconfig.Lookup(clientconfig.Registry) // the table has it, so err is nil
 	l := &loader{
-		List: &List{Broken: map[string]error{}, stamps: map[string]stamp{}},
-		host: host, client: own, servers: map[string]Server{},
+		List:   &List{Broken: map[string]error{}, host: host, config: before.config, stamps: map[string]stamp{}},
+		before: before, client: own, servers: map[string]Server{},
 	}
 	variable, _ := host.Env(configVariable)
-	if named := cmp.Or(config, variable); named != "" {
+	if named := cmp.Or(l.config, variable); named != "" {
 		l.Path = host.Abs(named)
+		if !l.watch(l.Path) {
+			l.broke(l.Path, fmt.Errorf("the list %s does not exist", l.Path))
+		}
 		l.readLists(own.File(clientconfig.User, l.Path))
 		l.readHeavy(filepath.Dir(l.Path))
-		if err = l.Broken[l.Path]; !l.stamps[l.Path].exists {
-			err = fmt.Errorf("the list %s does not exist", l.Path)
-			l.Broken[l.Path] = err
-		}
+		err = l.Broken[l.Path]
 	} else {
 		l.discover()
 	}
@@ -64,10 +69,9 @@ const configVariable = "MCPORTER_CONFIG"
 // A loader reads the files from the strongest down, so the first entry of each name stands.
 type loader struct {
 	*List
-	host    clientconfig.Host
+	before  *List
 	client  *clientconfig.Client // the layout of the list's own files
 	servers map[string]Server
-	imports []string // the clients to import from, in order
 }
 
 func (l *loader) discover() {
@@ -90,22 +94,25 @@ func (l *loader) readLists(files ...clientconfig.File) {
 	found := false
 	for _, file := range files {
 		doc := l.open(file)
+		if doc != nil {
+			l.readList(file, doc)
+		}
+		if l.Broken[file.Path] != nil {
+			l.imports = append(l.imports, l.before.imports...)
+		}
 		found = found || doc != nil || l.Broken[file.Path] != nil
-		if doc == nil {
-			continue
-		}
-		imports, err := importsOf(doc.Get("imports"))
-		if err == nil {
-			err = l.readEntries(file, doc, false)
-		}
-		if err != nil {
-			l.Broken[file.Path] = fmt.Errorf("%s: %w", file.Path, err)
-			continue
-		}
-		l.imports = append(imports, l.imports...)
 	}
 	if !found {
 		l.imports = defaultImports
+	}
+}
+
+func (l *loader) readList(file clientconfig.File, doc *document.Document) {
+	imports, err := importsOf(doc.Get("imports"))
+	if err != nil {
+		l.broke(file.Path, fmt.Errorf("%s: %w", file.Path, err))
+	} else if l.readEntries(file, doc, false) {
+		l.imports = append(imports, l.imports...)
 	}
 }
 
@@ -122,24 +129,34 @@ func (l *loader) readHeavy(folder string) {
 		active := filepath.Join(folder, "heavy", "active", name)
 		file := l.client.File(clientconfig.User, filepath.Join(available, f.Name()))
 		if doc := l.open(file); doc != nil {
-			if err := l.readEntries(file, doc, !l.watch(active) && !l.watch(active+".json")); err != nil {
-				l.Broken[file.Path] = fmt.Errorf("%s: %w", file.Path, err)
-			}
+			l.readEntries(file, doc, !l.watch(active) && !l.watch(active+".json"))
 		}
 	}
 }
 
-func (l *loader) readEntries(file clientconfig.File, doc *document.Document, heavy bool) error {
+func (l *loader) readEntries(file clientconfig.File, doc *document.Document, heavy bool) (ok bool) {
 	entries := doc.Get(file.Key...)
-	if !entries.IsObject() && (entries.Exists() || doc.Get("servers").Exists() || doc.Get("mcp_servers").Exists()) {
-		return errors.New(`the servers belong in a map named "mcpServers"`)
+	misplaced := func(m document.Member) bool { return m.Value.IsObject() }
+	if !entries.IsObject() && (entries.Exists() || slices.ContainsFunc(document.Members(doc.Get()), misplaced)) {
+		l.broke(file.Path, fmt.Errorf(`%s: the servers belong in a map named "mcpServers"`, file.Path))
+		return false
 	}
 	for _, m := range document.Members(entries) {
 		s := l.ownEntry(file, m.Key, m.Value)
 		s.Heavy = s.Heavy || heavy
 		l.add(s)
 	}
-	return nil
+	return true
+}
+
+// broke notes why a file cannot be read, and keeps the servers that it had.
+func (l *loader) broke(path string, err error) {
+	l.Broken[path] = err
+	for _, s := range l.before.Servers {
+		if s.Source == path {
+			l.add(s)
+		}
+	}
 }
 
 func (l *loader) add(s Server) {
@@ -160,74 +177,17 @@ func (l *loader) open(file clientconfig.File) *document.Document {
 	data, err := document.ReadFile(file.Path)
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
-			l.Broken[file.Path] = err
+			l.broke(file.Path, err)
 		}
 		return nil
 	}
 	doc, err := document.Parse(file.Client.Format, data)
 	if err != nil {
-		l.Broken[file.Path] = fmt.Errorf("%s: %w", file.Path, err)
+		l.broke(file.Path, fmt.Errorf("%s: %w", file.Path, err))
 		return nil
 	}
 	if file.Scope == clientconfig.Project && !l.trusted(file, doc) {
 		return nil
 	}
 	return doc
-}
-
-// defaultImports are the clients that mcporter imports from, in its order.
-var defaultImports = []string{"cursor", "claude", "claude-desktop", "codex", "windsurf", "opencode", "vscode"}
-
-// importsOf reads "imports". As in mcporter, a list that is not empty only says who comes first.
-func importsOf(v gjson.Result) ([]string, error) {
-	if v.Type != gjson.Null && !v.IsArray() {
-		return nil, errors.New(`"imports" must be a list of clients; [] imports nothing`)
-	}
-	var names []string
-	for _, item := range v.Array() {
-		name := item.String()
-		if name == "claude-code" {
-			name = "claude"
-		}
-		if _, err := clientconfig.Lookup(name); err != nil {
-			return nil, fmt.Errorf(`"imports": %w`, err)
-		}
-		names = append(names, name)
-	}
-	if v.IsArray() && names == nil {
-		return nil, nil
-	}
-	return append(names, defaultImports...), nil
-}
-
-// A stamp changes when a file does.
-type stamp struct {
-	exists         bool
-	size, modified int64
-}
-
-func stampOf(path string) stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stamp{}
-	}
-	return stamp{true, info.Size(), info.ModTime().UnixNano()}
-}
-
-// watch notes how a path is before it is read, and reports whether it exists.
-func (l *loader) watch(path string) bool {
-	if _, noted := l.stamps[path]; !noted {
-		l.stamps[path] = stampOf(path)
-	}
-	return l.stamps[path].exists
-}
-
-// Changed reports whether [Load] might now give another list.
-func (l *List) Changed() bool {
-	for path, was := range l.stamps {
-		if stampOf(path) != was {
-			return true
-		}
-	}
-	return false
 }

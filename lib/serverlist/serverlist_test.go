@@ -1,12 +1,14 @@
 package serverlist
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -92,6 +94,8 @@ func TestSkippedEntries(t *testing.T) {
 		`{"command":"a","allowedTools":[],"blockedTools":["b"]}`: "keep one",
 		`{"command":"mcp-filter -deny x -- /bin/mcp-registry"}`:  "itself",
 		`{"command":"mcp-registry --config=mcporter.json"}`:      "itself",
+		`{"command":"npx -y mcporter@latest serve"}`:             "itself",
+		`{"command":"python3 -m mcporter_bridge"}`:               "itself",
 		`{"command":"mcp-registry -config other.json"}`:          "<nil>",
 		`{"command":"mcp-exec mcp-registry"}`:                    "<nil>",
 	} {
@@ -122,6 +126,11 @@ func TestLayers(t *testing.T) {
 		{"a=own", map[string]string{".mcporter/mcporter.json": `{"imports":[],` + servers("own", "a")}, nil},
 		{"a=cursor b=codex c=claude", map[string]string{".mcporter/mcporter.json": `{"imports":["codex"]}`}, nil},
 		{"", map[string]string{".mcporter/mcporter.json": `{"imports":[]`}, nil},
+		{"a=cursor b=cursor c=claude d=bare e=other f=openai", map[string]string{
+			".codeium/windsurf/mcp_config.json": `{"inputs":[],"d":{"command":"bare"}}`, ".config/Code/User/mcp.json": `{` + servers("other", "e"),
+			".config/openai/config.json": `{"mcp":{"f":{"command":["openai"]}}}`, ".claude/settings.json": `{"statusLine":{"command":"no server"}}`,
+			"project/.mcp.json": `{"g":{"command":"untrusted"}}`, "project/.openai/config.json": `{"mcp":{"h":{"command":["untrusted"]}}}`,
+		}, nil},
 		{"x=xdg", map[string]string{
 			".mcporter/mcporter.json": `{` + servers("own", "a"), "xdg/mcporter/mcporter.json": `{"imports":[],` + servers("xdg", "x"),
 		}, map[string]string{"XDG_CONFIG_HOME": "~/xdg"}},
@@ -156,14 +165,41 @@ func TestTrustedProjectWins(t *testing.T) {
 		"project/config/mcporter.json": `{"mcpServers":{"a":{"command":"project"}}}`,
 	}, nil)
 	list := load(t, h)
-	if list.Servers[0].Argv[0] != "user" || list.Changed() {
+	if list.Servers[0].Argv[0] != "user" || list.Current() != list {
 		t.Fatalf("before trust: %+v", list)
 	}
 	if err := list.Untrusted[0].Trust(); err != nil {
 		t.Fatal(err)
 	}
-	if !list.Changed() || load(t, h).Servers[0].Argv[0] != "project" {
+	if list.Current().Servers[0].Argv[0] != "project" {
 		t.Fatal("trust has no effect")
+	}
+}
+
+func TestMisplacedServersAreReported(t *testing.T) {
+	for _, text := range []string{`{"a":{"command":"a"}}`, `{"mcpservers":{"a":{"command":"a"}}}`, `{"mcpServers":[]}`} {
+		list := load(t, host(t, map[string]string{".mcporter/mcporter.json": text}, nil))
+		if err := list.Broken[list.Path]; !strings.Contains(fmt.Sprint(err), `a map named "mcpServers"`) {
+			t.Errorf("%s gives %v", text, err)
+		}
+	}
+}
+
+// TestSaveInTwoSteps looks at a list while an editor has moved it away or emptied it.
+func TestSaveInTwoSteps(t *testing.T) {
+	const text = `{"imports":[],"mcpServers":{"mine":{"command":"a"}}}`
+	for _, begin := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 0) }} {
+		list := load(t, host(t, map[string]string{".mcporter/mcporter.json": text, ".cursor/mcp.json": `{"theirs":{"command":"b"}}`}, nil))
+		synctest.Test(t, func(t *testing.T) {
+			err := begin(list.Path)
+			seen := make(chan *List, 1)
+			go func() { seen <- list.Current() }()
+			synctest.Wait()
+			err = errors.Join(err, os.WriteFile(list.Path, []byte(text), 0o600))
+			if got := (<-seen).Servers; err != nil || len(got) != 1 || got[0].Name != "mine" {
+				t.Errorf("the servers are %+v (%v)", got, err)
+			}
+		})
 	}
 }
 

@@ -42,7 +42,7 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 
 // trusted judges the very bytes that were parsed, and notes a file that is passed over.
 func (l *loader) trusted(file clientconfig.File, doc *document.Document) bool {
-	u := Untrusted{Path: file.Path, Entries: file.EntriesIn(doc), digest: digest(doc.Bytes())}
+	u := Untrusted{Path: file.Path, Entries: entriesIn(file, doc), digest: digest(doc.Bytes())}
 	if record, err := trustRecord(file.Path); err == nil && l.watch(record) {
 		if given, err := state.Load[consent](record, trustFormat); err == nil && given.Digest == u.digest {
 			return true

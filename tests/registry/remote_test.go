@@ -3,12 +3,15 @@ package registry
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	h "mcpipe/tests/harness"
 )
@@ -51,5 +54,73 @@ func TestRemoteServers(t *testing.T) {
 	c.Finish()
 	if _, err := os.Stat(u.path("opened")); err == nil {
 		t.Fatal("a list opened a browser")
+	}
+}
+
+// guarded returns the URL of a server that is its own issuer, and wants a token
+// for each message that holds guard. It never answers prompts/list, so that a
+// survey of it stays open.
+func guarded(t *testing.T, guard string) string {
+	mux := http.NewServeMux()
+	site := httptest.NewServer(mux)
+	t.Cleanup(site.Close)
+	answer := func(w http.ResponseWriter, text string) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, strings.ReplaceAll(text, "SITE", site.URL))
+	}
+	for path, text := range map[string]string{
+		"/.well-known/oauth-protected-resource/mcp": `{"resource":"SITE/mcp","authorization_servers":["SITE"]}`,
+		"/.well-known/oauth-authorization-server": `{"issuer":"SITE","authorization_endpoint":"SITE/authorize","token_endpoint":"SITE/token",
+			"registration_endpoint":"SITE/register","code_challenge_methods_supported":["S256"]}`,
+		"/register": `{"client_id":"registered"}`,
+		"/token":    `{"access_token":"granted","token_type":"Bearer"}`,
+	} {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { answer(w, text) })
+	}
+	mux.HandleFunc("/authorize", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=c&state="+r.FormValue("state"), http.StatusSeeOther)
+	})
+	mux.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch m := gjson.ParseBytes(body); {
+		case strings.Contains(m.Raw, guard) && r.Header.Get("Authorization") != "Bearer granted":
+			w.WriteHeader(http.StatusUnauthorized)
+		case !m.Get("id").Exists():
+			w.WriteHeader(http.StatusAccepted)
+		case m.Get("method").Str == "prompts/list":
+			<-r.Context().Done()
+		default:
+			answer(w, `{"jsonrpc":"2.0","id":`+m.Get("id").Raw+`,"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{}},
+				"tools":[{"name":"hello"}],"content":[{"type":"text","text":"signed in"}]}}`)
+		}
+	})
+	return site.URL + "/mcp"
+}
+
+func TestSignIn(t *testing.T) {
+	for name, c := range map[string]struct{ guard, settings string }{
+		"at the handshake": {"jsonrpc", ""},
+		"at a call":        {"tools/call", `,"oauthClientId":"given","oauthScope":"read"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newHome(t, `"a":{"url":"`+guarded(t, c.guard)+`"`+c.settings+`}`)
+			u.write("browser", "#!/bin/sh\nprintf '%s\\n' \"$1\" >>"+u.path("tabs"))
+			h.Check(t, os.Chmod(u.path("browser"), 0o700))
+			cmd := u.command("mcp-registry")
+			cmd.Env = append(cmd.Env, "BROWSER="+u.path("browser"))
+			first := client{Session: h.Start(t, cmd), t: t}
+			first.ask("tools/list")
+			first.Send(h.Call("1", "call_tool", `{"name":"a__hello"}`))
+			var tabs []byte
+			h.Eventually(t, "a browser opens", func() bool {
+				tabs, _ = os.ReadFile(u.path("tabs"))
+				return strings.HasSuffix(string(tabs), "\n")
+			})
+			page, err := http.Get(strings.TrimSpace(string(tabs)))
+			h.Check(t, err)
+			page.Body.Close()
+			h.Want(t, first.Until("id", "1"), "result.content.0.text", "signed in")
+			u.old().want("a__hello", "{}", "signed in") // with no browser
+		})
 	}
 }

@@ -248,6 +248,27 @@ func TestCacheHoldsNoSecret(t *testing.T) {
 	h.Want(t, c.call("search_tools", `{"query":"hosts"}`), "result.structuredContent.tools.0.name", "a__t")
 }
 
+func TestCacheHoldsNoInheritedSecret(t *testing.T) {
+	u := newHome(t, `"a":{"command":["sh","-c","echo $$ >>starts; exec sh teller"]}`)
+	u.write("teller", teller)
+	for _, token := range []string{"first-token", "first-token", "second-token"} {
+		cmd := u.command("mcp-registry", "list", "a")
+		cmd.Env = append(cmd.Env, "TOKEN="+token)
+		out, err := cmd.Output()
+		h.Check(t, err)
+		h.WantIn(t, string(out), token)
+		files, _ := filepath.Glob(filepath.Join(u.dir, ".cache/mcpipe/catalogs/*"))
+		for _, file := range files {
+			if text, _ := os.ReadFile(file); strings.Contains(string(text), token) {
+				t.Fatalf("%s holds %q", file, text)
+			}
+		}
+	}
+	if starts := u.pids("starts"); len(starts) != 2 {
+		t.Fatalf("it ran as %v, want once for each token", starts)
+	}
+}
+
 func TestIndependentClient(t *testing.T) {
 	u := newHome(t, `"old":{"command":"mock"},"new":{"command":"mock -modern"}`).warm()
 	for _, args := range [][]string{nil, {"-modern"}} {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"mcpipe/lib/client"
+	"mcpipe/lib/diag"
 	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
@@ -94,6 +95,9 @@ func (s *Shell) Search(ctx context.Context, query string, limit int) error {
 	var found fold.Found
 	if err := s.ask(ctx, fold.SearchTools, raw.Object("query", raw.Quote(query), "limit", strconv.Itoa(limit)), &found); err != nil {
 		return err
+	}
+	if found.NotSearched != nil {
+		diag.Printf("the tools of %s are not known; 'mcp-registry doctor' says why", strings.Join(found.NotSearched, ", "))
 	}
 	if err := s.print(found, toolRows(found.Tools), true); err != nil || len(found.Tools) > 0 {
 		return err
