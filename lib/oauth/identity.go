@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"mcpipe/lib/diag"
 )
 
 // An identity is the client that an issuer knows us as.
@@ -64,7 +66,10 @@ func (c *Client) identify(ctx context.Context, p *plan, redirect string) (identi
 	if err != nil || known && !abandoned && id.fits(redirect, p.scope) {
 		return id, err
 	}
-	if id, err = c.register(ctx, p, redirect); err != nil {
+	if id, err = c.register(ctx, p, redirect); err != nil && p.guessed {
+		diag.Debugf("registering at the customary path: %.200s", printable(err.Error()))
+		return id, errNoOAuth
+	} else if err != nil {
 		return id, fmt.Errorf("registering with %q: %.200s; name a client with -static-oauth-client-info, or give credentials with -header",
 			p.Issuer, printable(err.Error()))
 	}

@@ -172,6 +172,7 @@ var (
 	errTooSlow  = errors.New("the sign-in was not finished in time")
 	errNoSignIn = errors.New("the server wants a sign-in")
 	errRefused  = errors.New("the server refuses the token from its own sign-in")
+	errNoOAuth  = errors.New("the server offers no OAuth sign-in; give its token in a header, such as -header 'Authorization: Bearer ${TOKEN}'")
 )
 
 // renew takes the cheapest way that is left: another process's token, a refresh, a sign-in.
@@ -218,7 +219,7 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 
 // Hint returns err, if not nil, with the way to sign in from a terminal.
 func (c *Client) Hint(err error) error {
-	if err == nil || c.Flow == ClientCredentials {
+	if err == nil || c.Flow == ClientCredentials || errors.Is(err, errNoOAuth) {
 		return err
 	}
 	return fmt.Errorf("%w; to sign in from a terminal, run %s", err, c.loginCommand())

@@ -64,7 +64,7 @@ func (c *conn) findEndpoint(ctx context.Context, cancel func()) (*eventReader, *
 	case outage(err):
 		return nil, nil, unsent{err}
 	case refused:
-		return nil, nil, notLegacy{err}
+		return nil, nil, notLegacy{fmt.Errorf("%w; try -transport %s", err, HTTPFirst)}
 	case err != nil:
 		return nil, nil, err
 	}

@@ -20,7 +20,9 @@ func (c *conn) force(x *exchange) *rpc.Error {
 	switch m, forced := x.message, c.server.config.Version; {
 	case forced == "":
 	case forced >= mcp.Modern && m.Method == mcp.Initialize:
-		return mcp.UnsupportedVersion(raw.String(m.Params, "protocolVersion"))
+		refusal := mcp.UnsupportedVersion(raw.String(m.Params, "protocolVersion"))
+		refusal.Message = "the server is held to protocol version " + forced + "; if it does not speak that, leave out -protocol-version"
+		return refusal
 	case forced < mcp.Modern && x.version != "":
 		return rpc.Errorf(rpc.CodeMethodNotFound, "the server is held to protocol version %s", forced)
 	case m.Method == mcp.Initialize:

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -112,7 +113,7 @@ func New(config Config) (*Server, error) {
 
 // parseURL never quotes text, which may hold a secret.
 func parseURL(text string, allowHTTP bool) (*url.URL, error) {
-	u, err := url.Parse(text)
+	u, err := url.Parse(strings.TrimSpace(text))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, errors.New("the server's address must be a URL such as https://example.com/mcp")

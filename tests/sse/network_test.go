@@ -174,3 +174,16 @@ func TestHeaderCommandsOutputIsBounded(t *testing.T) {
 	t.Parallel()
 	wantError(t, start(t, nil, newSite(t, nil).url, "-header-command", "yes '#' | head -n 1000000").Ask(echo), "over 1 MiB")
 }
+
+func TestServerThatWantsAFixedTokenIsNotBlamedOnOAuth(t *testing.T) {
+	t.Parallel()
+	site := newSite(t, on("initialize", func(v visit) { v.WriteHeader(http.StatusUnauthorized) }))
+	reply := start(t, nil, " "+site.url+"\n").Ask(echo)
+	wantError(t, reply, "answered 401; the server offers no OAuth sign-in; give its token in a header")
+	equal(t, "advice to log in", strings.Contains(reply.Raw, "login"), false)
+}
+
+func TestVersionThatTheServerLacksIsBlamedOnItsOption(t *testing.T) {
+	t.Parallel()
+	wantError(t, start(t, nil, newSite(t, nil).url, "-protocol-version", "2026-07-28").Ask(echo), "leave out -protocol-version")
+}

@@ -116,7 +116,7 @@ func TestTransportIsFoundOrChosen(t *testing.T) {
 		transport, failure string
 	}{
 		{old, "http-first", ""}, {old, "sse-first", ""}, {old, "sse-only", ""}, {old, "http-only", "405"},
-		{current, "sse-first", ""}, {current, "http-only", ""}, {current, "sse-only", "404"},
+		{current, "sse-first", ""}, {current, "http-only", ""}, {current, "sse-only", "404 Not Found; try -transport http-first"},
 	} {
 		s := start(t, nil, c.site.url, "--transport", c.transport)
 		if c.failure == "" {
