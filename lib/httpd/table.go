@@ -146,7 +146,7 @@ func (t *table) useOrOpen(k key, start func(*rpc.Peer) party) (*conversation, *r
 	}
 	c := &conversation{key: k, server: rpc.NewPeer(nil), gone: make(chan struct{}), users: 1}
 	c.party = start(c.server)
-	if err := t.connect(c); err != nil {
+	if err := c.server.Open(t.end, c.party.fromServer, func(cause error) { t.hungUp(c, cause) }); err != nil {
 		return nil, &refusal{http.StatusBadGateway, rpc.Errorf(rpc.CodeInternal, "%v", err)}
 	}
 	c.expiry = time.AfterFunc(t.idle, func() { t.expire(c) })
@@ -155,27 +155,9 @@ func (t *table) useOrOpen(k key, start func(*rpc.Peer) party) (*conversation, *r
 	return c, nil
 }
 
-// connect opens the end for c. The lock must be held.
-func (t *table) connect(c *conversation) (err error) {
-	var ready sync.WaitGroup // a server may speak before the end has returned
-	ready.Add(1)
-	defer ready.Done()
-	c.server.Conn, err = t.end(rpc.Funcs{
-		OnSend: func(m *rpc.Message) {
-			if ready.Wait(); !c.server.Claim(m) {
-				c.party.fromServer(m)
-			}
-		},
-		OnClose: func(cause error) { t.hungUp(c, cause) },
-	})
-	return err
-}
-
 func (t *table) hungUp(c *conversation, cause error) {
 	t.forget(c)
-	cause = cmp.Or(cause, rpc.ErrHungUp)
-	c.party.stop(cause)
-	c.server.Abandon(cause)
+	c.party.stop(cmp.Or(cause, rpc.ErrHungUp))
 	if c.session != "" {
 		<-t.places
 	}

@@ -31,6 +31,11 @@ func init() {
 			row(cells...)
 		}
 	}
+	sections["events"] = func() {
+		url, stop := remoteServer("-sse")
+		defer stop()
+		race(0, overHTTP("no bridge", "yardstick", "serve", "-sse", "127.0.0.1:PORT"), overStdio("mcp-sse", "mcp-sse", url))
+	}
 }
 
 // A path is one program with what it is measured against.
