@@ -32,6 +32,7 @@ type query []term
 
 func parseQuery(text string) query {
 	var q query
+	previous := ""
 	for token := range strings.FieldsSeq(text) {
 		token = strings.Trim(token, `"'()<>,.;:!?`+"`")
 		switch word := " " + strings.ToLower(token) + " "; {
@@ -49,6 +50,15 @@ func parseQuery(text string) query {
 		default:
 			q.add(token, 1)
 		}
+		// What one writes as two words, another writes as one: change log, changelog.
+		token = strings.ToLower(token)
+		if strings.ContainsFunc(token, func(r rune) bool { return classify(r) != letter }) {
+			token = ""
+		}
+		if previous != "" && token != "" {
+			q.add(previous+token, 1)
+		}
+		previous = token
 	}
 	return q
 }

@@ -17,6 +17,7 @@ var tools = []Document{
 	{Name: "query", Context: "invoices"},
 	{Name: "read_file"},
 	{Name: "read_url"},
+	{Name: "changelog"},
 	{Name: "öffnen", Summary: "Öffnet die Tür."},
 }
 
@@ -36,6 +37,7 @@ func TestSearch(t *testing.T) {
 		"invoice":                     "query",
 		"read ~/lamp/off.txt":         "read_file",
 		"read https://lamp.example/x": "read_url",
+		"the change log":              "changelog",
 		"TÜR":                         "öffnen",
 	} {
 		if got := Search(x, query, 1); len(got) != 1 || tools[got[0]].Name != want {
