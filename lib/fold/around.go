@@ -50,7 +50,7 @@ func (r *refolder) FromClient(m *rpc.Message) {
 	case !reserved(tool):
 		r.route(m, tool)
 	case r.inner.kind() == unknown:
-		r.consult(m, "", func(*Catalog) { r.callReserved(m, tool) })
+		r.consult(m, need{}, func(*Catalog) { r.callReserved(m, tool) })
 	default:
 		r.callReserved(m, tool)
 	}
@@ -79,7 +79,7 @@ func (r *refolder) callReserved(m *rpc.Message, tool string) {
 	case !r.all && r.inner.kind() == plain:
 		r.Server.Send(m)
 	case r.inner.serves(tool):
-		r.consult(m, "", func(c *Catalog) { r.callFixed(m, c) })
+		r.consult(m, need{}, func(c *Catalog) { r.callFixed(m, c) })
 	default:
 		r.route(m, tool)
 	}

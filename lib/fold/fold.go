@@ -7,8 +7,10 @@ package fold
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
@@ -77,14 +79,30 @@ func (f *folder) watch(m *rpc.Message, then func(reply *rpc.Message)) {
 	f.Server.Send(m)
 }
 
+// A need is what a request wants of the source. The zero need is all tools, however long they take.
+type need struct {
+	name    string        // of the one tool that matters
+	timeout time.Duration // the call's timeout_ms
+}
+
+func (f *folder) obtain(m *rpc.Message, n need) (*Catalog, error) {
+	if n.timeout == 0 {
+		return f.source(f.Ctx, m, n.name)
+	}
+	late := fmt.Errorf("the server did not list its tools within timeout_ms (%d), so nothing was called", n.timeout.Milliseconds())
+	ctx, cancel := context.WithTimeoutCause(f.Ctx, n.timeout, late)
+	defer cancel()
+	return f.source(ctx, m, n.name)
+}
+
 // consult gives the catalog to then, unless m is cancelled first or must fail.
-func (f *folder) consult(m *rpc.Message, name string, then func(*Catalog)) {
+func (f *folder) consult(m *rpc.Message, n need, then func(*Catalog)) {
 	if err := f.waiting.Add(m, struct{}{}); err != nil {
 		f.Client.Send(m.Fail(err))
 		return
 	}
 	go func() {
-		catalog, err := f.source(f.Ctx, m, name)
+		catalog, err := f.obtain(m, n)
 		switch _, open := f.waiting.Take(m.ID); {
 		case !open:
 		case err == nil:
@@ -103,7 +121,7 @@ func (f *folder) list(m *rpc.Message) {
 		f.Client.Send(m.Fail(err))
 		return
 	}
-	f.consult(m, "", func(c *Catalog) { f.Client.Send(c.answer(m)) })
+	f.consult(m, need{}, func(c *Catalog) { f.Client.Send(c.answer(m)) })
 }
 
 func (f *folder) answer(m *rpc.Message, result mcp.ToolResult) {

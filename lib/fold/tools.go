@@ -62,23 +62,23 @@ func (f *folder) search(m *rpc.Message) {
 		f.answer(m, mcp.Failure(err))
 		return
 	}
-	f.consult(m, "", func(c *Catalog) {
+	f.consult(m, need{}, func(c *Catalog) {
 		f.answer(m, mcp.Structured(f.searcher.search(c, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))))
 	})
 }
 
 func (f *folder) describe(m *rpc.Message) {
-	f.lookUp(m, func(tool *Tool) { f.answer(m, mcp.Structured(json.RawMessage(tool.Definition))) })
+	f.lookUp(m, 0, func(tool *Tool) { f.answer(m, mcp.Structured(json.RawMessage(tool.Definition))) })
 }
 
 // lookUp gives then the tool that m's arguments name, or fails m.
-func (f *folder) lookUp(m *rpc.Message, then func(*Tool)) {
+func (f *folder) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool)) {
 	name := raw.String(m.Params, "arguments", "name")
 	if name == "" {
 		f.answer(m, mcp.Failure(errors.New("name must be the name of a tool; search_tools finds them")))
 		return
 	}
-	f.consult(m, name, func(c *Catalog) {
+	f.consult(m, need{name, timeout}, func(c *Catalog) {
 		if tool := c.find(name); tool != nil {
 			then(tool)
 			return
@@ -100,10 +100,14 @@ func (f *folder) call(m *rpc.Message) {
 		f.answer(m, mcp.Failure(err))
 		return
 	}
+	var deadline time.Time
+	if timeout > 0 {
+		deadline = time.Now().Add(timeout)
+	}
 	send := func(tool *Tool) {
 		call := m.WithParams(raw.Set(raw.Set(m.Params, arguments, "arguments"), raw.Get(tool.Definition, "name"), "name"))
 		if timeout > 0 {
-			f.sendTimed(call, timeout)
+			f.sendTimed(call, timeout, deadline)
 		} else {
 			f.Server.Send(call)
 		}
@@ -111,7 +115,7 @@ func (f *folder) call(m *rpc.Message) {
 	if tool := f.latest.Load().find(raw.String(outer, "name")); tool != nil {
 		send(tool) // if it has gone since, the server says so
 	} else {
-		f.lookUp(m, send)
+		f.lookUp(m, timeout, send)
 	}
 }
 
@@ -141,11 +145,11 @@ func readCall(outer string) (arguments string, timeout time.Duration, err error)
 	return arguments, time.Duration(ms) * time.Millisecond, err
 }
 
-func (f *folder) sendTimed(call *rpc.Message, timeout time.Duration) {
+func (f *folder) sendTimed(call *rpc.Message, timeout time.Duration, deadline time.Time) {
 	late := fmt.Errorf("no answer within timeout_ms (%d), so the call was cancelled; it may have had its effect", timeout.Milliseconds())
 	sent := make(chan struct{})
 	defer close(sent)
-	timer := time.AfterFunc(timeout, func() {
+	timer := time.AfterFunc(time.Until(deadline), func() {
 		<-sent
 		if open, _ := f.watched.Get(call.ID); open.Request != call {
 			return // it was cancelled, and its id may be another's by now

@@ -106,6 +106,12 @@ func (r *Registry) settleTool(ctx context.Context, request *rpc.Message, name st
 	if m == nil || known || !cut {
 		return skipped
 	}
+	if limit := r.options.Limits.Timeout; limit > 0 { // the limit stage has not seen the request yet
+		late := fmt.Errorf("%s did not list its tools within %v; try again, or raise the limit with -timeout", m.name, limit)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, late)
+		defer cancel()
+	}
 	return r.await(ctx, request, m)
 }
 

@@ -15,23 +15,28 @@ const unheardRoom = 64 << 10
 // While the member keeps up, a message goes straight through.
 type outbox struct {
 	send    func(*rpc.Message)
-	limit   int64 // on backlog
+	calls   *rpc.Calls[struct{}] // those that are still open
+	limit   int64                // on backlog
 	queue   *rpc.Gate
 	backlog atomic.Int64 // the bytes that are queued, and one for each task
 	unheard atomic.Int64 // the bytes sent since the member last said something
 }
 
-func newOutbox(send func(*rpc.Message), limit int) *outbox {
-	return &outbox{send: send, limit: int64(limit), queue: rpc.NewGate(nil)}
+func newOutbox(send func(*rpc.Message), calls *rpc.Calls[struct{}], limit int) *outbox {
+	return &outbox{send: send, calls: calls, limit: int64(limit), queue: rpc.NewGate(nil)}
 }
 
-// pass sends m, or queues it. It fails if too much is queued.
+// pass sends an open call, or queues it. It fails if too much is queued.
 func (o *outbox) pass(m *rpc.Message) error {
 	if o.unheard.Add(int64(len(m.Text))) < unheardRoom && o.backlog.Load() == 0 {
 		o.send(m)
 		return nil
 	}
-	return o.hold(m, func() { o.send(m) })
+	return o.hold(m, func() {
+		if _, open := o.calls.Get(m.ID); open { // else it was cancelled, and need never run
+			o.send(m)
+		}
+	})
 }
 
 // hold queues a task that will send m.

@@ -77,7 +77,7 @@ func (r *Registry) start(m *member, wanted bool) error {
 		called: make(chan struct{}), gone: make(chan struct{}),
 		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]share{},
 	}
-	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, r.options.MaxMessage)
+	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, &n.calls, r.options.MaxMessage)
 	end, err := n.end()
 	if err == nil {
 		n.ctx, n.cancel = context.WithCancelCause(context.Background())

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -99,5 +100,28 @@ func TestFailuresNameTheCauseAndNoSecret(t *testing.T) {
 	}
 	if c.Finish(); strings.Contains(c.Stderr(), "hunter22") {
 		t.Fatal("a secret is in the log")
+	}
+}
+
+// gated starts a server once there is a file named go.
+const gated = `until test -e go; do sleep 0.01; done; exec "$@"`
+
+func TestCallCancelledDuringTheStartNeverRuns(t *testing.T) {
+	u := newHome(t, `"a":{"command":"sh gated mock"}`)
+	u.write("gated", gated)
+	u.write("go", "")
+	c := u.warm().old()
+	h.Check(t, os.Remove(u.path("go")))
+	c.Send(h.Call("1", "a__count", "{}"), `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	h.WantIn(t, c.text("call_tool", `{"name":"a__count","timeout_ms":1}`), "timeout_ms")
+	u.write("go", "")
+	c.want("a__count", "{}", "1")
+}
+
+func TestLimitsCoverTheStart(t *testing.T) {
+	u := newHome(t, `"stuck":{"command":"sleep 900"}`)
+	h.WantIn(t, u.old().text("call_tool", `{"name":"stuck__x","timeout_ms":20}`), "timeout_ms (20)")
+	for _, tool := range []string{"call_tool", "describe_tool"} {
+		h.WantIn(t, u.old("-timeout", "20ms").text(tool, `{"name":"stuck__x"}`), "-timeout")
 	}
 }
