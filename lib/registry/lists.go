@@ -87,11 +87,7 @@ func (r *Registry) settle(ctx context.Context, request *rpc.Message, list mcp.Li
 	}
 	r.mu.Unlock()
 	for _, w := range waits {
-		select {
-		case <-w.read:
-		case <-time.After(time.Until(w.until)):
-		case <-ctx.Done():
-		}
+		waitFor(ctx, w.read, time.Until(w.until))
 	}
 }
 

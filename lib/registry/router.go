@@ -36,6 +36,7 @@ func (r *Registry) fromClient(m *rpc.Message) {
 	case rpc.Response:
 		if q, open := r.asked.Take(m.ID); open {
 			q.Value.run.Send(m.WithID(q.Value.request.ID))
+			q.Value.run.roots.noteAnswer(q.Request)
 		}
 	default:
 		r.notified(m)

@@ -27,6 +27,7 @@ type run struct {
 	startup  time.Duration
 	stderr   *stderr
 	outbox   *outbox
+	roots    rootsWatch
 	calls    rpc.Calls[struct{}] // the client's
 	ctx      context.Context     // ends, with the cause, when it is stopped
 	cancel   context.CancelCauseFunc
@@ -74,7 +75,7 @@ func (r *Registry) start(m *member, wanted bool) error {
 	}
 	n := &run{
 		Peer: rpc.NewPeer(nil), registry: r, member: m, entry: m.entry, like: r.like, wanted: wanted,
-		called: make(chan struct{}), gone: make(chan struct{}),
+		called: make(chan struct{}), gone: make(chan struct{}), roots: rootsWatch{answered: make(chan struct{}, 1)},
 		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]share{},
 	}
 	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, &n.calls, r.options.MaxMessage)
@@ -98,6 +99,8 @@ func (r *Registry) start(m *member, wanted bool) error {
 	if s := n.survey; n.like != "" {
 		// An old server's log reaches a new client only while one request is open, so ours go first.
 		n.outbox.later(s.await)
+	} else if listed := s.pending(mcp.Tools); raw.Get(hello, "capabilities", "roots") != "" {
+		n.outbox.later(func() { n.awaitRoots(listed) })
 	}
 	return nil
 }
@@ -172,6 +175,7 @@ func (n *run) fromMember(m *rpc.Message) {
 	case m.Kind == rpc.Request && m.Method == mcp.Ping:
 		n.Send(m.Reply("{}"))
 	case m.Kind == rpc.Request:
+		n.roots.noteQuestion(m)
 		r.ask(n, m)
 	case m.Cancels() != "":
 		r.unask(n, m.Cancels())

@@ -49,10 +49,15 @@ func (s *survey) pending(list mcp.List) <-chan struct{} {
 // await gives a survey, if there is one, a short time to end.
 func (s *survey) await() {
 	if s != nil {
-		select {
-		case <-s.done:
-		case <-time.After(finishWait):
-		}
+		waitFor(context.Background(), s.done, finishWait)
+	}
+}
+
+func waitFor(ctx context.Context, event <-chan struct{}, limit time.Duration) {
+	select {
+	case <-event:
+	case <-time.After(limit):
+	case <-ctx.Done():
 	}
 }
 

@@ -125,3 +125,23 @@ func TestLimitsCoverTheStart(t *testing.T) {
 		h.WantIn(t, u.old("-timeout", "20ms").text(tool, `{"name":"stuck__x"}`), "-timeout")
 	}
 }
+
+// rooted asks for the roots when it is greeted, and each result says whether it has them.
+const rooted = `has=no
+while read -r line; do
+	id=${line#*\"id\":}; id=${id%%,*}
+	case $line in
+	*notifications/initialized*) echo '{"jsonrpc":"2.0","id":"r","method":"roots/list"}' ;;
+	*'"result"'*) has=yes ;;
+	*'"id"'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"capabilities":{"tools":{}},"tools":[{"name":"t"}],"roots":"%s"}}\n' "$id" $has
+	esac
+done`
+
+func TestFirstCallComesAfterTheRoots(t *testing.T) {
+	u := newHome(t, `"a":{"command":"sh rooted"}`)
+	u.write("rooted", rooted)
+	c := u.warm().old()
+	c.Send(h.Call("100", "a__t", "{}"))
+	c.Send(`{"jsonrpc":"2.0","id":` + c.Until("method", "roots/list").Get("id").Raw + `,"result":{"roots":[]}}`)
+	h.Want(t, c.Until("id", "100"), "result.roots", "yes")
+}
