@@ -177,12 +177,14 @@ func (r *Registry) routeTask(m *rpc.Message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	task := raw.String(m.Params, "taskId")
-	for _, member := range r.members {
-		if member.run != nil && member.run.tasks[task] {
-			return r.forward(member, m)
-		}
+	owners := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return m.run == nil || !m.run.tasks[task] })
+	switch len(owners) {
+	case 0:
+		return rpc.Errorf(rpc.CodeInvalidParams, "unknown task %.200q", task)
+	case 1:
+		return r.forward(owners[0], m)
 	}
-	return rpc.Errorf(rpc.CodeInvalidParams, "unknown task %.200q", task)
+	return rpc.Errorf(rpc.CodeInvalidParams, "both %s and %s have a task %.200q; deactivate_server stops one", owners[0].name, owners[1].name, task)
 }
 
 func (r *Registry) notified(m *rpc.Message) {

@@ -42,7 +42,8 @@ func Load(host clientconfig.Host, config string) (*List, error) {
 // halfway through an edit, stays as it was.
 func reread(before *List) (*List, error) {
 	host := before.host
-	own, err := clientconfig.Lookup(clientconfig.Registry) // the table has it, so err is nil
+	own, _ := clientconfig.Lookup(clientconfig.Registry) // the table always has it
+	var err error
 	l := &loader{
 		List:   &List{Broken: map[string]error{}, host: host, config: before.config, stamps: map[string]stamp{}},
 		before: before, client: own, servers: map[string]Server{},

@@ -43,6 +43,6 @@ func (l *List) Current() *List {
 	if !changed {
 		return l
 	}
-	next, _ := reread(l) // which is in Broken too
+	next, _ := reread(l) // the error is in Broken too
 	return next
 }

@@ -125,6 +125,9 @@ func TestTasksAreRouted(t *testing.T) {
 	c.ask("tasks/get", `"taskId":"t1"`)
 	got, _ := os.ReadFile(u.path("got"))
 	h.WantIn(t, string(got), `"tasks/get"`)
+
+	c.call("a__result", `{"members":"\"task\":{\"taskId\":\"t1\"}"}`)
+	h.WantIn(t, c.ask("tasks/cancel", `"taskId":"t1"`).Get("error.message").Str, "both a and b")
 }
 
 func TestDiscoverIsAnsweredOnceAllAreNew(t *testing.T) {
