@@ -1,6 +1,9 @@
 package helptext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // maxNesting bounds the depth of brackets in a usage form.
 const maxNesting = 8
@@ -119,6 +122,12 @@ func (t term) onlyFlags() bool {
 	return t.isFlag() || t.group != nil && !t.optional
 }
 
+// isAside reports whether t is a remark in round brackets, such as "(same as X)".
+func (t term) isAside() bool {
+	return len(t.group) == 1 && t.text[0] == '(' && !t.hasFlag() &&
+		slices.ContainsFunc(t.group[0], func(w term) bool { return oneOf(w.text, functionWords+" as") })
+}
+
 // leadsWith reports whether t is the word w, or a group that opens with it.
 func (t term) leadsWith(w string) bool {
 	return t.text == w || len(t.group) == 1 && len(t.group[0]) > 0 && t.group[0][0].text == w
@@ -143,6 +152,12 @@ func (t term) standsForOptions() bool {
 	name, _, _ := strings.Cut(t.text, ";")
 	name = snakeCase(name)
 	return strings.HasSuffix(name, "opts") || oneOf(name[strings.LastIndexByte(name, '_')+1:], "option options opt flag flags switches")
+}
+
+// isGNUOptions reports whether t stands for the options in the way of programs
+// that follow the GNU standards, by which "--" ends them.
+func (t term) isGNUOptions() bool {
+	return oneOf(t.text, "OPTION [OPTION] [OPTION...]") || t.text == "[option]" && t.repeats
 }
 
 // snakeCase makes a name of a placeholder.

@@ -7,7 +7,8 @@
 //   - lines.go renders colours, overstrike, tabs and frames away;
 //   - sections.go finds the headings and what they announce;
 //   - usage.go finds the usage forms, grammar.go parses them, and synopsis.go,
-//     cluster.go and operands.go draw options and positionals from them;
+//     cluster.go, operands.go and order.go draw options, positionals and their
+//     order from them;
 //   - table.go finds the rows of option tables, columns.go parts their flags
 //     from their descriptions, spec.go and flag.go parse the flags, and
 //     options.go sorts them into options, by the conventions in style.go;
@@ -80,13 +81,13 @@ func parse(name, text string, source Source) *Command {
 	if len(assignments) > 0 {
 		c.Positionals = slices.DeleteFunc(c.Positionals, func(p Positional) bool { return p.Name == "operand" })
 	}
-	if n := len(c.Positionals); n > 0 && isCommandNoun(c.Positionals[n-1].Name) {
-		c.Positionals[n-1].Repeatable = true // a command has arguments, even if the usage shows none
+	if n := len(c.Positionals); n > 0 && (isCommandNoun(c.Positionals[n-1].Name) || isExpression(c.Positionals[n-1].Name)) {
+		c.Positionals[n-1].Repeatable = true // these are several words, even if the usage shows one
 	}
 	d.describeOperands(c, items)
 	d.markExpression(c, syn)
 	if !d.manual {
-		c.Refused, c.MoreHelp, c.MoreCommands = d.refused(), d.moreHelp(), d.moreCommands()
+		c.Refused, c.MoreHelp, c.MoreCommands = d.refused() || tabled == 0 && d.refers(), d.moreHelp(), d.moreCommands()
 	}
 	if c.Confidence = confidenceIn(c, tabled, syn); c.Confidence == Low {
 		c.Description = ""

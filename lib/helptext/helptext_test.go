@@ -76,7 +76,8 @@ func outline(c *Command) string {
 		}
 		line(strings.Join(flags, ", "), string(o.Type), o.Value != None, "optional", o.Value == Optional, "named", o.Placeholders,
 			"choices", o.Choices, "open", o.ChoicesOpen, "default", o.Default, "repeatable", o.Repeatable, "variadic", o.Variadic,
-			"negation", o.Negation, "alias of", o.AliasOf, "trailing", o.Trailing, "rare", o.Source != FromHelp, "#", o.Description)
+			"negation", o.Negation, "alias of", o.AliasOf, "trailing", o.Trailing, "late", o.Late, "final", o.Final,
+			"rare", o.Source != FromHelp, "#", o.Description)
 	}
 	for _, p := range c.Positionals {
 		line("operand "+p.Name, string(p.Type), true, "optional", p.Optional, "repeatable", p.Repeatable,

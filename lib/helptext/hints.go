@@ -22,6 +22,15 @@ func (d *document) refused() bool {
 	return false
 }
 
+// refers reports whether the text sends the reader to "PROGRAM help SUBCOMMAND".
+func (d *document) refers() bool {
+	if len(d.name) < 2 {
+		return false
+	}
+	request := strings.Join(slices.Insert(slices.Clone(d.name), 1, "help"), " ")
+	return slices.ContainsFunc(d.lines, func(l line) bool { return strings.Contains(l.text, request) })
+}
+
 func isComplaint(text string) bool {
 	text = strings.ToLower(clip(text, maxSpec))
 	rejects := mentions(text, "unknown unrecognized unrecognised invalid illegal bad unexpected unsupported") ||
@@ -144,7 +153,7 @@ func (d *document) isSummary(text string) bool {
 		return w != "" && isDigit(w[0]) && strings.Contains(w, ".")
 	})
 	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion && !isComplaint(text) &&
-		!containsAny(text, "://", "@", "--help", " [-", " -- ", "free software", "WARRANTY") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
+		!containsAny(text, "://", "@", "--help", " [-", " -- ", "for details", "free software", "WARRANTY") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
 		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note default")
 }
 

@@ -33,6 +33,12 @@ func isTypeName(w string) bool {
 	return oneOf(w, integerTypes) || oneOf(w, numberTypes) || oneOf(w, listTypes) || oneOf(w, "string str text path")
 }
 
+// isPair reports whether a placeholder reads like "NAME=VALUE", of which there can be several.
+func isPair(placeholder string) bool {
+	_, value, _ := strings.Cut(placeholder, "=")
+	return oneOf(snakeCase(value), "val value")
+}
+
 // infer fills in what the description and the placeholder tell of the option.
 func (o *Option) infer(a about, in *section, st style) {
 	o.Description = a.summary()
@@ -49,11 +55,13 @@ func (o *Option) infer(a about, in *section, st style) {
 		return
 	}
 	o.Default = cmp.Or(o.Default, a.preset())
+	o.Final = containsAny(a.lower, "terminates option", "ends option", "terminates the option", "ends the option")
 	placeholder := o.Placeholders[0]
 	if len(o.Placeholders) == 1 {
 		o.inferChoices(placeholder, a)
 		o.Type = typeOf(placeholder)
-		o.Repeatable = o.Repeatable || oneOf(placeholder, "strings ints uints stringArray stringSlice stringToString")
+		o.Repeatable = o.Repeatable || isPair(placeholder) || o.Value == Required && strings.HasPrefix(a.lower, "add ") ||
+			oneOf(placeholder, "strings ints uints stringArray stringSlice stringToString")
 		if (o.Type == Integer || o.Type == Number) && !isTypeName(nounOf(placeholder)) {
 			o.doubtNumber(a, st.explained[placeholder])
 		}

@@ -45,7 +45,9 @@ func Merge(readings ...*Command) *Command {
 			all.MoreCommands = c.MoreCommands
 		}
 		for _, o := range c.Options {
-			set.add(o)
+			if !set.isExample(o) {
+				set.add(o)
+			}
 		}
 	}
 	all.Options = set.list()
@@ -112,6 +114,21 @@ func (set *optionSet) add(o Option) {
 	}
 }
 
+func (set *optionSet) hasLongFlag() bool {
+	return slices.ContainsFunc(set.options, func(o *Option) bool { return strings.HasPrefix(o.Flags[len(o.Flags)-1], "--") })
+}
+
+// isExample reports whether o is only another text's option with a value glued
+// to it, as "-Tpng" is to "-T<format>".
+func (set *optionSet) isExample(o Option) bool {
+	flag := o.Flags[0]
+	if len(flag) < 3 || o.Value != None || o.Description != "" {
+		return false
+	}
+	short := set.byFlag[flag[:2]]
+	return short != nil && short.Source != o.Source && short.Value == Required && short.Attach[flag[:2]] == Glued
+}
+
 // isAlias reports whether the fresh flags of o can be names of owner, which
 // has its other flags. Two long names that only share a letter stay apart.
 func isAlias(o, fresh Option, owner *Option) bool {
@@ -161,7 +178,7 @@ func (o *Option) absorb(other Option) {
 	o.Description = cmp.Or(o.Description, other.Description)
 	o.Default = cmp.Or(o.Default, other.Default)
 	o.Repeatable = o.Repeatable || other.Repeatable
-	o.Trailing = o.Trailing || other.Trailing
+	o.Trailing, o.Late, o.Final = o.Trailing || other.Trailing, o.Late || other.Late, o.Final || other.Final
 	switch {
 	case other.Value == None:
 	case o.Value == None:

@@ -17,7 +17,8 @@ type Command struct {
 	Positionals []Positional `json:"positionals"`
 	Commands    []Subcommand `json:"commands"`
 
-	// EndOfOptions reports that the text shows "--" as the end of options.
+	// EndOfOptions reports that the text shows "--" as the end of options, or
+	// has the GNU form of usage, which promises the same.
 	EndOfOptions bool `json:"end_of_options,omitempty"`
 	// Scopes, in argv order, are the arguments that take options of their own.
 	Scopes []Scope `json:"scopes,omitempty"`
@@ -29,7 +30,8 @@ type Command struct {
 	// subcommand, such as ["help", "-a"].
 	MoreCommands []string `json:"more_commands,omitempty"`
 	// Refused reports that the text opens by complaining of an unknown option
-	// or command, so another way of asking for help may give more.
+	// or command, or only refers to a help subcommand, so another way of asking
+	// for help may give more.
 	Refused bool `json:"refused,omitempty"`
 }
 
@@ -78,6 +80,10 @@ type Option struct {
 	// Trailing reports that the option belongs to an expression that follows
 	// the operands, in which order matters. Other options precede them.
 	Trailing bool `json:"trailing,omitempty"`
+	// Late reports that the option and its list of values follow the operands.
+	Late bool `json:"late,omitempty"`
+	// Final reports that no word after the option's value is read as an option.
+	Final bool `json:"final,omitempty"`
 }
 
 // Value says whether an option takes a value.

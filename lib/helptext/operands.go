@@ -103,7 +103,7 @@ func (d *document) positional(o operand) Positional {
 		name = strings.TrimPrefix(name, snakeCase(own)+"_")
 	}
 	p.Name, p.Type = name, String
-	if typeOf(stem(name)) == Path {
+	if typeOf(stem(name)) == Path || oneOf(name, "source dest pathspec") {
 		p.Type = Path
 	}
 	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:], "args arguments files paths classes directories dirs names targets packages list")

@@ -21,6 +21,7 @@ type synopsis struct {
 	clustered map[[2]string]bool // the flags seen in clusters, each with its under
 
 	// Of the form being read:
+	scoping     string // the placeholder for options that the latest scope has
 	afterDashes bool   // "--" stands before the next operand
 	under       string // the first operand, if it cannot be left out
 }
@@ -48,7 +49,7 @@ func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
 	s := &synopsis{table: table, style: st, clustered: map[[2]string]bool{}}
 	s.style.wordFlags = st.wordFlags || len(table.options) == 0 && hasWordFlags(forms)
 	for _, terms := range forms {
-		s.afterDashes, s.under = false, ""
+		s.afterDashes, s.under, s.scoping = false, "", ""
 		s.forms = append(s.forms, s.sequence(terms, context{}))
 	}
 	return s
@@ -65,7 +66,6 @@ func (s *synopsis) readFragments(fragments [][]term) {
 // sequence records the options among terms, and returns the operands.
 func (s *synopsis) sequence(terms []term, ctx context) []operand {
 	var operands []operand
-	s.noteScope(terms, ctx)
 	for i := 0; i < len(terms); i++ {
 		t := terms[i]
 		switch {
@@ -73,8 +73,11 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 			s.endOfOptions, s.afterDashes = true, true
 		case t.standsForOptions():
 			s.namesOptions = true
+			s.endOfOptions = s.endOfOptions || t.isGNUOptions() && s.table.hasLongFlag()
+			s.noteScope(terms[i:], ctx)
 		case t.onlyFlags():
 			i += s.flags(t, terms[i+1:], ctx, i == 0)
+		case len(operands) > 0 && s.lateList(t):
 		case t.group != nil:
 			operands = append(operands, s.group(t, ctx)...)
 		case isAssignment(t.text) && s.table.byFlag[t.text[:strings.IndexByte(t.text, '=')]] != nil:
@@ -218,24 +221,6 @@ func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int 
 		return 0
 	}
 	return 1
-}
-
-// noteScope records a group of the shape "[NAME options] [-f] NAME".
-func (s *synopsis) noteScope(terms []term, ctx context) {
-	if !ctx.enclosed || len(terms) < 2 || len(terms) > 3 || !terms[0].standsForOptions() {
-		return
-	}
-	scope := Scope{Name: snakeCase(terms[len(terms)-1].text), Repeatable: ctx.repeats}
-	if len(terms) == 3 {
-		if !terms[1].isFlag() {
-			return
-		}
-		scope.Flag = terms[1].text
-	}
-	subject, _, qualified := strings.Cut(snakeCase(terms[0].text), "_")
-	if qualified && strings.HasPrefix(scope.Name, subject) && !slices.Contains(s.scopes, scope) {
-		s.scopes = append(s.scopes, scope)
-	}
 }
 
 // addTo adds the options that only the usage shows. The tables know best of

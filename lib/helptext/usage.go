@@ -206,7 +206,7 @@ func withoutProse(terms []term) []term {
 			next = terms[i+1].text
 		}
 		remark := isKeyword(next) && (oneOf(w, "- : #") || isKeyword(w) && oneOf(next, functionWords) && next != "or")
-		if oneOf(w, "< > >> 2>") || !isValue && (remark || isTitle(w) && isLiteral(w) && isLiteral(next)) {
+		if oneOf(w, "< > >> 2>") || terms[i].isAside() || !isValue && (remark || isTitle(w) && isLiteral(w) && isLiteral(next)) {
 			return terms[:i]
 		}
 	}

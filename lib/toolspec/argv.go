@@ -15,8 +15,8 @@ import (
 // as an option, and no spelling prevents that.
 //
 // The order is: each parent with its options; switches, which may say how a later
-// value is read; options with values; operands; options that would swallow an
-// operand; and the expression. The order of the arguments' keys, which clients
+// value is read; options with values; the one that ends the options; operands;
+// options that would swallow an operand; and the expression. The order of the arguments' keys, which clients
 // do not keep, plays no part.
 func (c *Call) Argv() ([]string, error) {
 	s, line := c.spec, &line{}
@@ -29,7 +29,7 @@ func (c *Call) Argv() ([]string, error) {
 		line.add(word)
 	}
 	leading, greedy, trailing := c.sortOptions()
-	if slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped }) {
+	if slices.ContainsFunc(s.Operands, isScoped) {
 		c.addScoped(line, append(leading, greedy...))
 	} else {
 		c.addPlain(line, leading, greedy)
@@ -41,12 +41,16 @@ func (c *Call) Argv() ([]string, error) {
 // sortOptions returns the options that were given as properties, in three kinds.
 // A greedy one would take an operand that followed it for a value.
 func (c *Call) sortOptions() (leading, greedy, trailing []Use) {
-	var switches []Use
+	var switches, final, late []Use
 	for _, p := range c.spec.Options {
 		for _, u := range c.of(p) {
 			switch {
 			case p.Trailing:
 				trailing = append(trailing, u)
+			case p.Final:
+				final = append(final, u)
+			case p.Late:
+				late = append(late, u)
 			case p.Variadic, len(u.Values) == 0 && p.Attach[p.bareFlag()] == helptext.Separate && c.spec.hasLongOptions():
 				greedy = append(greedy, u)
 			case len(u.Values) == 0:
@@ -56,12 +60,12 @@ func (c *Call) sortOptions() (leading, greedy, trailing []Use) {
 			}
 		}
 	}
-	leading = append(switches, leading...)
+	leading = slices.Concat(switches, leading, final)
 	// Before another option they are harmless, and not every command takes options after operands.
 	if len(leading) > 0 && isDashed(leading[0].Flags[0]) {
-		return append(greedy, leading...), nil, trailing
+		return append(greedy, leading...), late, trailing
 	}
-	return leading, greedy, trailing
+	return leading, append(greedy, late...), trailing
 }
 
 // listed returns the uses that a list gave.
@@ -113,6 +117,10 @@ func (c *Call) addPlain(line *line, leading, greedy []Use) {
 		operands = append(operands, c.of(p)...)
 	}
 	dashes := s.dashesAt(operands, len(leading) > 0)
+	ended := slices.ContainsFunc(leading, func(u Use) bool { return u.Final })
+	if ended {
+		dashes = -1
+	}
 	line.options(s.Options, leading)
 	for i, u := range operands {
 		if i == dashes {
@@ -122,7 +130,7 @@ func (c *Call) addPlain(line *line, leading, greedy []Use) {
 		switch word := u.Values[0]; {
 		case i == 0 && !u.AfterDashes && slices.Contains(s.Subcommands, word):
 			line.fail(u, fmt.Errorf("%q would run another command, %s %s; use that command's tool, if it is listed", word, s.Line(), word))
-		case u.Verbatim, dashes >= 0 && i >= dashes:
+		case u.Verbatim, ended, dashes >= 0 && i >= dashes:
 			line.add(word)
 		default:
 			line.operand(s.Options, u)
@@ -134,11 +142,11 @@ func (c *Call) addPlain(line *line, leading, greedy []Use) {
 }
 
 // addScoped adds operands that take options of their own. The options that were
-// given as properties go with the first value of the last operand, the output.
+// given as properties go with the first value of the last of them, the output.
 func (c *Call) addScoped(line *line, options []Use) {
 	s := c.spec
 	for i, p := range s.Operands {
-		if i == len(s.Operands)-1 {
+		if p.Scoped && !slices.ContainsFunc(s.Operands[i+1:], isScoped) {
 			line.options(s.Options, options)
 		}
 		lists := map[int][]Use{}

@@ -96,7 +96,8 @@ func options(model *helptext.Command, names namespace) []*Param {
 		name := optionName(o.Flags)
 		p := &Param{
 			Name: names.claim(maxProperty, name, name+"_option"), Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
-			Variadic: o.Variadic, Repeatable: o.Repeatable, Trailing: o.Trailing,
+			Variadic: o.Variadic, Repeatable: o.Repeatable || o.Late,
+			Trailing: o.Trailing, Late: o.Late, Final: o.Final && o.Value == helptext.Required,
 			Description: o.Description, placeholders: o.Placeholders,
 			source: o.Source,
 		}
@@ -188,21 +189,24 @@ func standIns(operand string, options []*Param) []string {
 	return names
 }
 
-// addScopes puts the arguments that take options of their own after the other operands.
+// addScopes marks the arguments that take options of their own. One that is the
+// value of a flag becomes an operand, before the scope that follows it.
 func (s *Spec) addScopes(model *helptext.Command) {
-	for _, scope := range model.Scopes {
-		from, match := &s.Operands, func(p *Param) bool { return strings.HasPrefix(p.Name, scope.Name) && !p.Scoped }
+	at := len(s.Operands)
+	for _, scope := range slices.Backward(model.Scopes) {
+		p := find(s.Operands, func(p *Param) bool { return strings.HasPrefix(p.Name, scope.Name) && !p.Scoped })
 		if scope.Flag != "" {
-			from, match = &s.Options, func(p *Param) bool { return slices.Contains(p.Flags, scope.Flag) }
+			p = find(s.Options, func(p *Param) bool { return slices.Contains(p.Flags, scope.Flag) })
 		}
-		p := find(*from, match)
 		if p == nil {
 			continue
 		}
-		*from = slices.DeleteFunc(*from, func(q *Param) bool { return q == p })
+		if i := slices.Index(s.Options, p); i >= 0 {
+			s.Options, s.Operands = slices.Delete(s.Options, i, i+1), slices.Insert(s.Operands, at, p)
+		}
+		at = slices.Index(s.Operands, p)
 		p.Scoped, p.Required, p.Expected, p.Repeatable = true, false, false, scope.Repeatable
 		p.Description = "Each " + scope.Name
-		s.Operands = append(s.Operands, p)
 	}
 }
 
@@ -210,7 +214,7 @@ func (s *Spec) addScopes(model *helptext.Command) {
 // expression are passed in the order of the text, which is a safe order only
 // among those of one text: an action must not come before a test.
 func (s *Spec) unlist() {
-	scoped := slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.Scoped })
+	scoped := slices.ContainsFunc(s.Operands, isScoped)
 	first := find(s.Options, func(p *Param) bool { return p.Trailing })
 	for i, p := range s.Options {
 		p.Unlisted = scoped && i >= maxListed || p.Trailing && p.source != first.source

@@ -63,6 +63,8 @@ type Param struct {
 	Variadic    bool `json:"variadic,omitempty"`
 	Repeatable  bool `json:"repeatable,omitempty"`
 	Trailing    bool `json:"trailing,omitempty"`
+	Late        bool `json:"late,omitempty"`
+	Final       bool `json:"final,omitempty"`
 	AfterDashes bool `json:"after_dashes,omitempty"`
 	// Scoped reports that each value of this operand takes options of its own.
 	// Such an operand may have a flag.
@@ -122,6 +124,8 @@ func (s *Spec) Listed() []*Param {
 }
 
 func listed(p *Param) bool { return !p.Unlisted && !p.Hidden }
+
+func isScoped(p *Param) bool { return p.Scoped }
 
 func visible(p *Param) bool { return !p.Hidden }
 

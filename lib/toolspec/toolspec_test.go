@@ -210,6 +210,34 @@ func TestScopes(t *testing.T) {
 	)
 }
 
+func TestOperandsAfterScopes(t *testing.T) {
+	check(t, spec(helptext.Command{
+		Options:     []helptext.Option{text("-r")},
+		Positionals: []helptext.Positional{files("infile"), files("outfile"), {Name: "filter", Optional: true, Repeatable: true}},
+		Scopes:      []helptext.Scope{{Name: "infile", Repeatable: true}, {Name: "outfile"}},
+	}),
+		`{"filter":["f","1"],"outfile":"o","r":"8","infile":["a"]}`, "cmd a -r 8 o f 1",
+		`{"infile":["a"],"infile_options":["r=4"],"outfile":"o"}`, "cmd -r 4 a o",
+		`{"infile":["a"],"outfile":"o","filter":["-r"]}`, "!would be read as an option",
+	)
+}
+
+func TestLateAndFinalOptions(t *testing.T) {
+	final := func(o *helptext.Option) { o.Final = true }
+	check(t, spec(helptext.Command{
+		Options: []helptext.Option{
+			with(text("-c"), final), with(valued(helptext.Optional, helptext.String, "-m"), final),
+			with(text("-x"), func(o *helptext.Option) { o.Late = true }), text("-w"), flag("-q"),
+		},
+		Positionals: []helptext.Positional{{Name: "arg", Optional: true, Repeatable: true}},
+	}),
+		`{"x":["a","b"],"q":true,"arg":["z"]}`, "cmd -q z -x a -x b",
+		`{"c":"p","w":"1","arg":["-q"]}`, "cmd -w 1 -c p -q",
+		`{"w":"1","arg":["-q"]}`, "!would be read as an option",
+		`{"m":"","arg":["-q"]}`, "!would be read as an option",
+	)
+}
+
 func TestParents(t *testing.T) {
 	parent := &helptext.Command{Confidence: helptext.High, Options: []helptext.Option{text("-C"), flag("-P", "--no-pager")}}
 	own := &helptext.Command{Confidence: helptext.High, Options: []helptext.Option{flag("-C")}, Positionals: []helptext.Positional{files("name")}}
