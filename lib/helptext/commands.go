@@ -132,6 +132,9 @@ func (d *document) commandsIn(it item) []Subcommand {
 		return names
 	}
 	words := strings.Fields(strings.NewReplacer(",", " , ", "|", " | ", "(", " ( ").Replace(it.head))
+	if len(d.name) > 1 && len(words) > 1 && words[0] == d.name[0] && !slices.Contains(words, d.name[1]) {
+		return nil // an example that runs a sibling
+	}
 	for own := d.name; len(words) > 1 && len(own) > 0; own = own[1:] {
 		if words[0] == own[0] {
 			words = words[1:]

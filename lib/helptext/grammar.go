@@ -1,9 +1,6 @@
 package helptext
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // maxNesting bounds the depth of brackets in a usage form.
 const maxNesting = 8
@@ -124,8 +121,8 @@ func (t term) onlyFlags() bool {
 
 // isAside reports whether t is a remark in round brackets, such as "(same as X)".
 func (t term) isAside() bool {
-	return len(t.group) == 1 && t.text[0] == '(' && !t.hasFlag() &&
-		slices.ContainsFunc(t.group[0], func(w term) bool { return oneOf(w.text, functionWords+" as") })
+	return len(t.group) == 1 && t.text[0] == '(' && len(t.group[0]) > 2 &&
+		isKeyword(t.group[0][0].text) && oneOf(t.group[0][1].text, functionWords+" as")
 }
 
 // leadsWith reports whether t is the word w, or a group that opens with it.
@@ -155,7 +152,7 @@ func (t term) standsForOptions() bool {
 }
 
 // isGNUOptions reports whether t stands for the options in the way of programs
-// that follow the GNU standards, by which "--" ends them.
+// that follow the GNU standards.
 func (t term) isGNUOptions() bool {
 	return oneOf(t.text, "OPTION [OPTION] [OPTION...]") || t.text == "[option]" && t.repeats
 }

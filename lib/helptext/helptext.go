@@ -75,7 +75,7 @@ func parse(name, text string, source Source) *Command {
 		Options:      options.list(),
 		Positionals:  d.positionals(ownForms(syn.forms, names)),
 		Commands:     commands,
-		EndOfOptions: syn.endOfOptions || slices.ContainsFunc(d.lines, showsEndOfOptions),
+		EndOfOptions: d.hasEndOfOptions(syn),
 		Scopes:       syn.scopes,
 	}
 	if len(assignments) > 0 {
@@ -131,7 +131,12 @@ func (d *document) claim(start, end int, r role) {
 	}
 }
 
-func showsEndOfOptions(l line) bool { return strings.HasPrefix(l.text, "--"+gap) || l.text == "--" }
+// hasEndOfOptions reports whether "--" ends the options. A GNU program need not
+// say so. A subcommand must, since some give "--" a meaning of their own.
+func (d *document) hasEndOfOptions(syn *synopsis) bool {
+	explains := func(l line) bool { return strings.HasPrefix(l.text, "--"+gap) || l.text == "--" }
+	return syn.endOfOptions || syn.gnu && len(d.name) == 1 || slices.ContainsFunc(d.lines, explains)
+}
 
 // confidenceIn judges a reading, of whose options tabled came from tables.
 func confidenceIn(c *Command, tabled int, syn *synopsis) Confidence {

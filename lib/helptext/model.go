@@ -18,7 +18,7 @@ type Command struct {
 	Commands    []Subcommand `json:"commands"`
 
 	// EndOfOptions reports that the text shows "--" as the end of options, or
-	// has the GNU form of usage, which promises the same.
+	// is that of a program with the GNU form of usage, which promises the same.
 	EndOfOptions bool `json:"end_of_options,omitempty"`
 	// Scopes, in argv order, are the arguments that take options of their own.
 	Scopes []Scope `json:"scopes,omitempty"`

@@ -17,6 +17,8 @@ type synopsis struct {
 	endOfOptions bool
 	// namesOptions reports that a form has a placeholder such as "[OPTIONS]".
 	namesOptions bool
+	// gnu reports that it is written as the GNU standards have it.
+	gnu bool
 
 	clustered map[[2]string]bool // the flags seen in clusters, each with its under
 
@@ -73,7 +75,7 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 			s.endOfOptions, s.afterDashes = true, true
 		case t.standsForOptions():
 			s.namesOptions = true
-			s.endOfOptions = s.endOfOptions || t.isGNUOptions() && s.table.hasLongFlag()
+			s.gnu = s.gnu || t.isGNUOptions() && s.table.hasLongFlag()
 			s.noteScope(terms[i:], ctx)
 		case t.onlyFlags():
 			i += s.flags(t, terms[i+1:], ctx, i == 0)
