@@ -25,9 +25,12 @@ func (d *document) positionals(forms [][]operand) []Positional {
 	}
 	seen := map[string]int{}
 	for i := range all {
-		if seen[all[i].Name]++; seen[all[i].Name] > 1 {
-			all[i].Name += "_" + strconv.Itoa(seen[all[i].Name])
+		name := all[i].Name
+		for seen[all[i].Name] > 0 { // the numbered name may be another operand's own
+			seen[name]++
+			all[i].Name = name + "_" + strconv.Itoa(seen[name])
 		}
+		seen[all[i].Name] = 1
 	}
 	return all
 }
