@@ -113,6 +113,10 @@ func (n *node) usageOf(c Command) string {
 	var text strings.Builder
 	for _, form := range n.Model.Usage {
 		fields := strings.Fields(form)
+		if i := len(c.Words) - 1; i < len(fields) && fields[i] == "["+c.Words[i] { // the default subcommand
+			text.WriteString("usage: " + form + "\n")
+			continue
+		}
 		i := slices.IndexFunc(fields, func(field string) bool { // alone, or as in "(bad|new)"
 			return slices.Contains(strings.Split(strings.Trim(field, "(){}"), "|"), c.Words[len(c.Words)-1])
 		})
