@@ -176,3 +176,18 @@ func FuzzValue(f *testing.F) {
 		}
 	})
 }
+
+func TestASwitchIsReadHoweverItIsTyped(t *testing.T) {
+	client, err := clientconfig.Lookup("cursor")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for setting, want := range map[string]bool{
+		`"disabled":true`: true, `"disabled":"true"`: true, `"disabled":1`: true, `"enabled":"false"`: true, `"enabled":0`: true,
+		`"disabled":"false"`: false, `"enabled":"true"`: false, `"enabled":null`: false,
+	} {
+		if got := client.Decode("a", gjson.Parse(`{"command":"a",`+setting+`}`)).Disabled; got != want {
+			t.Errorf("with %s, disabled is %v", setting, got)
+		}
+	}
+}

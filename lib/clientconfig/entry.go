@@ -53,7 +53,7 @@ func (c *Client) Decode(name string, v gjson.Result) Entry {
 	e := Entry{
 		Name:           name,
 		Description:    d.get("description").Str,
-		Disabled:       d.get("disabled").Type == gjson.True || d.get("enabled").Type == gjson.False,
+		Disabled:       d.get("disabled").Bool() || d.get("enabled").Exists() && !d.get("enabled").Bool(), // "true" and 1 too
 		AllowedTools:   d.strings("enabled_tools", "includeTools", "allowedTools", "allowed_tools"),
 		BlockedTools:   d.strings("disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"),
 		StartupTimeout: d.timeout(),
