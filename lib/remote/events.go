@@ -67,7 +67,7 @@ func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
 // free lets r be used for another stream.
 func (r *eventReader) free() {
 	r.feeder.source.Reset(nil)
-	r.feeder.rest = pile{}
+	r.feeder.rest = rpc.Pile{}
 	eventReaders.Put(r)
 }
 
@@ -88,7 +88,7 @@ func (r *eventReader) next() (event, error) {
 		r.cutter = nil
 		return event{}, err
 	}
-	e := r.parse(r.feeder.rest.take(block))
+	e := r.parse(r.feeder.rest.Take(block))
 	e.end, r.feeder.skipped = string(r.feeder.skipped), nil
 	return e, nil
 }
@@ -126,13 +126,13 @@ type feeder struct {
 	source *bufio.Reader
 	limit  int
 
-	size    int    // of the event so far
-	inLine  bool   // the current line is not empty
-	joined  bool   // the last byte read was a line end, which must not be the event's last
-	afterCR bool   // an LF that comes next belongs to the last line end
-	owed    string // line ends that did not fit into the last read
-	rest    pile   // of a large event
-	skipped []byte // the last bytes of an event that is over the limit
+	size    int      // of the event so far
+	inLine  bool     // the current line is not empty
+	joined  bool     // the last byte read was a line end, which must not be the event's last
+	afterCR bool     // an LF that comes next belongs to the last line end
+	owed    string   // line ends that did not fit into the last read
+	rest    rpc.Pile // of a large event
+	skipped []byte   // the last bytes of an event that is over the limit
 	err     error
 }
 
@@ -175,9 +175,13 @@ func (f *feeder) step(p []byte) int {
 		f.afterCR = b == '\r'
 		return 0
 	}
-	to, large := p, f.size > largeEvent && !f.joined
-	if large {
-		to = f.rest.room()
+	large := f.size > largeEvent && !f.joined
+	put := func(text []byte) int {
+		if large {
+			f.rest.Add(text)
+			return len(text)
+		}
+		return copy(p, text)
 	}
 	n := 0
 	piece := buffered[:lineLength(buffered)]
@@ -186,15 +190,14 @@ func (f *feeder) step(p []byte) int {
 		f.skipped = append(f.skipped, piece...)
 		f.skipped = f.skipped[max(0, len(f.skipped)-rpc.SalvageWindow):]
 	case !f.inLine && f.size > 0:
-		n, piece = copy(to, "\n"), nil
+		n, piece = put([]byte{'\n'}), nil
 	default:
-		n = copy(to, piece)
+		n = put(piece)
 		piece = piece[:n]
 	}
 	_, _ = f.source.Discard(len(piece))
 	f.size, f.inLine, f.afterCR = f.size+n, true, false
 	if large {
-		f.rest.size += n
 		return 0
 	}
 	f.joined = piece == nil

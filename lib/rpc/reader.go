@@ -9,8 +9,6 @@ import (
 	"sync"
 )
 
-const chunkSize = 64 << 10
-
 // ReadLines calls handle for each line of r, until the end of r, where it
 // returns nil. A line that is no message, or is longer than limit bytes (0 is
 // [DefaultLimit]), comes as Invalid. Blank lines, CRLF and a BOM are passed over.
@@ -45,16 +43,19 @@ func readLine(lines *bufio.Reader, limit int) (*Message, error) {
 	if !errors.Is(err, bufio.ErrBufferFull) {
 		return parseLine(string(piece), limit), err
 	}
-	var line longLine
-	defer line.free()
-	for line.add(piece, limit); errors.Is(err, bufio.ErrBufferFull); line.add(piece, limit) {
+	var line Pile
+	over := false
+	for line.Add(piece); errors.Is(err, bufio.ErrBufferFull); line.Add(piece) {
+		if over = over || line.size > limit+chunkSize; over {
+			line.keepEnds()
+		}
 		piece, err = lines.ReadSlice('\n')
 	}
-	if line.gap {
-		text := line.join()
-		return TooLarge(text[:chunkSize], text[chunkSize:], limit), err
+	text := line.Take(nil)
+	if over {
+		return TooLarge(text, text, limit), err
 	}
-	return parseLine(line.join(), limit), err
+	return parseLine(text, limit), err
 }
 
 func parseLine(text string, limit int) *Message {
@@ -67,41 +68,6 @@ func parseLine(text string, limit int) *Message {
 		return nil
 	}
 	return Parse(text)
-}
-
-// A longLine holds a line in chunks until its size is known, which takes less
-// memory and copying than a buffer that grows.
-type longLine struct {
-	chunks []*[chunkSize]byte // all full but the last
-	last   int                // bytes in the last
-	gap    bool               // the line is over the limit, so only its ends are kept
-}
-
-var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
-
-func (l *longLine) add(piece []byte, limit int) {
-	if n := len(l.chunks); n > 2 && (l.gap || (n-1)*chunkSize > limit) {
-		l.chunks, l.gap = slices.Delete(l.chunks, 1, n-1), true
-	}
-	chunk := chunks.Get().(*[chunkSize]byte)
-	l.chunks, l.last = append(l.chunks, chunk), copy(chunk[:], piece)
-}
-
-func (l *longLine) join() string {
-	full := len(l.chunks) - 1
-	var b strings.Builder
-	b.Grow(full*chunkSize + l.last)
-	for _, chunk := range l.chunks[:full] {
-		b.Write(chunk[:])
-	}
-	b.Write(l.chunks[full][:l.last])
-	return b.String()
-}
-
-func (l *longLine) free() {
-	for _, chunk := range l.chunks {
-		chunks.Put(chunk)
-	}
 }
 
 // A burst is the time between two reads of a source. Writers that get its

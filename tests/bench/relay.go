@@ -25,7 +25,7 @@ func overStdio(name string, command ...string) contender {
 }
 
 // rounds is how often each contender runs. They take turns, so that a busy moment falls on all alike.
-const rounds = 5
+const rounds = 9
 
 // race prints and returns the medians of each contender, with its rate of calls
 // against that of contenders[callsBase] and its time for 8 MiB against the first's.
@@ -34,7 +34,7 @@ func race(callsBase int, contenders ...contender) []reading {
 	for range rounds {
 		for i, c := range contenders {
 			var r reading
-			args := slices.Concat([]string{"yardstick", c.args[0], "-span", "500ms"}, c.args[1:])
+			args := slices.Concat([]string{"yardstick", c.args[0], "-span", "300ms"}, c.args[1:])
 			check(json.Unmarshal([]byte(output("", args...)), &r))
 			all[i] = append(all[i], r)
 		}

@@ -16,3 +16,6 @@ func widen(stream any) {
 		}
 	}
 }
+
+// prefault has the kernel supply the pages of a new buffer in one call, and not by a fault for each.
+func prefault(buf []byte) { _ = unix.Madvise(buf, unix.MADV_POPULATE_WRITE) }

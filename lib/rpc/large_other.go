@@ -3,3 +3,5 @@
 package rpc
 
 func widen(any) {}
+
+func prefault([]byte) {}
