@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"io"
+	"runtime"
 	"sync"
 )
 
@@ -112,6 +113,7 @@ func (w *Writer) drainSoon() {
 }
 
 func (w *Writer) drain() {
+	runtime.Gosched() // so that goroutines that are ready to send share this write
 	var err error
 	w.mu.Lock()
 	for w.weight > 0 && err == nil {
