@@ -1,7 +1,7 @@
 package rpc
 
 import (
-	"iter"
+	"cmp"
 
 	"mcpipe/lib/raw"
 )
@@ -54,20 +54,20 @@ type Message struct {
 
 type member struct{ key, value string }
 
-// Members is [raw.Members] of the params or the result. It reads nothing again,
-// so it costs the same however large they are.
-func (m *Message) Members() iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for _, member := range m.members {
-			if !yield(member.key, member.value) {
-				return
-			}
-		}
-	}
-}
+// maxMembers bounds the list of members, which could take many times the memory of their text.
+const maxMembers = 32
 
-// Member is [raw.Get] among [Message.Members].
+// crowded reports whether the list may be incomplete, so that the text must be read.
+func (m *Message) crowded() bool { return len(m.members) == maxMembers }
+
+func (m *Message) body() string { return cmp.Or(m.Params, m.Result) }
+
+// Member is [raw.Get] in the params or the result. It seldom reads them again,
+// so it costs the same however large they are.
 func (m *Message) Member(key string) string {
+	if m.crowded() {
+		return raw.Get(m.body(), key)
+	}
 	for _, member := range m.members {
 		if member.key == key {
 			return member.value
@@ -76,8 +76,11 @@ func (m *Message) Member(key string) string {
 	return ""
 }
 
-// Sole is [raw.Sole] among [Message.Members].
+// Sole is to [raw.Sole] as Member is to Get.
 func (m *Message) Sole(key string) (value string, ok bool) {
+	if m.crowded() {
+		return raw.Sole(m.body(), key)
+	}
 	alike := 0
 	for _, member := range m.members {
 		if member.key == key || raw.Alike(member.key, key) {

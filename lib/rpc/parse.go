@@ -74,7 +74,7 @@ func (e *envelope) visit(depth int, key, value string) {
 		}
 	case depth == 0:
 		e.member(key, value)
-	case !e.hasBody:
+	case !e.hasBody && !e.crowded():
 		e.members = append(e.members, member{raw.String(key), value})
 	}
 }

@@ -55,6 +55,17 @@ func TestDepthIsBoundedBeforeTheStackIs(t *testing.T) {
 	}
 }
 
+func TestManyMembersCostNoMemoryAndHideNone(t *testing.T) {
+	text := `{"jsonrpc":"2.0","method":"a","params":{"name":1,` + strings.Repeat(`"a":1,`, 100_000) + `"last":2,"Name":3}}`
+	var m *rpc.Message
+	if allocations := testing.AllocsPerRun(1, func() { m = rpc.Parse(text) }); allocations > 10 {
+		t.Errorf("%v allocations", allocations)
+	}
+	if _, sole := m.Sole("name"); sole || m.Member("last") != "2" {
+		t.Errorf("name is sole: %v; last is %q", sole, m.Member("last"))
+	}
+}
+
 func TestLineBreaksCannotHideAMessage(t *testing.T) {
 	m := rpc.Parse("{\"jsonrpc\":\"2.0\",\"method\":\"a\",\"x\":\r{}\n}\n")
 	if want := `{"jsonrpc":"2.0","method":"a","x": {} }`; m.Text != want {

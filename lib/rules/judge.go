@@ -159,11 +159,9 @@ func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string
 // prune returns m without the entries of lists that are denied. A list is known
 // by its shape: an id may be used again, and a cancelled request answered late.
 func (j *judge) prune(m *rpc.Message) *rpc.Message {
-	for key, value := range m.Members() {
-		for _, list := range mcp.Lists {
-			if key == list.Member && value[0] == '[' {
-				m = j.prunePage(list, m, value)
-			}
+	for _, list := range mcp.Lists {
+		if entries := m.Member(list.Member); m.Result != "" && strings.HasPrefix(entries, "[") {
+			m = j.prunePage(list, m, entries)
 		}
 	}
 	return m
