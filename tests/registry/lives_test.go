@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -84,16 +86,18 @@ func TestSearchNamesWhatItCouldNotSearch(t *testing.T) {
 }
 
 func TestFailuresNameTheCauseAndNoSecret(t *testing.T) {
+	remote := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer remote.Close()
 	const fails = `"command":["sh","-c","echo \"Error: refused $1 $2 $MY_TOKEN\" >&2; exit 1","sh",`
 	u := newHome(t, `"folder":{"command":"mock","cwd":"nowhere"},"line":{"command":"mock -modern","args":["-silent"]},
 		"glob":{"command":"mock","blockedTools":["a["]},"flag":{`+fails+`"--api-key","hunter22"]},
-		"dsn":{`+fails+`"db://me:hunter22@dbhost"]},"path":{"url":"http://127.0.0.1:1/s/hunter22aB3dE5fG7hJ9/mcp"}`)
+		"dsn":{`+fails+`"db://me:hunter22@dbhost"]},"path":{"url":"`+remote.URL+`/s/hunter22aB3dE5fG7hJ9/mcp"}`)
 	cmd := u.command("mcp-registry")
 	cmd.Env = append(cmd.Env, "MY_TOKEN=hunter22-inherited")
 	c := client{Session: h.Start(t, cmd), t: t}
 	for name, want := range map[string]string{
 		"folder": `nowhere; correct its "cwd"`, "line": `go in "args"`, "glob": "blockedTools",
-		"flag": "refused --api-key *** ***", "dsn": "refused db://me:***@dbhost  ***", "path": "127.0.0.1:1/s/***/mcp",
+		"flag": "refused --api-key *** ***", "dsn": "refused db://me:***@dbhost  ***", "path": remote.Listener.Addr().String() + "/s/***/mcp",
 	} {
 		h.Eventually(t, name+" fails", func() bool { return c.server(name).Get("health").Str == "failed" })
 		h.WantIn(t, c.server(name).Get("reason").Str, want)
