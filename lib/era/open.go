@@ -102,9 +102,7 @@ func (c *conversation) openNew(first *rpc.Message) {
 // handshake opens an old server ourselves, and returns its response. On success
 // the conversation is settled on what handler makes of the result, if not nil.
 func (c *conversation) handshake(hello string, handler func(greeting string) rpc.Handler) *rpc.Message {
-	replies := make(chan *rpc.Message, 1)
-	c.Server.Ask(rpc.NewRequest(c.Server.NewID(), mcp.Initialize, hello), func(m *rpc.Message) { replies <- m })
-	reply := <-replies
+	reply := c.Server.Await(rpc.NewRequest(c.Server.NewID(), mcp.Initialize, hello))
 	if reply.Error == "" {
 		if h := handler(reply.Result); h != nil {
 			c.settle(h)

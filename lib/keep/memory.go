@@ -53,9 +53,7 @@ type bounced struct{ error }
 
 // replay tells a new server all of it.
 func (m *memory) replay(ctx context.Context, server *rpc.Peer) error {
-	replies := make(chan *rpc.Message, 1)
-	server.Ask(m.hello.WithID(server.NewID()), func(reply *rpc.Message) { replies <- reply })
-	switch reply := <-replies; { // it comes at the latest when the server is closed
+	switch reply := server.Await(m.hello.WithID(server.NewID())); {
 	case reply.Unsent:
 		return bounced{reply.Err()}
 	case reply.Error != "":

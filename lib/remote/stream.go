@@ -195,9 +195,7 @@ func (c *conn) listen(opened func()) {
 // ping keeps the session in use, and hangs up if it turns out to be gone.
 func (c *conn) ping(interval time.Duration) {
 	for sleep(c.ctx, interval) {
-		replies := make(chan *rpc.Message, 1)
-		c.self.Ask(rpc.NewRequest(c.self.NewID(), mcp.Ping, ""), func(reply *rpc.Message) { replies <- reply })
-		if reply := <-replies; reply.Unsent {
+		if reply := c.self.Await(rpc.NewRequest(c.self.NewID(), mcp.Ping, "")); reply.Unsent {
 			c.lose(reply.Err())
 		}
 	}

@@ -63,6 +63,14 @@ func (p *Peer) Ask(request *Message, done func(reply *Message)) {
 	p.Send(request)
 }
 
+// Await is [Peer.Ask] for a request that is never withdrawn. It waits, as
+// [Peer.Call] does, for the response, which comes at the latest with [Peer.Abandon].
+func (p *Peer) Await(request *Message) *Message {
+	replies := make(chan *Message, 1)
+	p.Ask(request, func(reply *Message) { replies <- reply })
+	return <-replies
+}
+
 // Cancel withdraws a request of [Peer.Ask], and reports whether it was still open.
 func (p *Peer) Cancel(id ID, reason string) bool {
 	_, open := p.calls.Take(id)
