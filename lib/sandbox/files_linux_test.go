@@ -81,7 +81,7 @@ func TestHomeIsNoWorkingFolder(t *testing.T) {
 	box, err := New(Config{})
 	check(t, err)
 	defer box.Close()
-	if box.Dir() != box.Home() || len(box.Notes()) != 1 {
+	if box.Dir() != box.private.home || len(box.Notes()) != 1 {
 		t.Errorf("starts in %s, with notes %q", box.Dir(), box.Notes())
 	}
 	s.refuses(box, "cat "+s.home+"/secret")
@@ -224,7 +224,7 @@ func TestAbandonedFolderIsRemoved(t *testing.T) {
 	s.open(Config{}).private.sweeping.Wait()
 	live.private.sweeping.Wait()
 	dead.private.sweeping.Wait()
-	if !exists(live.Home()) || exists(dead.Home()) {
-		t.Errorf("live folder exists: %t; dead one: %t", exists(live.Home()), exists(dead.Home()))
+	if !exists(live.private.home) || exists(dead.private.home) {
+		t.Errorf("live folder exists: %t; dead one: %t", exists(live.private.home), exists(dead.private.home))
 	}
 }

@@ -134,9 +134,6 @@ func (s *Sandbox) Backend() Backend { return s.backend }
 // Dir returns the folder in which commands start, free of links.
 func (s *Sandbox) Dir() string { return s.dir }
 
-// Home returns the private folder, which is the commands' HOME and TMPDIR.
-func (s *Sandbox) Home() string { return s.private.home }
-
 // Notes returns what the user should be told once, at start-up.
 func (s *Sandbox) Notes() []string { return s.notes }
 
