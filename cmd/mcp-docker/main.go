@@ -9,6 +9,7 @@ import (
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/container"
+	"mcpipe/lib/envfile"
 	"mcpipe/lib/era"
 )
 
@@ -93,7 +94,7 @@ func variables(c *app.Context) ([]string, error) {
 		all = append(all, more...)
 	}
 	for _, text := range c.StringSlice("env") {
-		variable, err := container.ParseVariable(text)
+		variable, err := envfile.ParseVariable(text)
 		if err != nil {
 			return nil, app.Usagef("-env: %v", err)
 		}

@@ -3,51 +3,18 @@ package container
 import (
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
-func TestEnvFileAsPeopleWriteIt(t *testing.T) {
-	t.Setenv("OURS", "inherited")
-	for text, want := range map[string][]string{
-		"A=1\n\n  # B=2\n#C\nD=\n":                 {"A=1", "D="},
-		"\ufeffA=1\r\nB=2\r\n":                     {"A=1", "B=2"},
-		"\xff\xfeA\x00=\x00\xe9\x00\r\x00\n\x00":   {"A=é"},
-		"export A = 1 # why\nB=x#y\nC= # none":     {"A=1", "B=x#y", "C="},
-		`A=p$ss\n=="`:                              {`A=p$ss\n=="`},
-		"A=' 1 # 2 ' # why\nB='{\"k\":1}'\nC=\"\"": {"A= 1 # 2 ", `B={"k":1}`, "C="},
-		"KEY=\"one\r\ntwo\"\r\nB=2":                {"KEY=one\ntwo", "B=2"},
-		"OURS\nOURS # as in a=b":                   {"OURS=inherited", "OURS=inherited"},
-	} {
+func TestEnvFileAsEditorsSaveIt(t *testing.T) {
+	for _, text := range []string{"\ufeffA=é\r\n", "\xff\xfeA\x00=\x00\xe9\x00\r\x00\n\x00"} {
 		path := filepath.Join(t.TempDir(), ".env")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		got, err := ReadEnvFile(path)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%q: %v\n%s", text, err, diff)
+		if got, err := ReadEnvFile(path); err != nil || !slices.Equal(got, []string{"A=é"}) {
+			t.Errorf("%q gives %q (%v)", text, got, err)
 		}
 	}
-}
-
-func TestEnvFileErrorsNameTheLineAndNoValue(t *testing.T) {
-	for _, text := range []string{"A=1\nB=\"hush", "A=1\nB=\"hush\"hush", "A=1\nB: hush", "A=1\n=hush", "A=1\nB=hush\x00"} {
-		if _, err := parseEnv(text); err == nil || !strings.HasPrefix(err.Error(), "2: ") || strings.Contains(err.Error(), "hush") {
-			t.Errorf("%q: %v", text, err)
-		}
-	}
-}
-
-func FuzzEnvFile(f *testing.F) {
-	f.Add("export A='1\n2' # c\nB = x\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		variables, _ := parseEnv(text)
-		for _, variable := range variables {
-			if again, err := ParseVariable(variable); err != nil || again != variable {
-				t.Fatalf("%q is no variable: %v", variable, err)
-			}
-		}
-	})
 }
