@@ -66,7 +66,7 @@ func (c *conversation) admit(m *rpc.Message) error {
 	if !m.Ambiguous && mcp.PlainMethod(m.Method) != mcp.CallTool {
 		return nil
 	}
-	e := &Entry{Time: time.Now(), Tool: raw.String(m.Params, "name"), Verdict: Allow, Arguments: ArgumentNames(raw.Get(m.Params, "arguments"))}
+	e := &Entry{Time: time.Now(), Tool: raw.String(m.Member("name")), Verdict: Allow, Arguments: ArgumentNames(m.Member("arguments"))}
 	var err error
 	if _, sole := m.Sole("name"); !sole || m.Ambiguous {
 		err = mcp.ErrAmbiguous
@@ -98,7 +98,7 @@ func (c *conversation) FromServer(m *rpc.Message) {
 }
 
 func (c *conversation) answered(call rpc.Call[*Entry], reply *rpc.Message) {
-	e, structured := call.Value, raw.Get(reply.Result, "structuredContent")
+	e, structured := call.Value, reply.Member("structuredContent")
 	if allowed, rule := c.ruling(call.Request, reply); !allowed {
 		e.Verdict, e.Rule = Deny, rule
 	} else if e.Verdict == Deny && reply.Error == "" { // the rules were edited before they met it
@@ -110,9 +110,9 @@ func (c *conversation) answered(call rpc.Call[*Entry], reply *rpc.Message) {
 	switch {
 	case raw.Get(structured, "timed_out") == "true", raw.Get(reply.Error, "data", "timed_out") == "true":
 		c.record(e, TimedOut)
-	case reply.Error != "", raw.Get(reply.Result, "isError") == "true":
+	case reply.Error != "", reply.Member("isError") == "true":
 		c.record(e, Failed)
-	case raw.String(reply.Result, "resultType") == Asked:
+	case raw.String(reply.Member("resultType")) == Asked:
 		c.record(e, Asked)
 	default:
 		c.record(e, OK)

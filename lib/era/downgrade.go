@@ -53,7 +53,7 @@ func (d *downgrade) FromClient(m *rpc.Message) {
 		d.family.tell(m)
 		return
 	}
-	capabilities := raw.Get(m.Params, "_meta", mcp.KeyCapabilities)
+	capabilities := raw.Get(m.Member("_meta"), mcp.KeyCapabilities)
 	switch err := mcp.CheckModern(m); {
 	case mcp.Version(m) == "":
 		d.family.send("", m)
@@ -79,7 +79,7 @@ func (d *downgrade) serve(m *rpc.Message) {
 		d.listen(m)
 	case slices.Contains(oldMethods, m.Method), strings.HasPrefix(m.Method, "tasks/"):
 		d.mu.Post(d.Client, m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "this server has no %s in protocol revision %s", m.Method, mcp.Modern)))
-	case raw.Get(m.Params, "requestState") != "":
+	case m.Member("requestState") != "":
 		d.resume(m)
 	default:
 		d.begin(m)
@@ -100,7 +100,7 @@ func (d *downgrade) FromServer(m *rpc.Message) {
 	case m.Method == rpc.MethodCancelled:
 		d.unasked(m.Cancels())
 	case m.Method == mcp.Progress:
-		if j := d.running[rpc.ID(raw.Get(m.Params, "progressToken"))]; j.heard() && j.request.ProgressToken() != "" {
+		if j := d.running[rpc.ID(m.Member("progressToken"))]; j.heard() && j.request.ProgressToken() != "" {
 			d.tell(j, m.WithParams(raw.Set(m.Params, string(j.request.ProgressToken()), "progressToken")))
 		}
 	case m.Method == mcp.Log:
@@ -139,7 +139,7 @@ func (d *downgrade) owner(m *rpc.Message) *job {
 
 // wantedLevel gives the index of the lowest level of log that request wants: past all if none.
 func wantedLevel(request *rpc.Message) int {
-	if i := slices.Index(logLevels, raw.String(request.Params, "_meta", mcp.KeyLogLevel)); i >= 0 {
+	if i := slices.Index(logLevels, raw.String(request.Member("_meta"), mcp.KeyLogLevel)); i >= 0 {
 		return i
 	}
 	return len(logLevels)

@@ -43,18 +43,13 @@ type job struct {
 func (j *job) heard() bool { return j != nil && j.request != nil }
 
 func (d *downgrade) begin(m *rpc.Message) {
-	for key, response := range raw.Members(raw.Get(m.Params, "inputResponses")) {
+	for key, response := range raw.Members(m.Member("inputResponses")) {
 		if strings.HasPrefix(key, urlKey) && raw.String(response, "action") != "accept" {
 			d.mu.Post(d.Client, m.Fail(errors.New("the call needs a visit to a URL, which the user did not accept")))
 			return
 		}
 	}
-	id := d.Server.NewID()
-	params := withoutMeta(raw.Delete(m.Params, "inputResponses"), mcp.KeyVersion, mcp.KeyCapabilities, mcp.KeyClientInfo, mcp.KeyLogLevel)
-	if m.ProgressToken() != "" {
-		params = raw.Set(params, string(id), "_meta", "progressToken")
-	}
-	j := &job{call: m.WithParams(params).WithID(id)}
+	j := &job{call: oldCall(m, d.Server.NewID())}
 	if !d.attach(j, m) {
 		return
 	}
@@ -143,7 +138,7 @@ func (d *downgrade) unpark(j *job) {
 
 // resume takes a client's retry, and gives its answers to the call that is still open.
 func (d *downgrade) resume(m *rpc.Message) {
-	j := d.parked[raw.Quote(raw.String(m.Params, "requestState"))]
+	j := d.parked[raw.Quote(raw.String(m.Member("requestState")))]
 	if j == nil || !sameCall(j.call, m) {
 		d.mu.Post(d.Client, m.Fail(rpc.Errorf(rpc.CodeInvalidParams,
 			"the requestState is unknown, used, expired or another call's; make the call again without it")))
@@ -156,7 +151,7 @@ func (d *downgrade) resume(m *rpc.Message) {
 		d.proceed(j)
 		return
 	}
-	d.wake(j, func() { d.deliver(j, raw.Get(m.Params, "inputResponses")) })
+	d.wake(j, func() { d.deliver(j, m.Member("inputResponses")) })
 }
 
 func (d *downgrade) deliver(j *job, responses string) {
@@ -172,7 +167,7 @@ func (d *downgrade) deliver(j *job, responses string) {
 
 func sameCall(a, b *rpc.Message) bool {
 	return a.Method == b.Method &&
-		raw.String(a.Params, "name") == raw.String(b.Params, "name") && raw.String(a.Params, "uri") == raw.String(b.Params, "uri")
+		raw.String(a.Member("name")) == raw.String(b.Member("name")) && raw.String(a.Member("uri")) == raw.String(b.Member("uri"))
 }
 
 // asked takes a request of the server.

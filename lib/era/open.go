@@ -70,7 +70,7 @@ func (c *conversation) upgradeAfter(refusal *rpc.Message, hello string) *upgrade
 // openNew takes a request of the new era for a server whose era is not known.
 // The request itself is no probe: an old server might run it with no handshake.
 func (c *conversation) openNew(first *rpc.Message) {
-	meta := raw.Get(first.Params, "_meta")
+	meta := first.Member("_meta")
 	capabilities, info := raw.Get(meta, mcp.KeyCapabilities), raw.Get(meta, mcp.KeyClientInfo)
 	if err := mcp.CheckModern(first); err != nil && err.Code == rpc.CodeInvalidParams {
 		c.Client.Send(first.Fail(err))

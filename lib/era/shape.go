@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"mcpipe/lib/mcp"
@@ -38,31 +39,54 @@ func byURL(method, params string) bool {
 	return method == mcp.Elicit && raw.String(params, "mode") == "url"
 }
 
-// withoutMeta drops keys from the _meta of object, and _meta too if that empties it.
-func withoutMeta(object string, keys ...string) string {
-	if meta := without(raw.Get(object, "_meta"), keys...); meta != "" {
-		return raw.Set(object, meta, "_meta")
-	}
-	return raw.Delete(object, "_meta")
-}
-
 // without returns object less keys, or "" if nothing is left.
 func without(object string, keys ...string) string {
-	for _, key := range keys {
-		object = raw.Delete(object, key)
+	left := false
+	object = raw.EditMembers(object, func(key, value string) string {
+		if slices.Contains(keys, key) {
+			return ""
+		}
+		left = true
+		return value
+	})
+	if !left {
+		return ""
 	}
-	for range raw.Members(object) {
-		return object
-	}
-	return ""
+	return object
+}
+
+// oldCall returns a new client's request as an old server gets it, under an id
+// that is also its progress token.
+func oldCall(m *rpc.Message, id rpc.ID) *rpc.Message {
+	return m.WithParams(raw.EditMembers(m.Params, func(key, value string) string {
+		switch key {
+		case "inputResponses":
+			return ""
+		case "_meta":
+			value = without(value, mcp.KeyVersion, mcp.KeyCapabilities, mcp.KeyClientInfo, mcp.KeyLogLevel)
+			if raw.Get(value, "progressToken") != "" {
+				return raw.Set(value, string(id), "progressToken")
+			}
+		}
+		return value
+	})).WithID(id)
+}
+
+// untagged returns a notification of a listen as an old client gets it.
+func untagged(m *rpc.Message) *rpc.Message {
+	return m.WithParams(raw.EditMembers(m.Params, func(key, value string) string {
+		if key == "_meta" {
+			return without(value, mcp.KeySubscription)
+		}
+		return value
+	})).WithRelated("")
 }
 
 // oldResult returns the type of a new server's result, and the result as an old
 // revision has it. It passes over the members once, since one may be huge.
 func oldResult(method, result, revision string) (kind, old string) {
-	var pairs []string
 	loose := "" // structured content that the revision has no place for
-	for key, value := range raw.Members(result) {
+	old = raw.EditMembers(result, func(key, value string) string {
 		switch {
 		case key == "resultType":
 			kind, value = raw.String(value), ""
@@ -83,9 +107,8 @@ func oldResult(method, result, revision string) (kind, old string) {
 		case key == "structuredContent" && revision < mcp.Rev20250618:
 			loose = value
 		}
-		pairs = append(pairs, key, value)
-	}
-	old = raw.Object(pairs...)
+		return value
+	})
 	if loose != "" && strings.Trim(raw.Get(old, "content"), "[ ]") == "" {
 		old = raw.Set(old, raw.Array(textBlock(loose)), "content")
 	}
@@ -116,7 +139,7 @@ func textBlock(text string) string { return raw.Marshal(mcp.Text(text)) }
 
 // oldError gives a missing resource the code that it has in the old era.
 func oldError(request, reply *rpc.Message) *rpc.Message {
-	if request.Method == mcp.ReadResource && raw.String(request.Params, "uri") != "" {
+	if request.Method == mcp.ReadResource && raw.String(request.Member("uri")) != "" {
 		return recode(reply, rpc.CodeInvalidParams, mcp.CodeResourceNotFound)
 	}
 	return reply

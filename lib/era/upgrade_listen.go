@@ -86,7 +86,7 @@ func (u *upgrade) heard(id rpc.ID, m *rpc.Message) {
 		l.current, l.next, l.pause = id, "", 0
 		u.settleWaiting(raw.Get(m.Params, "notifications", "resourceSubscriptions"), nil)
 	case m.Method != mcp.Acknowledged && id == l.current:
-		u.mu.Post(u.Client, m.WithParams(withoutMeta(m.Params, mcp.KeySubscription)).WithRelated(""))
+		u.mu.Post(u.Client, untagged(m))
 	}
 }
 

@@ -28,11 +28,11 @@ const (
 func HeaderName(m *rpc.Message) (string, bool) {
 	switch {
 	case m.Method == CallTool, m.Method == GetPrompt:
-		return raw.String(m.Params, "name"), true
+		return raw.String(m.Member("name")), true
 	case m.Method == ReadResource:
-		return raw.String(m.Params, "uri"), true
+		return raw.String(m.Member("uri")), true
 	case strings.HasPrefix(m.Method, "tasks/"):
-		id := raw.String(m.Params, "taskId")
+		id := raw.String(m.Member("taskId"))
 		return id, id != ""
 	}
 	return "", false

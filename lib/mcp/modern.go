@@ -10,7 +10,7 @@ import (
 // Version returns the revision that a request of the new era states, and ""
 // for any other message.
 func Version(m *rpc.Message) string {
-	if m.Params == "" {
+	if m.Kind == rpc.Response {
 		return ""
 	}
 	return raw.String(m.Member("_meta"), KeyVersion)

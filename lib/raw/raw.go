@@ -7,7 +7,6 @@
 package raw
 
 import (
-	"encoding/json"
 	"iter"
 	"strings"
 
@@ -84,38 +83,3 @@ func Alike(key, word string) bool {
 	}
 	return strings.EqualFold(key, word)
 }
-
-// Quote returns s as a JSON string.
-func Quote(s string) string { return Marshal(s) }
-
-// Marshal returns the JSON text of v, which must be of a type that has one.
-func Marshal(v any) string {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		panic("raw.Marshal: " + err.Error())
-	}
-	return strings.TrimSuffix(b.String(), "\n")
-}
-
-// Object builds an object from keys, each followed by the JSON text of its
-// value. A key whose value is "" is left out.
-func Object(pairs ...string) string {
-	parts := []string{"{"}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] == "" {
-			continue
-		}
-		if len(parts) > 1 {
-			parts = append(parts, ",")
-		}
-		parts = append(parts, quoteKey(pairs[i]), ":", pairs[i+1])
-	}
-	return strings.Join(append(parts, "}"), "")
-}
-
-// Array builds an array from the JSON texts of its items.
-func Array(items ...string) string { return "[" + strings.Join(items, ",") + "]" }
-
-func quoteKey(key string) string { return string(gjson.AppendJSONString(nil, key)) }

@@ -2,6 +2,7 @@ package raw_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,6 +23,9 @@ func TestSplicesKeepAllElse(t *testing.T) {
 		{raw.Delete(object, "e"), `{ "a" : 9007199254740993 , "b.c":{"d":"\u00e9"} }`},
 		{raw.Delete(object, "z", "y"), object},
 		{raw.Edit("[ 1, 2 ]", func(item string) string { return item }), "[ 1, 2 ]"},
+		{raw.Edit("[ 1, 2, 3 ]", func(item string) string { return strings.Trim(item, "1") }), "[2,3]"},
+		{raw.EditMembers(object, func(_, value string) string { return value }), object},
+		{raw.EditMembers(object, func(key, value string) string { return map[string]string{"b.c": value, "e": "0"}[key] }), `{"b.c":{"d":"\u00e9"},"e":0}`},
 		{raw.Object("a", "1", "b", "", `"`, "2"), `{"a":1,"\"":2}`},
 	} {
 		if c.got != c.want {

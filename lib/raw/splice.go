@@ -25,7 +25,7 @@ func Set(object, value string, path ...string) string {
 	if strings.HasSuffix(strings.TrimRight(object[:closer], blanks), "{") {
 		comma = ""
 	}
-	return object[:closer] + comma + quoteKey(path[0]) + ":" + Set("", value, path[1:]...) + object[closer:]
+	return object[:closer] + comma + string(gjson.AppendJSONString(nil, path[0])) + ":" + Set("", value, path[1:]...) + object[closer:]
 }
 
 // Delete returns object without the member at a path of keys.
@@ -46,19 +46,35 @@ func Delete(object string, path ...string) string {
 // Edit returns array with each item replaced by what edit returns for it, or
 // left out where that is "". If no item changes, neither does the text.
 func Edit(array string, edit func(item string) string) string {
-	var items []string
+	var b builder
+	b.open('[', len(array))
 	changed := false
 	for item := range Items(array) {
 		edited := edit(item)
 		changed = changed || edited != item
-		if edited != "" {
-			items = append(items, edited)
-		}
+		b.item(edited)
 	}
 	if !changed {
 		return array
 	}
-	return Array(items...)
+	return b.close(']')
+}
+
+// EditMembers is [Edit] for the values of an object. It reads them once, where
+// each [Set] or [Delete] would read them again.
+func EditMembers(object string, edit func(key, value string) string) string {
+	var b builder
+	b.open('{', len(object))
+	changed := false
+	for key, value := range Members(object) {
+		edited := edit(key, value)
+		changed = changed || edited != value
+		b.member(key, edited)
+	}
+	if !changed {
+		return object
+	}
+	return b.close('}')
 }
 
 // locate gives the offsets of the first member with this key, and of its value.

@@ -1,10 +1,6 @@
 package rpc
 
-import (
-	"cmp"
-
-	"mcpipe/lib/raw"
-)
+import "mcpipe/lib/raw"
 
 // Kind says what a message is.
 type Kind uint8
@@ -47,8 +43,9 @@ type Message struct {
 	// Unsent marks the error that [Message.Bounce] makes.
 	Unsent bool
 
+	listed  bool      // members is all of them, so that the text need not be read
 	burst   *burst    // the reader that will flush it, if any
-	members []member  // of Params or Result
+	members []member  // of the body
 	few     [3]member // room for the usual number
 }
 
@@ -57,15 +54,17 @@ type member struct{ key, value string }
 // maxMembers bounds the list of members, which could take many times the memory of their text.
 const maxMembers = 32
 
-// crowded reports whether the list may be incomplete, so that the text must be read.
-func (m *Message) crowded() bool { return len(m.members) == maxMembers }
-
-func (m *Message) body() string { return cmp.Or(m.Params, m.Result) }
+func (m *Message) body() string {
+	if m.Kind == Response {
+		return m.Result
+	}
+	return m.Params
+}
 
 // Member is [raw.Get] in the params or the result. It seldom reads them again,
 // so it costs the same however large they are.
 func (m *Message) Member(key string) string {
-	if m.crowded() {
+	if !m.listed {
 		return raw.Get(m.body(), key)
 	}
 	for _, member := range m.members {
@@ -78,7 +77,7 @@ func (m *Message) Member(key string) string {
 
 // Sole is to [raw.Sole] as Member is to Get.
 func (m *Message) Sole(key string) (value string, ok bool) {
-	if m.crowded() {
+	if !m.listed {
 		return raw.Sole(m.body(), key)
 	}
 	alike := 0
@@ -99,8 +98,15 @@ func NewRequest(id ID, method, params string) *Message {
 // NewNotification returns a notification. Params is JSON text, or "" for none.
 func NewNotification(method, params string) *Message { return NewRequest("", method, params) }
 
-// Reply returns the response to m that has this JSON text as its result.
-func (m *Message) Reply(result string) *Message { return respond(m.ID, "result", result) }
+// Reply returns the response to m that has this JSON text as its result. If that
+// makes it too deep, it is an error response.
+func (m *Message) Reply(result string) *Message {
+	reply := respond(m.ID, "result", result)
+	if reply.Kind == Invalid {
+		return m.Fail(Errorf(CodeInternal, "the answer cannot be sent: %v", reply.Fault))
+	}
+	return reply
+}
 
 // Fail returns the error response to m. An err that holds no [*Error] gets [CodeInternal].
 func (m *Message) Fail(err error) *Message { return respond(m.ID, "error", asError(err).JSON()) }
@@ -126,37 +132,6 @@ func (m *Message) Err() *Error {
 	return parseError(m.Error)
 }
 
-// WithID returns m under another id.
-func (m *Message) WithID(id ID) *Message { return m.with("id", string(m.ID), string(id)) }
-
-// WithParams returns m with other params.
-func (m *Message) WithParams(params string) *Message { return m.with("params", m.Params, params) }
-
-// WithResult returns m with another result.
-func (m *Message) WithResult(result string) *Message { return m.with("result", m.Result, result) }
-
-// WithRelated returns m as belonging to the client's request id.
-func (m *Message) WithRelated(id ID) *Message {
-	c := *m
-	c.Related = id
-	return &c
-}
-
-// with splices value in place of the member key, whose value is now old.
-func (m *Message) with(key, old, value string) *Message {
-	if value == old {
-		return m
-	}
-	var c *Message
-	if at, ok := offset(m.Text, old); ok {
-		c = Parse(m.Text[:at] + value + m.Text[at+len(old):])
-	} else {
-		c = Parse(raw.Set(m.Text, value, key))
-	}
-	c.Related, c.Unsent, c.burst = m.Related, m.Unsent, m.burst
-	return c
-}
-
 // ProgressToken returns the token under which a request asks for progress.
 func (m *Message) ProgressToken() ID {
 	return ID(raw.Get(m.Member("_meta"), "progressToken"))
@@ -175,5 +150,5 @@ func (m *Message) Cancels() ID {
 	if m.Kind != Notification || m.Method != MethodCancelled {
 		return ""
 	}
-	return ID(raw.Get(m.Params, "requestId"))
+	return ID(m.Member("requestId"))
 }

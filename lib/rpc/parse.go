@@ -60,7 +60,7 @@ func parseBatch(text string, items []string) *Message {
 type envelope struct {
 	*Message
 	version, id, method string   // JSON text
-	hasBody             bool     // params or a result has come, whose members are kept
+	firstBody           string   // the params or result that came first, whose members are kept
 	items               []string // if it turns out to be a batch
 }
 
@@ -74,7 +74,7 @@ func (e *envelope) visit(depth int, key, value string) {
 		}
 	case depth == 0:
 		e.member(key, value)
-	case !e.hasBody && !e.crowded():
+	case e.firstBody == "" && len(e.members) < maxMembers:
 		e.members = append(e.members, member{raw.String(key), value})
 	}
 }
@@ -83,7 +83,11 @@ var envelopeKeys = [...]string{"jsonrpc", "id", "method", "params", "result", "e
 
 func (e *envelope) member(key, value string) {
 	key = raw.String(key)
-	if e.hasBody = e.hasBody || key == "params" || key == "result"; !e.hasBody {
+	switch {
+	case e.firstBody != "":
+	case key == "params", key == "result":
+		e.firstBody = value
+	default:
 		e.members = e.members[:0]
 	}
 	var slot *string
@@ -131,6 +135,7 @@ func (e *envelope) classify() *Message {
 	default:
 		e.Kind = Request
 	}
+	e.listed = len(e.members) < maxMembers && e.firstBody == e.body()
 	if problem != "" {
 		e.Fault = Errorf(CodeInvalidRequest, "not a JSON-RPC message: %s", problem)
 	}

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
@@ -80,6 +83,29 @@ func TestEditsChangeOnlyTheirMember(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatIsTooDeepFailsItsCall(t *testing.T) {
+	reply := rpc.NewRequest("1", "a", "").Reply(nested(rpc.MaxDepth))
+	if reply.Kind != rpc.Response || reply.ID != "1" || !strings.Contains(reply.Error, "limit of 1000") {
+		t.Fatalf("got %.200s", reply.Text)
+	}
+}
+
+// checkMembers holds what m remembers of its members to what its text says.
+func checkMembers(t *testing.T, m *rpc.Message) {
+	body := m.Params
+	if m.Kind == rpc.Response {
+		body = m.Result
+	}
+	for _, object := range raw.Members(m.Text) {
+		for key := range raw.Members(object) {
+			want, sole := raw.Sole(body, key)
+			if got, ok := m.Sole(key); ok != sole || ok && got != want || m.Member(key) != raw.Get(body, key) {
+				t.Fatalf("the member %q is %q, %v", key, got, ok)
+			}
+		}
+	}
+}
+
 // FuzzParse holds the scanner to the standard library's idea of JSON.
 func FuzzParse(f *testing.F) {
 	for _, c := range parseCases {
@@ -87,6 +113,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add(`{"a":[-0.5e+3,true,false,null,"0123456789\u12aF\\\"é"]}`)
 	f.Add(`{"x":{"a":0},"jsonrpc":"2.0","method":"a","params":{"a":{"b":1},"b":2,"\u0042":3,"_c":4},"y":{"a":5}}`)
+	f.Add(`{"params":{"a":1},"jsonrpc":"2.0","id":1,"method":"a","params":{"a":2}}`)
+	f.Add(`{"params":{"a":1},"jsonrpc":"2.0","id":1,"result":{"a":2}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		m := rpc.Parse(text)
 		if m.Fault != nil && strings.Contains(m.Fault.Message, "nested deeper") {
@@ -98,10 +126,14 @@ func FuzzParse(f *testing.F) {
 		if m.Kind != rpc.Invalid && strings.ContainsAny(m.Text, "\r\n") {
 			t.Fatal("it is not one line")
 		}
-		for key := range raw.Members(m.Params + m.Result) {
-			want, sole := raw.Sole(m.Params+m.Result, key)
-			if got, ok := m.Sole(key); m.Kind != rpc.Invalid && !m.Ambiguous && (ok != sole || ok && got != want) {
-				t.Fatalf("the member %q is %q, %v", key, got, ok)
+		if m.Kind != rpc.Invalid {
+			checkMembers(t, m)
+		}
+		if m.Kind != rpc.Invalid && m.ID != "" {
+			moved := m.WithID(`"another"`)
+			checkMembers(t, moved)
+			if diff := cmp.Diff(rpc.Parse(moved.Text), moved, cmpopts.IgnoreUnexported(rpc.Message{})); diff != "" || moved.ID != `"another"` {
+				t.Fatalf("renumbered, it has the id %s and is not what its text says: %s", moved.ID, diff)
 			}
 		}
 		if reply := m.Fail(rpc.ErrHungUp); reply.Kind != rpc.Response || reply.ID != m.ID {

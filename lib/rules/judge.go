@@ -184,7 +184,7 @@ func (j *judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc
 	if withheld != nil {
 		j.toldWithheld.Do(func() { diag.Printf("withholding %s: %s", strings.Join(withheld, ", "), ruleNoCode) })
 	}
-	j.notePage(e, kindOf(list), names, raw.Get(page.Result, "nextCursor"))
+	j.notePage(e, kindOf(list), names, page.Member("nextCursor"))
 	if kept == entries {
 		return page
 	}

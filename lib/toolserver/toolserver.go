@@ -58,11 +58,9 @@ type Call struct {
 // Decode reads the arguments into v, a pointer to a struct, and refuses unknown
 // ones. Its error is in the words of the schema.
 func (c *Call) Decode(v any) error {
-	var pairs []string
-	for name, value := range raw.Members(c.Arguments) {
-		pairs = append(pairs, name, strings.TrimSuffix(value, ".0")) // JSON Schema takes 1.0 for an integer
-	}
-	dec := json.NewDecoder(strings.NewReader(raw.Object(pairs...)))
+	dec := json.NewDecoder(strings.NewReader(raw.EditMembers(c.Arguments, func(_, value string) string {
+		return strings.TrimSuffix(value, ".0") // JSON Schema takes 1.0 for an integer
+	})))
 	dec.DisallowUnknownFields()
 	err := dec.Decode(v)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

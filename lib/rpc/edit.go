@@ -1,0 +1,59 @@
+package rpc
+
+import "mcpipe/lib/raw"
+
+// WithID returns m under another id. Relays renumber every message, so the
+// rest of it is not read again.
+func (m *Message) WithID(id ID) *Message {
+	at, ok := offset(m.Text, string(m.ID))
+	if !ok || id == m.ID {
+		return m.with("id", string(m.ID), string(id))
+	}
+	c := *m
+	c.Text = m.Text[:at] + string(id) + m.Text[at+len(m.ID):]
+	moved := func(part string) string {
+		from, ok := offset(m.Text, part)
+		if !ok {
+			return part
+		}
+		if from > at {
+			from += len(id) - len(m.ID)
+		}
+		return c.Text[from : from+len(part)]
+	}
+	c.ID, c.Method = ID(c.Text[at:at+len(id)]), moved(m.Method)
+	c.Params, c.Result, c.Error = moved(m.Params), moved(m.Result), moved(m.Error)
+	c.members = c.few[:0]
+	for _, old := range m.members {
+		c.members = append(c.members, member{moved(old.key), moved(old.value)})
+	}
+	return &c
+}
+
+// WithParams returns m with other params.
+func (m *Message) WithParams(params string) *Message { return m.with("params", m.Params, params) }
+
+// WithResult returns m with another result.
+func (m *Message) WithResult(result string) *Message { return m.with("result", m.Result, result) }
+
+// WithRelated returns m as belonging to the client's request id.
+func (m *Message) WithRelated(id ID) *Message {
+	c := *m
+	c.Related = id
+	return &c
+}
+
+// with splices value in place of the member key, whose value is now old.
+func (m *Message) with(key, old, value string) *Message {
+	if value == old {
+		return m
+	}
+	var c *Message
+	if at, ok := offset(m.Text, old); ok {
+		c = Parse(m.Text[:at] + value + m.Text[at+len(old):])
+	} else {
+		c = Parse(raw.Set(m.Text, value, key))
+	}
+	c.Related, c.Unsent, c.burst = m.Related, m.Unsent, m.burst
+	return c
+}
