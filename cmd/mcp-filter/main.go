@@ -29,7 +29,7 @@ func main() {
 		Summary: "Decide which tools, prompts and resources of an MCP server a client may use.",
 		Usage:   []string{"[OPTION]... -- NEXT...", "-init [-allow FILE] -- NEXT...", "[RULE]... < MESSAGES"},
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "allow", Usage: "allow only what `FILE` names"},
+			&cli.StringFlag{Name: "allow", Usage: "allow only the tools that `FILE` names"},
 			&cli.StringSliceFlag{Name: "only", Usage: "allow only what matches a `GLOB` (repeats)"},
 			&cli.StringSliceFlag{Name: "deny", Usage: "deny what matches `GLOB` (repeats; wins)"},
 			&cli.BoolFlag{Name: "read-only", Usage: "allow only tools that are annotated as read-only"},
@@ -119,6 +119,7 @@ func serve(c *app.Context, judge *rules.Rules) error {
 	if err != nil {
 		return err
 	}
+	defer log.Close()
 	if err := child.Protect(c.String("allow"), c.String("audit"), c.String("trace")); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpipe/lib/diag"
 	"mcpipe/lib/raw"
 )
 
@@ -27,6 +28,7 @@ const (
 	Cancelled = "cancelled"
 	TimedOut  = "timeout"
 	Asked     = "input_required" // the client may make the call again, with the input
+	killed    = "killed"         // the program was, while the call ran
 )
 
 // An Entry is the record of one call.
@@ -39,6 +41,8 @@ type Entry struct {
 	Arguments []string  `json:"arguments,omitempty"` // their names only: values may be secret
 	Outcome   string    `json:"outcome,omitempty"`
 	Exit      *int      `json:"exit"` // nil if no command ran
+
+	strike func() // takes it out of the will
 }
 
 const format = 1
@@ -46,10 +50,12 @@ const format = 1
 // A Log is a private file of entries, which several processes may share. A nil
 // Log records nothing and never fails. It is safe for concurrent use.
 type Log struct {
-	path string
+	path   string
+	warned sync.Once
 
 	mu      sync.Mutex
 	pending []byte // lines that could not be written yet
+	will    *will  // nil until a call has begun
 }
 
 // Open returns the log at path, once it has found that it can be written, or nil for "".
@@ -69,19 +75,65 @@ func Open(path string) (*Log, error) {
 // room for more. A call must not run without it.
 func (l *Log) Ready() error { return l.append("") }
 
+// Begin is for a call that is about to run, and must not if Begin fails. It
+// makes sure that e can be written, even if we are killed before [Log.Write].
+func (l *Log) Begin(e *Entry) error {
+	if err := l.Ready(); l == nil || err != nil {
+		return err
+	}
+	unfinished := *e
+	if e.Verdict == Allow {
+		unfinished.Outcome = killed
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var err error
+	if l.will == nil {
+		l.will, err = newWill(l.path)
+	}
+	if err == nil {
+		e.strike, err = l.will.add(unfinished.line(0))
+	}
+	if err != nil {
+		l.warned.Do(func() { diag.Printf("a call may leave no line in the audit log at a SIGKILL: %v", err) })
+	}
+	return nil
+}
+
 // Write adds e, with the time since e.Time as its duration. If that fails the
-// entry is kept, and [Log.Ready] fails until it can be written.
+// entry is kept, and no call can begin until it is written.
 func (l *Log) Write(e Entry) error {
 	if l == nil {
 		return nil
 	}
-	duration := time.Since(e.Time)
+	err := l.append(e.line(time.Since(e.Time)))
+	if e.strike != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		e.strike()
+	}
+	return err
+}
+
+// Close ends the process that [Log.Begin] has started.
+func (l *Log) Close() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.will != nil {
+		l.will.close()
+	}
+}
+
+func (e Entry) line(duration time.Duration) string {
 	e.Time = e.Time.UTC()
-	return l.append(raw.Marshal(struct {
+	return raw.Marshal(struct {
 		Entry
 		Duration float64 `json:"duration_ms"`
 		Format   int     `json:"format"`
-	}{e, float64(duration.Microseconds()) / 1000, format}) + "\n")
+	}{e, float64(duration.Microseconds()) / 1000, format}) + "\n"
 }
 
 // maxPending bounds what is kept for a log that stays broken. No call runs

@@ -78,14 +78,17 @@ func (c *conversation) admit(m *rpc.Message) error {
 		c.record(e, "")
 		return err
 	}
-	if err := c.log.Ready(); err != nil {
-		return err
-	}
 	allowed, rule := c.ruling(m, nil)
 	if e.Rule = rule; !allowed {
 		e.Verdict = Deny
 	}
-	return c.calls.Add(m, e)
+	if err := c.log.Begin(e); err != nil {
+		return err
+	}
+	if err = c.calls.Add(m, e); err != nil {
+		c.record(e, Failed)
+	}
+	return err
 }
 
 func (c *conversation) FromServer(m *rpc.Message) {
