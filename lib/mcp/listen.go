@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"slices"
+	"strings"
 
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
@@ -54,9 +55,17 @@ func (s Subscription) Acknowledge() *rpc.Message {
 // Wants reports whether a notification is one that s was granted.
 func (s Subscription) Wants(m *rpc.Message) bool {
 	if m.Method == ResourceUpdated {
-		return slices.Contains(s.URIs, raw.String(m.Params, "uri"))
+		updated := raw.String(m.Member("uri"))
+		return slices.ContainsFunc(s.URIs, func(uri string) bool { return Covers(uri, updated) })
 	}
 	return slices.Contains(s.Methods, m.Method)
+}
+
+// Covers reports whether a subscription to uri gets the updates of another,
+// which the protocol lets be a part of it, as a file is of its folder.
+func Covers(uri, updated string) bool {
+	rest, within := strings.CutPrefix(updated, uri)
+	return within && (rest == "" || strings.HasSuffix(uri, "/") || strings.ContainsAny(rest[:1], "/?#"))
 }
 
 // Tag returns a notification as it is sent on s.

@@ -131,6 +131,10 @@ func TestListensShareTheSessionsSubscriptions(t *testing.T) {
 	h.Want(t, s.Next(), "id", "4")
 	h.Want(t, s.Next(), "[method,params."+ns+"subscriptionId]", `["notifications/resources/updated",3]`)
 	h.Want(t, s.Next(), "id", "5")
+	for _, uri := range []string{"mock://open/ab", "mock://open/a/part"} {
+		s.Send(h.Call(`"`+uri+`"`, "print", `{"text":`+strconv.Quote(`{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"`+uri+`"}}`+"\n")+`}`, h.Meta))
+	}
+	h.Want(t, s.Next(), "params.uri", "mock://open/a/part")
 	s.Send(cancel("3"))
 	h.Want(t, s.Ask(h.Call("6", "status", "{}", h.Meta)), state+"subscribed", "0")
 }
