@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
@@ -66,15 +65,19 @@ func (s *Session) List(ctx context.Context, list mcp.List) ([]string, error) {
 	return List(ctx, s.Peer, list, "")
 }
 
-// maxPages stops a server whose list never ends.
-const maxPages = 10000
+// The limits on a list, which stop a server whose pages never end.
+const (
+	maxPages   = 10_000
+	maxEntries = 250_000
+	maxBytes   = 128 << 20
+)
 
 // List walks the pages of a list and returns the JSON text of each entry.
 // Params is what each request starts from: see [mcp.ParamsLike]. A server that
 // does not know the method has no entries.
 func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) ([]string, error) {
 	var entries []string
-	seen, firstPage, cursor := map[string]bool{}, "", ""
+	seen, firstPage, cursor, size := map[string]bool{}, "", "", 0
 	for len(seen) < maxPages {
 		page, err := server.Call(ctx, list.Method, params)
 		listed := raw.Get(page, list.Member)
@@ -86,7 +89,15 @@ func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) (
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", list.Method, err)
 		}
-		entries, firstPage = slices.AppendSeq(entries, raw.Items(listed)), cmp.Or(firstPage, listed)
+		firstPage, size = cmp.Or(firstPage, listed), size+len(page)
+		for entry := range raw.Items(listed) {
+			if entries = append(entries, entry); len(entries) > maxEntries {
+				break
+			}
+		}
+		if len(entries) > maxEntries || size > maxBytes {
+			return nil, fmt.Errorf("%s: the server's list is over the limit of %d entries or %d MiB", list.Method, maxEntries, maxBytes>>20)
+		}
 		if cursor = raw.Get(page, "nextCursor"); cursor == "" || cursor == "null" {
 			return entries, nil
 		}
@@ -95,7 +106,7 @@ func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) (
 		}
 		seen[cursor], params = true, raw.Set(params, cursor, "cursor")
 	}
-	return nil, fmt.Errorf("%s: the server's pages never end", list.Method)
+	return nil, fmt.Errorf("%s: the server's pages never end: a cursor came twice, or there are over %d", list.Method, maxPages)
 }
 
 func refused(err error, code int) bool {

@@ -3,10 +3,10 @@ package limit
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -32,7 +32,7 @@ func Stage(next rpc.End, options Options) rpc.End {
 type conversation struct {
 	*rpc.Link
 	Options
-	calls rpc.Calls[*time.Timer] // the timer is nil if the call has no limit of time
+	calls rpc.Calls[*atomic.Pointer[time.Timer]] // the timer is set once the call is in the table, if it has one
 }
 
 func (c *conversation) FromClient(m *rpc.Message) {
@@ -41,24 +41,21 @@ func (c *conversation) FromClient(m *rpc.Message) {
 		c.Server.Send(m)
 		return
 	}
-	var timer *time.Timer
-	if c.Timeout > 0 && m.Method != mcp.Initialize && m.Method != mcp.Discover && m.Method != mcp.Listen {
-		timer = time.AfterFunc(math.MaxInt64, func() { c.expire(m) }) // it starts once the call is in the table
-	}
+	timer := new(atomic.Pointer[time.Timer])
 	if err := c.calls.Add(m, timer); err != nil {
 		c.Client.Send(m.Fail(err))
 		return
 	}
-	if timer != nil {
-		timer.Reset(c.Timeout)
+	if c.Timeout > 0 && m.Method != mcp.Initialize && m.Method != mcp.Discover && m.Method != mcp.Listen {
+		timer.Store(time.AfterFunc(c.Timeout, func() { c.expire(m) }))
 	}
 	c.Server.Send(m)
 }
 
 func (c *conversation) end(id rpc.ID) (*rpc.Message, bool) {
 	call, open := c.calls.Take(id)
-	if call.Value != nil {
-		call.Value.Stop()
+	if open && call.Value.Load() != nil {
+		call.Value.Load().Stop()
 	}
 	return call.Request, open
 }

@@ -80,60 +80,74 @@ type HeaderParam struct {
 
 const headerKeyword = "x-mcp-header"
 
+// maxSchemaDepth bounds the search for marks, which reads a schema again at each level.
+const maxSchemaDepth = 64
+
 // HeaderParams returns the parameters that an entry of tools/list marks with
 // x-mcp-header, or how a mark breaks the rules.
 func HeaderParams(tool string) ([]HeaderParam, error) {
-	var params []HeaderParam
-	err := collectParams(raw.Get(tool, "inputSchema"), nil, true, &params)
-	return params, err
+	found := marks{names: map[string]bool{}}
+	found.walk(raw.Get(tool, "inputSchema"), nil, true, 0)
+	return found.params, found.err
 }
 
-// collectParams walks a schema, which is direct if only "properties" lead to it.
-func collectParams(schema string, path []string, direct bool, params *[]HeaderParam) error {
-	if !strings.Contains(schema, headerKeyword) {
-		return nil
+// marks is what a walk of a schema has found, up to the first fault.
+type marks struct {
+	params []HeaderParam
+	names  map[string]bool // in lower case
+	err    error
+}
+
+// walk takes a schema, which is direct if only "properties" lead to it.
+func (f *marks) walk(schema string, path []string, direct bool, depth int) {
+	if f.err != nil || !strings.Contains(schema, headerKeyword) {
+		return
 	}
-	var err error
+	if depth++; depth > maxSchemaDepth {
+		f.err = fmt.Errorf("%s lies deeper than the limit of %d", headerKeyword, maxSchemaDepth)
+	}
 	for item := range raw.Items(schema) {
-		err = errors.Join(err, collectParams(item, nil, false, params))
+		f.walk(item, nil, false, depth)
 	}
 	for key, value := range raw.Members(schema) {
 		switch key {
 		case headerKeyword:
-			param := HeaderParam{Name: raw.String(value), Path: path}
-			err = errors.Join(err, param.check(schema, direct, *params))
-			*params = append(*params, param)
+			f.add(HeaderParam{Name: raw.String(value), Path: path}, schema, direct)
 		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
 			for name, sub := range raw.Members(value) {
-				err = errors.Join(err, collectParams(sub, append(slices.Clip(path), name), direct && key == "properties", params))
+				f.walk(sub, append(slices.Clip(path), name), direct && key == "properties", depth)
 			}
 		case "const", "default", "enum", "examples": // data, not schemas
 		default:
-			err = errors.Join(err, collectParams(value, nil, false, params))
+			f.walk(value, nil, false, depth)
 		}
 	}
-	return err
 }
 
-func (p HeaderParam) check(schema string, direct bool, earlier []HeaderParam) error {
-	kind := raw.Get(schema, "type")
-	if kinds := slices.DeleteFunc(slices.Collect(raw.Items(kind)), func(k string) bool { return k == `"null"` }); len(kinds) == 1 {
-		kind = kinds[0]
-	}
+func (f *marks) add(p HeaderParam, schema string, direct bool) {
 	problem := ""
 	switch {
+	case f.err != nil:
+		return
 	case !IsToken(p.Name):
 		problem = "is not a header name"
 	case !direct || len(p.Path) == 0:
 		problem = "is not on a plain property"
-	case kind != `"string"` && kind != `"integer"` && kind != `"boolean"`:
+	case !slices.Contains([]string{`"string"`, `"integer"`, `"boolean"`}, typeOf(schema)):
 		problem = "is not on a string, an integer or a boolean"
-	case slices.ContainsFunc(earlier, func(e HeaderParam) bool { return strings.EqualFold(e.Name, p.Name) }):
+	case f.names[strings.ToLower(p.Name)]:
 		problem = "is used twice"
-	default:
-		return nil
 	}
-	return fmt.Errorf("%s %q %s", headerKeyword, p.Name, problem)
+	if problem != "" {
+		f.err = fmt.Errorf("%s %q %s", headerKeyword, p.Name, problem)
+	}
+	f.params, f.names[strings.ToLower(p.Name)] = append(f.params, p), true
+}
+
+// typeOf returns the JSON text of a schema's one type beside null.
+func typeOf(schema string) string {
+	kinds := raw.Edit(raw.Get(schema, "type"), func(kind string) string { return strings.TrimPrefix(kind, `"null"`) })
+	return strings.Trim(kinds, "[ ]")
 }
 
 // IsToken reports whether name can name an HTTP header.

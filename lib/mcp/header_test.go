@@ -20,13 +20,16 @@ func FuzzHeaderValue(f *testing.F) {
 func TestHeaderParams(t *testing.T) {
 	const marked = `{"type":"integer","x-mcp-header":"N"}`
 	for schema, want := range map[string]string{
-		`{"properties":{"a":{"properties":{"b":` + marked + `}}}}`:        "42",
-		`{"properties":{"x-mcp-header":{"default":` + marked + `}}}`:      "",
-		`{"properties":{"a":{"items":` + marked + `}}}`:                   "not on a plain property",
-		`{"anyOf":[{"properties":{"a":` + marked + `}}]}`:                 "not on a plain property",
-		`{"properties":{"a":` + marked + `,"b":` + marked + `}}`:          "used twice",
-		`{"properties":{"a":{"type":"number","x-mcp-header":"N"}}}`:       "not on a string",
-		`{"properties":{"a":{"type":"string","x-mcp-header":"My Name"}}}`: "not a header name",
+		`{"properties":{"a":{"properties":{"b":` + marked + `}}}}`:                    "42",
+		`{"properties":{"x-mcp-header":{"default":` + marked + `}}}`:                  "",
+		`{"properties":{"a":{"items":` + marked + `}}}`:                               "not on a plain property",
+		`{"anyOf":[{"properties":{"a":` + marked + `}}]}`:                             "not on a plain property",
+		`{"properties":{"a":` + marked + `,"b":` + marked + `}}`:                      "used twice",
+		`{"properties":{"a":{"type":["null","string"],"x-mcp-header":"N"}}}`:          "",
+		`{"properties":{"a":{"type":["string","boolean"],"x-mcp-header":"N"}}}`:       "not on a string",
+		strings.Repeat(`{"properties":{"a":`, 64) + marked + strings.Repeat("}}", 64): "limit of 64",
+		`{"properties":{"a":{"type":"number","x-mcp-header":"N"}}}`:                   "not on a string",
+		`{"properties":{"a":{"type":"string","x-mcp-header":"My Name"}}}`:             "not a header name",
 	} {
 		params, err := HeaderParams(`{"inputSchema":` + schema + `}`)
 		got := ""

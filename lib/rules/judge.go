@@ -99,7 +99,7 @@ func (j *judge) judgeAmong(tools map[string]Verdict, name string) Verdict {
 const ruleKey = "mcpipe/rule"
 
 func refusal(t *target, v Verdict) *rpc.Error {
-	err := rpc.Errorf(rpc.CodeInvalidParams, "%s %q is denied: %s", t.kind, t.name, v.Rule)
+	err := rpc.Errorf(rpc.CodeInvalidParams, "%s %.1000q is denied: %s", t.kind, t.name, v.Rule)
 	err.Data = raw.Object(ruleKey, raw.Quote(v.Rule))
 	return err
 }
@@ -172,7 +172,10 @@ func (j *judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc
 	var names, withheld []string
 	kept := raw.Edit(entries, func(entry string) string {
 		name, v := j.judgeEntry(e, list, entry)
-		if names = append(names, name); v.Allowed {
+		if name != "" {
+			names = append(names, name)
+		}
+		if v.Allowed {
 			return entry
 		}
 		diag.Debugf("hid %s %q: %s", kindOf(list), name, v.Rule)
@@ -183,6 +186,9 @@ func (j *judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc
 	})
 	if withheld != nil {
 		j.toldWithheld.Do(func() { diag.Printf("withholding %s: %s", strings.Join(withheld, ", "), ruleNoCode) })
+	}
+	if kind := kindOf(list); j.File != "" && kind != Tool && e.written[kind] == nil && names != nil {
+		e.warned[kind].Do(func() { diag.Printf(`%s names no %s, so all pass; to close them add "%[2]s:*": 0`, j.File, kind) })
 	}
 	j.notePage(e, kindOf(list), names, page.Member("nextCursor"))
 	if kept == entries {

@@ -20,7 +20,7 @@ func TestVerdicts(t *testing.T) {
 		allowed, denied []string
 	}{
 		{deny: "[!g]*", allowed: []string{"get"}, denied: []string{"put"}},
-		{deny: "secret", denied: []string{"ſecret"}},
+		{deny: "secret", allowed: []string{strings.Repeat("x", maxName)}, denied: []string{"ſecret", "sec\xffret", strings.Repeat("x", maxName+1)}},
 		{deny: "resource:file:///my%20docs/*", denied: []string{"file:///my%20docs/a", "file:///my docs/a", "file:///m%79%20docs/a"}},
 		{deny: "resource:file://localhost/etc/*", denied: []string{"file:///etc/a"}},
 		{deny: "resource:file:///a%2Bb", denied: []string{"file:///a+b", "file:///a+b?x"}},

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"mcpipe/lib/diag"
 )
@@ -44,11 +45,17 @@ func (s *set) addAllow(list *allowList, p pattern) {
 	s.written[p.kind] = append(s.written[p.kind], p)
 }
 
+// maxName bounds the time and memory that matching takes.
+const maxName = 64 << 10
+
 // judge decides on a name. A denial is broad and an allowance exact, because
 // the server may be looser than we are about what is the same name.
 func (s *set) judge(kind Kind, name string) Verdict {
+	if len(name) > maxName {
+		return Verdict{Rule: "its name is over the limit of 64 KiB"}
+	}
 	if !plain(name) {
-		return Verdict{Rule: "its name has control characters or outer blanks"}
+		return Verdict{Rule: "its name has control characters, outer blanks or bytes that are not UTF-8"}
 	}
 	if kind == Resource && s.written[kind] != nil && climbs(name) {
 		return Verdict{Rule: `the rules cannot tell where ".." leads; give the URI without it`}
@@ -69,7 +76,7 @@ func (s *set) judge(kind Kind, name string) Verdict {
 }
 
 func plain(name string) bool {
-	return name == strings.TrimSpace(name) && !strings.ContainsFunc(name, unicode.IsControl)
+	return name == strings.TrimSpace(name) && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 // denial returns a rule that denies name, or "".

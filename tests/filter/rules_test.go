@@ -187,6 +187,16 @@ func TestRulesNestedTooDeepAreRefused(t *testing.T) {
 	if _, status := s.Wait(); status != 1 {
 		t.Fatal("exit status", status)
 	}
-	h.WantIn(t, s.Stderr(), "limit of 1000")
+	h.WantIn(t, s.Stderr(), "column 10001")
 	open(t, "-allow", file(t, `["\"`+strings.Repeat("{", 2000)+`"] /* `+strings.Repeat("[", 2000)+` */ // `+strings.Repeat("[", 2000)), "--", "mock")
+}
+
+func TestAKindThatTheFileLeavesOpenIsPointedOut(t *testing.T) {
+	s := open(t, "-allow", file(t, `["echo","prompt:greet"]`), "--", "mock")
+	h.Want(t, s.Ask(h.Request("1", "prompts/list", "{}")), "result.prompts.#", "1")
+	h.Want(t, s.Ask(h.Request("2", "resources/list", "{}")), "result.resources.#", "2")
+	s.Finish()
+	if h.WantIn(t, s.Stderr(), `add "resource:*": 0`); strings.Contains(s.Stderr(), "prompt") {
+		t.Fatal(s.Stderr())
+	}
 }
