@@ -21,6 +21,8 @@ import (
 
 const version = "v9.8.7"
 
+func TestMain(m *testing.M) { h.Main(m, "mcp-http") }
+
 // shell runs a script with the developer's own environment, which the Go tool needs.
 func shell(t *testing.T, script string, args ...string) {
 	t.Helper()
