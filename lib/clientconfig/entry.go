@@ -33,7 +33,8 @@ type Entry struct {
 	BlockedTools   []string
 	StartupTimeout time.Duration // 0 if not set
 
-	Err error // why the entry cannot be used
+	Settings gjson.Result // as written, with those that have no field here
+	Err      error        // why the entry cannot be used
 }
 
 // builtIn reports whether v switches on a part of the client, and is no server.
@@ -57,6 +58,7 @@ func (c *Client) Decode(name string, v gjson.Result) Entry {
 		AllowedTools:   d.strings("enabled_tools", "includeTools", "allowedTools", "allowed_tools"),
 		BlockedTools:   d.strings("disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"),
 		StartupTimeout: d.timeout(),
+		Settings:       v,
 	}
 	if tools := d.strings("available_tools"); len(tools) > 0 { // in Goose, an empty list allows all
 		e.AllowedTools = tools
