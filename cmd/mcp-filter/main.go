@@ -76,12 +76,8 @@ func run(c *app.Context) error {
 }
 
 func checkFiles(c *app.Context) error {
-	for _, flag := range []string{"allow", "audit", "trace"} {
-		switch {
-		case !c.IsSet(flag):
-		case c.String(flag) == "": // as from a variable that is not set
-			return app.Usagef("-%s needs the name of a file", flag)
-		case flag != "allow" && filepath.Clean(c.String(flag)) == filepath.Clean(c.String("allow")):
+	for _, flag := range []string{"audit", "trace"} {
+		if c.IsSet(flag) && filepath.Clean(c.String(flag)) == filepath.Clean(c.String("allow")) {
 			return app.Usagef("-%s would write into the rules; give it a file of its own", flag)
 		}
 	}

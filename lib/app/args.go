@@ -51,6 +51,9 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			i++
 			value = args[i]
 		}
+		if value == "" && placeholder(f) == "FILE" { // as from a variable that is not set
+			return line, Usagef("-%s needs the name of a file", name)
+		}
 		if slices.Contains([]string{"FILE", "DIR", "PATH"}, placeholder(f)) {
 			value = textfile.Expand(value)
 		}

@@ -128,7 +128,7 @@ func (l *Log) Close() {
 }
 
 func (e Entry) line(duration time.Duration) string {
-	e.Time = e.Time.UTC()
+	e.Time, e.Tool = e.Time.UTC(), clip(e.Tool)
 	return raw.Marshal(struct {
 		Entry
 		Duration float64 `json:"duration_ms"`
@@ -169,11 +169,18 @@ func openPrivate(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
+// maxName bounds the characters of a name in a line, and the number of names.
+const maxName = 1000
+
+func clip(name string) string { return fmt.Sprintf("%.*s", maxName, name) }
+
 // ArgumentNames returns the keys of a JSON object.
 func ArgumentNames(arguments string) []string {
 	var names []string
 	for name := range raw.Members(arguments) {
-		names = append(names, name)
+		if names = append(names, clip(name)); len(names) == maxName {
+			break
+		}
 	}
 	return names
 }

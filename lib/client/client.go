@@ -68,7 +68,7 @@ func (s *Session) List(ctx context.Context, list mcp.List) ([]string, error) {
 // The limits on a list, which stop a server whose pages never end.
 const (
 	maxPages   = 10_000
-	maxEntries = 250_000
+	MaxEntries = 250_000
 	maxBytes   = 128 << 20
 )
 
@@ -91,12 +91,12 @@ func List(ctx context.Context, server *rpc.Peer, list mcp.List, params string) (
 		}
 		firstPage, size = cmp.Or(firstPage, listed), size+len(page)
 		for entry := range raw.Items(listed) {
-			if entries = append(entries, entry); len(entries) > maxEntries {
+			if entries = append(entries, entry); len(entries) > MaxEntries {
 				break
 			}
 		}
-		if len(entries) > maxEntries || size > maxBytes {
-			return nil, fmt.Errorf("%s: the server's list is over the limit of %d entries or %d MiB", list.Method, maxEntries, maxBytes>>20)
+		if len(entries) > MaxEntries || size > maxBytes {
+			return nil, fmt.Errorf("%s: the server's list is over the limit of %d entries or %d MiB", list.Method, MaxEntries, maxBytes>>20)
 		}
 		if cursor = raw.Get(page, "nextCursor"); cursor == "" || cursor == "null" {
 			return entries, nil

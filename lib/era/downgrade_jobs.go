@@ -186,6 +186,8 @@ func (d *downgrade) asked(q *rpc.Message) {
 	case j == nil || !d.takesTurns(j) || !j.heard() && j.state == "":
 		d.respond(q.Fail(rpc.Errorf(rpc.CodeInvalidRequest,
 			"a client of protocol revision %s can be asked only during a call, a prompt or a read", mcp.Modern)))
+	case len(j.questions) == maxQuestions:
+		d.respond(q.Fail(errQuestions))
 	default:
 		j.questions = append(j.questions, q)
 		if d.giveTurn(j); j.heard() {

@@ -1,6 +1,7 @@
 package era
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,8 +9,13 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// maxRounds stops a server that never has enough input.
-const maxRounds = 64
+// These stop a server that never has enough input.
+const (
+	maxRounds    = 64
+	maxQuestions = 1000 // of one call at a time
+)
+
+var errQuestions = fmt.Errorf("the server asks more than the limit of %d questions at once", maxQuestions)
 
 // statePause is the wait before a round that a server wants with no question
 // in it, times the rounds so far.
@@ -87,6 +93,9 @@ func (u *upgrade) gather(call rpc.Call[*rounds], result string) {
 	var asks []func()
 	for key, input := range raw.Members(raw.Get(result, "inputRequests")) {
 		question, err := oldQuestion(u.Client.NewID(), input, u.revision, raw.Get(u.hello, "capabilities"))
+		if len(asks) == maxQuestions {
+			err = errQuestions
+		}
 		if err != nil {
 			u.finish(call, call.Request.Fail(err))
 			return

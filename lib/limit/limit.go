@@ -3,7 +3,6 @@ package limit
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -123,7 +122,7 @@ func cut(result string, limit int) string {
 		return raw.Set(result, cutText(content, total, limit), "content")
 	case len(structured) > limit:
 		mark := fmt.Sprintf("[left out: the structured content has %d bytes, and -max-output is %d]", len(structured), limit)
-		return raw.Set(result, raw.Array(append(slices.Collect(raw.Items(content)), raw.Marshal(mcp.Text(mark)))...), "content")
+		return raw.Set(result, raw.Append(content, raw.Marshal(mcp.Text(mark))), "content")
 	}
 	return result
 }

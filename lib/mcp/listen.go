@@ -15,6 +15,9 @@ type Subscription struct {
 	URIs    []string // the resources whose updates it gets
 }
 
+// maxResources is how many a listen is granted. Its acknowledgement says which.
+const maxResources = 10_000
+
 // Grant returns as much of what a listen request asks for as a server with
 // these capabilities can give.
 func Grant(request *rpc.Message, capabilities string) Subscription {
@@ -27,7 +30,9 @@ func Grant(request *rpc.Message, capabilities string) Subscription {
 	}
 	if raw.Get(capabilities, "resources", "subscribe") == "true" {
 		for uri := range raw.Items(raw.Get(wanted, "resourceSubscriptions")) {
-			s.URIs = append(s.URIs, raw.String(uri))
+			if s.URIs = append(s.URIs, raw.String(uri)); len(s.URIs) == maxResources {
+				break
+			}
 		}
 	}
 	return s

@@ -44,7 +44,7 @@ func ParamsLike(request *rpc.Message) string {
 // whose _meta is missing or states another revision, and otherwise nil.
 func CheckModern(request *rpc.Message) *rpc.Error {
 	meta := request.Member("_meta")
-	version := raw.String(meta, KeyVersion)
+	version, capabilities := raw.String(meta, KeyVersion), raw.Get(meta, KeyCapabilities)
 	switch {
 	case request.Method == Initialize && version == "":
 		return UnsupportedVersion(raw.String(request.Params, "protocolVersion"))
@@ -52,8 +52,10 @@ func CheckModern(request *rpc.Message) *rpc.Error {
 		return rpc.Errorf(rpc.CodeInvalidParams, "params._meta lacks %s", KeyVersion)
 	case version != Modern:
 		return UnsupportedVersion(version)
-	case !strings.HasPrefix(raw.Get(meta, KeyCapabilities), "{"):
+	case !strings.HasPrefix(capabilities, "{"):
 		return rpc.Errorf(rpc.CodeInvalidParams, "params._meta lacks %s", KeyCapabilities)
+	case len(capabilities) > 1<<20: // they are decoded, compared and kept
+		return rpc.Errorf(rpc.CodeInvalidParams, "%s is over the limit of 1 MiB", KeyCapabilities)
 	}
 	return nil
 }

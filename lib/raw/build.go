@@ -24,12 +24,8 @@ func Marshal(v any) string {
 // Object builds an object from keys, each followed by the JSON text of its
 // value. A key whose value is "" is left out.
 func Object(pairs ...string) string {
-	size := 2
-	for _, text := range pairs {
-		size += len(text) + 2
-	}
 	var b builder
-	b.open('{', size)
+	b.open('{', length(pairs))
 	for i := 0; i < len(pairs); i += 2 {
 		b.member(pairs[i], pairs[i+1])
 	}
@@ -37,7 +33,23 @@ func Object(pairs ...string) string {
 }
 
 // Array builds an array from the JSON texts of its items.
-func Array(items ...string) string { return "[" + strings.Join(items, ",") + "]" }
+func Array(items ...string) string {
+	var b builder
+	b.open('[', length(items))
+	for _, item := range items {
+		b.item(item)
+	}
+	return b.close(']')
+}
+
+// length is enough room for texts and what stands between them.
+func length(texts []string) int {
+	n := 2
+	for _, text := range texts {
+		n += len(text) + 2
+	}
+	return n
+}
 
 // A builder writes an object or an array, and leaves out absent values.
 type builder struct{ strings.Builder }

@@ -74,12 +74,12 @@ func Sole(object, key string) (value string, ok bool) {
 	return value, true
 }
 
-// Alike reports whether some decoder takes key for a word of letters: some
+// Alike reports whether some decoder takes key for a word such as "name" or "_meta": some
 // ignore letter case, some dashes and underscores too, and some stop at a NUL.
 func Alike(key, word string) bool {
 	if len(key) > len(word) && strings.ContainsAny(key, "\x00_-") {
 		key, _, _ = strings.Cut(key, "\x00")
-		key = strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", "")
+		key, word = strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""), strings.TrimPrefix(word, "_")
 	}
 	return strings.EqualFold(key, word)
 }

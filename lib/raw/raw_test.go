@@ -26,6 +26,8 @@ func TestSplicesKeepAllElse(t *testing.T) {
 		{raw.Edit("[ 1, 2, 3 ]", func(item string) string { return strings.Trim(item, "1") }), "[2,3]"},
 		{raw.EditMembers(object, func(_, value string) string { return value }), object},
 		{raw.EditMembers(object, func(key, value string) string { return map[string]string{"b.c": value, "e": "0"}[key] }), `{"b.c":{"d":"\u00e9"},"e":0}`},
+		{raw.Append("[ 1 ] ", "2"), "[ 1 ,2]"},
+		{raw.Append("[ ]", "2"), "[2]"},
 		{raw.Object("a", "1", "b", "", `"`, "2"), `{"a":1,"\"":2}`},
 	} {
 		if c.got != c.want {
@@ -39,6 +41,9 @@ func TestSoleRefusesKeysThatDecodersReadDifferently(t *testing.T) {
 		if _, ok := raw.Sole(`{"params":1,`+other+`:2}`, "params"); ok {
 			t.Errorf("%s passed beside params", other)
 		}
+	}
+	if _, ok := raw.Sole(`{"_meta":1,"_meta\u0000x":2}`, "_meta"); ok {
+		t.Error("a key with a NUL passed beside _meta")
 	}
 	if got, ok := raw.Sole(`{"param":0,"params":1,"x":{"params":2}}`, "params"); got != "1" || !ok {
 		t.Errorf("got %q, %v", got, ok)

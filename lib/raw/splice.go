@@ -43,6 +43,14 @@ func Delete(object string, path ...string) string {
 	return object[:key] + strings.TrimPrefix(strings.TrimLeft(object[end:], blanks), ",")
 }
 
+// Append returns array with one more item. Any other value counts as empty.
+func Append(array, item string) string {
+	for range Items(array) {
+		return array[:strings.LastIndexByte(array, ']')] + "," + item + "]"
+	}
+	return Array(item)
+}
+
 // Edit returns array with each item replaced by what edit returns for it, or
 // left out where that is "". If no item changes, neither does the text.
 func Edit(array string, edit func(item string) string) string {

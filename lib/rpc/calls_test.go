@@ -2,8 +2,10 @@ package rpc_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
+	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
 
@@ -53,5 +55,16 @@ func TestEachCallLeavesTheTableOnce(t *testing.T) {
 	}
 	if err := add("3", ""); !errors.Is(err, cause) {
 		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestTheAnswersToABatchAreBounded(t *testing.T) {
+	call := rpc.NewRequest("1", "a", "")
+	var all string
+	answers := rpc.NewGather(rpc.Parse(raw.Array(call.Text, call.Text)), func(m *rpc.Message) { all = m.Text })
+	answers.Add(&rpc.Message{Text: strings.Repeat(" ", rpc.DefaultLimit)})
+	answers.Add(call.Reply("{}"))
+	if last := all[rpc.DefaultLimit:]; !strings.Contains(last, "limit of 64 MiB") {
+		t.Fatal(last)
 	}
 }

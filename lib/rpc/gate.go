@@ -42,7 +42,7 @@ func (g *Gate) hold(m *Message) bool {
 	defer g.mu.Unlock()
 	if g.bytes >= gateRoom {
 		g.mu.Unlock()
-		m.burst.end()
+		m.Flush()
 		g.mu.Lock()
 	}
 	for g.bytes >= gateRoom {

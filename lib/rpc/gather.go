@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"sync"
 
 	"mcpipe/lib/raw"
@@ -14,6 +15,7 @@ type Gather struct {
 	mu      sync.Mutex
 	missing int
 	answers []string
+	bytes   int
 }
 
 // NewGather returns a Gather that expects one [Gather.Add] for each part of
@@ -29,11 +31,16 @@ func NewGather(batch *Message, done func(*Message)) *Gather {
 	return g
 }
 
+var errBatchFull = errors.New("the call ran, but the answers to its batch are over the limit of 64 MiB; send such calls one by one")
+
 // Add takes an answer, or nil for a request that was cancelled.
 func (g *Gather) Add(answer *Message) {
 	g.mu.Lock()
 	if answer != nil {
-		g.answers = append(g.answers, answer.Text)
+		if g.bytes >= DefaultLimit && answer.Result != "" {
+			answer = answer.Fail(errBatchFull)
+		}
+		g.answers, g.bytes = append(g.answers, answer.Text), g.bytes+len(answer.Text)
 	}
 	g.missing--
 	complete := g.missing == 0 && len(g.answers) > 0

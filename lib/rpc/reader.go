@@ -70,6 +70,10 @@ func parseLine(text string, limit int) *Message {
 	return Parse(text)
 }
 
+// Flush has what was read before m written out. It is for a handler that is
+// about to wait, perhaps for the answers to those very messages.
+func (m *Message) Flush() { m.burst.end() }
+
 // A burst is the time between two reads of a source. Writers that get its
 // messages are flushed when it ends, so that what came in one system call
 // leaves in one, with no timer and no other goroutine.
@@ -90,7 +94,6 @@ func (b *burst) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// end is also for whoever is about to block the reader.
 func (b *burst) end() {
 	if b == nil {
 		return

@@ -48,7 +48,7 @@ func (w *Writer) Send(m *Message) {
 	defer w.mu.Unlock()
 	if w.weight >= room {
 		w.mu.Unlock()
-		m.burst.end()
+		m.Flush()
 		w.mu.Lock()
 	}
 	for w.weight >= room && w.err == nil {

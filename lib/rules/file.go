@@ -9,9 +9,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpipe/lib/client"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/textfile"
 )
+
+// maxRules is as many as -init can write for one list.
+const maxRules = client.MaxEntries
 
 func readFile(path string) (string, error) {
 	text, err := textfile.ReadJSON(path)
@@ -27,7 +31,11 @@ func (s *set) addFile(path, text string) error {
 	list := &allowList{absent: "not named in " + path}
 	list.governs[Tool] = true
 	s.lists = append(s.lists, list)
+	count := 0
 	add := func(name string, allowed bool) error {
+		if count++; count > maxRules || len(name) > maxName {
+			return fmt.Errorf("%s is over the limit of %d rules of 64 KiB; a glob can stand for many names", path, maxRules)
+		}
 		rule := fmt.Sprintf("%q in %s", name, path)
 		if !allowed {
 			rule = fmt.Sprintf("%q: 0 in %s", name, path)

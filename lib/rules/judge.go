@@ -2,11 +2,9 @@ package rules
 
 import (
 	"cmp"
-	"maps"
 	"strings"
 	"sync"
 
-	"mcpipe/lib/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
@@ -16,9 +14,13 @@ import (
 type judge struct {
 	*Rules
 
-	mu     sync.Mutex
-	tools  map[string]Verdict     // on the definitions that the server has listed
-	listed [kinds]map[string]bool // the names on the pages so far
+	mu    sync.Mutex
+	tools map[string]Verdict // on the definitions that the server has listed
+	used  map[string]bool    // the rules that a listed name has matched
+}
+
+func (r *Rules) newJudge() *judge {
+	return &judge{Rules: r, tools: map[string]Verdict{}, used: map[string]bool{}}
 }
 
 // A target is what a request would use.
@@ -121,113 +123,4 @@ func (r *Rules) Ruling(call, reply *rpc.Message) (allowed bool, rule string) {
 	}
 	v := r.edition().judge(t.kind, t.name)
 	return v.Allowed, v.Rule
-}
-
-func kindOf(list mcp.List) Kind {
-	switch list.Method {
-	case mcp.ListTools:
-		return Tool
-	case mcp.ListPrompts:
-		return Prompt
-	}
-	return Resource
-}
-
-// judgeEntry decides on an entry of a list, and remembers a tool's definition.
-func (j *judge) judgeEntry(e *edition, list mcp.List, entry string) (name string, v Verdict) {
-	key, sole := raw.Sole(entry, list.Key)
-	switch name = raw.String(key); {
-	case !sole:
-		return name, Verdict{Rule: "it has more than one name"}
-	case key == "": // so it cannot be asked for, and may be no entry at all
-		return "", Verdict{Allowed: true}
-	}
-	v = e.judge(kindOf(list), name)
-	if list != mcp.Tools || !j.needsDefinition() {
-		return name, v
-	}
-	defined := j.judgeDefinition(entry)
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.tools == nil {
-		j.tools = map[string]Verdict{}
-	}
-	j.tools[strings.Clone(name)] = defined
-	return name, v.and(defined)
-}
-
-// prune returns m without the entries of lists that are denied. A list is known
-// by its shape: an id may be used again, and a cancelled request answered late.
-func (j *judge) prune(m *rpc.Message) *rpc.Message {
-	for _, list := range mcp.Lists {
-		if entries := m.Member(list.Member); m.Result != "" && strings.HasPrefix(entries, "[") {
-			m = j.prunePage(list, m, entries)
-		}
-	}
-	return m
-}
-
-func (j *judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc.Message {
-	e := j.edition()
-	var names, withheld []string
-	kept := raw.Edit(entries, func(entry string) string {
-		name, v := j.judgeEntry(e, list, entry)
-		if name != "" {
-			names = append(names, name)
-		}
-		if v.Allowed {
-			return entry
-		}
-		diag.Debugf("hid %s %q: %s", kindOf(list), name, v.Rule)
-		if v.Rule == ruleNoCode {
-			withheld = append(withheld, name)
-		}
-		return ""
-	})
-	if withheld != nil {
-		j.toldWithheld.Do(func() { diag.Printf("withholding %s: %s", strings.Join(withheld, ", "), ruleNoCode) })
-	}
-	if kind := kindOf(list); j.File != "" && kind != Tool && e.written[kind] == nil && names != nil {
-		e.warned[kind].Do(func() { diag.Printf(`%s names no %s, so all pass; to close them add "%[2]s:*": 0`, j.File, kind) })
-	}
-	j.notePage(e, kindOf(list), names, page.Member("nextCursor"))
-	if kept == entries {
-		return page
-	}
-	return page.WithResult(raw.Set(page.Result, kept, list.Member))
-}
-
-// notePage warns of rules that match nothing, after the last page. Rules on
-// resources are spared, since a server need not list what it can read.
-func (j *judge) notePage(e *edition, kind Kind, names []string, cursor string) {
-	if kind == Resource {
-		return
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.listed[kind] == nil {
-		j.listed[kind] = map[string]bool{}
-	}
-	for _, name := range names {
-		j.listed[kind][name] = true
-	}
-	if cursor == "" || cursor == "null" {
-		e.warned[kind].Do(func() { e.warn(kind, maps.Keys(j.listed[kind])) })
-		j.listed[kind] = nil
-	}
-}
-
-// narrowListen returns a listen without the resources that are denied.
-func (j *judge) narrowListen(m *rpc.Message) *rpc.Message {
-	uris := raw.Get(m.Params, "notifications", "resourceSubscriptions")
-	kept := raw.Edit(uris, func(uri string) string {
-		if j.edition().judge(Resource, raw.String(uri)).Allowed {
-			return uri
-		}
-		return ""
-	})
-	if kept == uris {
-		return m
-	}
-	return m.WithParams(raw.Set(m.Params, kept, "notifications", "resourceSubscriptions"))
 }

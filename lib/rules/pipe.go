@@ -13,7 +13,7 @@ import (
 // Pipe copies the messages of in that pass to out, with lists pruned. A line
 // that is no message does not pass, and makes Pipe fail once in has ended.
 func (r *Rules) Pipe(in io.Reader, out io.Writer, limit int) error {
-	j := &judge{Rules: r}
+	j := r.newJudge()
 	failed := make(chan error, 1)
 	w := rpc.NewWriter(out, func(err error) { failed <- err })
 	done := make(chan error, 1)

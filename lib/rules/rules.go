@@ -42,7 +42,7 @@ type Rules struct {
 // An edition is the set in force, with what has been said about it.
 type edition struct {
 	set
-	warned [kinds]sync.Once
+	warned [kinds]atomic.Bool
 }
 
 // New returns the rules of c. A missing or broken file is an error.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -97,20 +96,24 @@ func (s *set) denial(kind Kind, name string) string {
 	return ""
 }
 
-// warn tells of rules that do nothing, given all names of a kind that a server lists.
-func (s *set) warn(kind Kind, names iter.Seq[string]) {
-	used := map[string]bool{}
+// noteUse adds to used the rules that match name.
+func (s *set) noteUse(used map[string]bool, kind Kind, name string) {
+	if len(name) > maxName {
+		return
+	}
 	note := func(ps *patterns, name string) {
 		for i := range ps.matching(name) {
 			used[ps.all[i].rule] = true
 		}
 	}
-	for name := range names {
-		note(&s.deny[kind], foldCase(name))
-		for _, list := range s.lists {
-			note(&list.allow[kind], name)
-		}
+	note(&s.deny[kind], foldCase(name))
+	for _, list := range s.lists {
+		note(&list.allow[kind], name)
 	}
+}
+
+// warn tells of rules that do nothing, given those that a server's whole list of a kind has used.
+func (s *set) warn(kind Kind, used map[string]bool) {
 	for _, p := range s.written[kind] {
 		switch {
 		case used[p.rule]:

@@ -24,7 +24,7 @@ func (r *Rules) Stage(next rpc.End) rpc.End {
 		return next
 	}
 	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
-		c := &conversation{Link: link, judge: judge{Rules: r}}
+		c := &conversation{Link: link, judge: r.newJudge()}
 		c.Gate = rpc.NewGate(c.admit)
 		var stop func()
 		if stop, c.editable = r.watch(c); c.editable {
@@ -36,7 +36,7 @@ func (r *Rules) Stage(next rpc.End) rpc.End {
 
 type conversation struct {
 	*rpc.Link
-	judge
+	*judge
 	editable bool // the rules can change, and so the lists
 	changes  announcer
 
@@ -134,7 +134,8 @@ func (c *conversation) FromServer(m *rpc.Message) {
 		m = c.prune(c.changes.answered(m))
 	case mcp.ToolsChanged:
 		c.mu.Lock()
-		c.tools, c.toolChanges = nil, c.toolChanges+1
+		clear(c.tools)
+		c.toolChanges++
 		c.mu.Unlock()
 	case mcp.ResourceUpdated:
 		if !c.edition().judge(Resource, raw.String(m.Params, "uri")).Allowed {

@@ -40,13 +40,11 @@ func Look(ctx context.Context, server rpc.End, info mcp.Implementation) (Survey,
 
 // Explain writes a line for each entry of s: the verdict, the name and the rule.
 func (r *Rules) Explain(s Survey, out io.Writer) error {
-	j, e := &judge{Rules: r}, r.current.Load()
+	j, e := r.newJudge(), r.current.Load()
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, list := range mcp.Lists {
-		var names []string
 		for _, entry := range s[list] {
 			name, v := j.judgeEntry(e, list, entry)
-			names = append(names, name)
 			word := "deny"
 			if v.Allowed {
 				word = "allow"
@@ -54,7 +52,7 @@ func (r *Rules) Explain(s Survey, out io.Writer) error {
 			// The server chose the name, and must not get to write to the terminal.
 			fmt.Fprintf(w, "%s\t%s\t%s\n", word, strings.Trim(strconv.Quote(ruleName(list, name)), `"`), cmp.Or(v.Rule, "no rule applies"))
 		}
-		j.notePage(e, kindOf(list), names, "")
+		j.warn(e, kindOf(list), s[list] != nil)
 	}
 	return w.Flush()
 }

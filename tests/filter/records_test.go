@@ -52,11 +52,11 @@ func TestTheRecordSaysWhatBecameOfACall(t *testing.T) {
 func TestACallIsRecordedThoughWeAreKilled(t *testing.T) {
 	log := file(t, "")
 	s := open(t, "-audit", log, "--", "mock")
-	s.Send(h.Call("1", "hold", `{"first":1}`), h.Call("2", "hold", `{"`+strings.Repeat("%s\\\\", 500)+`":1}`), h.Call("3", "hold", `{"third":1}`), cancel("1"))
+	s.Send(h.Call("1", "hold", `{"first":1}`), h.Call("2", "hold", `{"`+strings.Repeat("%s\\\\", 300)+`":1}`), h.Call("3", "hold", `{"third":1}`), cancel("1"))
 	s.Ask(h.Call("4", "echo", `{"text":"so the others have begun"}`))
 	h.Check(t, s.Cmd.Process.Kill())
 	h.Eventually(t, "the open calls have their lines", func() bool { return strings.Count(read(t, log), "\n") == 4 })
 	h.Want(t, entries(t, log), "#.[tool,outcome]", `[["hold","cancelled"],["echo","ok"],["hold","killed"],["hold","killed"]]`)
-	h.Want(t, entries(t, log), "2.arguments.0", strings.Repeat(`%s\`, 500))
+	h.Want(t, entries(t, log), "2.arguments.0", strings.Repeat(`%s\`, 300))
 	h.Want(t, entries(t, log), "3.arguments", `["third"]`)
 }

@@ -1,0 +1,49 @@
+package stdio_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"mcpipe/lib/rpc"
+	"mcpipe/lib/stdio"
+)
+
+const maxOpen = 20_000
+
+func TestOpenCallsAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var input strings.Builder
+		for id := range maxOpen + 3 {
+			fmt.Fprintf(&input, `{"jsonrpc":"2.0","id":%d,"method":"a"}`+"\n", id)
+		}
+		input.WriteString(rpc.NewCancel("7", "").Text + "\n")
+		got, answers := make(chan *rpc.Message, 2*maxOpen), make(chan *rpc.Message, 2*maxOpen)
+		var client rpc.Conn
+		end := func(c rpc.Conn) (rpc.Conn, error) {
+			client = c
+			return rpc.Funcs{OnSend: func(m *rpc.Message) { got <- m }, OnClose: func(error) {}}, nil
+		}
+		r, w := io.Pipe()
+		go func() { w.CloseWithError(stdio.Serve(t.Context(), end, strings.NewReader(input.String()), w, 0)) }()
+		go func() { _ = rpc.ReadLines(r, 0, func(m *rpc.Message) { answers <- m }) }()
+
+		if synctest.Wait(); len(got) != maxOpen || len(answers) != 0 {
+			t.Fatalf("the server has %d calls and the client %d answers", len(got), len(answers))
+		}
+		client.Send((<-got).Reply("{}"))
+		if synctest.Wait(); len(got) != maxOpen || (<-answers).Result != "{}" {
+			t.Fatalf("after one answer the server has %d calls", len(got))
+		}
+		for range 2 {
+			if refusal := <-answers; !strings.Contains(refusal.Error, "limit of 20000 open calls") {
+				t.Fatal(refusal.Text)
+			}
+		}
+		for (<-got).Cancels() != "7" { // the input is read on
+		}
+		client.Close(nil)
+	})
+}
