@@ -32,8 +32,18 @@ func Read(path string) ([]byte, error) {
 
 // Expand replaces a leading ~ in a path, which no shell has done for a client's config.
 func Expand(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
-		return home + path[1:]
+	if rest, found := CutHome(path); found {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + rest
+		}
 	}
 	return path
+}
+
+// CutHome returns what follows the ~ of a path that starts at the user's home.
+func CutHome(path string) (rest string, found bool) {
+	if path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path[1:], true
+	}
+	return path, false
 }
