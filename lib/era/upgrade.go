@@ -18,8 +18,7 @@ type upgrade struct {
 
 	mu       rpc.Mutex
 	revision string            // the client's
-	hello    string            // the params of its handshake
-	level    string            // JSON text, or "" for no logs
+	meta     string            // the session, as the _meta of a request
 	retries  map[rpc.ID]rpc.ID // the client's id for each round that is open under one of ours
 	listener listener
 }
@@ -33,16 +32,19 @@ func newUpgrade(link *rpc.Link, hello string) *upgrade {
 func (u *upgrade) greeted(hello string) {
 	u.revision = mcp.Negotiate(raw.String(hello, "protocolVersion"))
 	capabilities := withoutTasks(raw.Delete(raw.Get(hello, "capabilities"), "roots", "listChanged"))
-	u.hello = raw.Object("capabilities", cmp.Or(capabilities, "{}"), "clientInfo", raw.Get(hello, "clientInfo"))
+	u.meta = raw.Get(mcp.Stamp("", cmp.Or(capabilities, "{}"), raw.Get(hello, "clientInfo")), "_meta")
 }
 
 // stamp returns params with the session in their _meta.
 func (u *upgrade) stamp(params string) string {
-	params = mcp.Stamp(params, raw.Get(u.hello, "capabilities"), raw.Get(u.hello, "clientInfo"))
-	if u.level != "" {
-		params = raw.Set(params, u.level, "_meta", mcp.KeyLogLevel)
+	meta := raw.Get(params, "_meta")
+	if meta == "" {
+		return raw.Set(params, u.meta, "_meta")
 	}
-	return params
+	for key, value := range raw.Members(u.meta) {
+		meta = raw.Set(meta, value, key)
+	}
+	return raw.Set(params, meta, "_meta")
 }
 
 func (u *upgrade) FromClient(m *rpc.Message) {
@@ -87,7 +89,7 @@ func (u *upgrade) setLevel(m *rpc.Message) *rpc.Message {
 	if !slices.Contains(logLevels, level) {
 		return m.Fail(rpc.Errorf(rpc.CodeInvalidParams, "unknown log level %q; the levels are %q", level, logLevels))
 	}
-	u.level = raw.Quote(level)
+	u.meta = raw.Set(u.meta, raw.Quote(level), mcp.KeyLogLevel)
 	return m.Reply("{}")
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
@@ -92,7 +93,7 @@ func (u *upgrade) gather(call rpc.Call[*rounds], result string) {
 	}
 	var asks []func()
 	for key, input := range raw.Members(raw.Get(result, "inputRequests")) {
-		question, err := oldQuestion(u.Client.NewID(), input, u.revision, raw.Get(u.hello, "capabilities"))
+		question, err := oldQuestion(u.Client.NewID(), input, u.revision, raw.Get(u.meta, mcp.KeyCapabilities))
 		if len(asks) == maxQuestions {
 			err = errQuestions
 		}
