@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/jsonc"
@@ -22,9 +24,15 @@ func ReadJSON(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
 	if mistake, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{})); ok {
-		before := text[:mistake.Offset-1]
-		line, column := bytes.Count(before, []byte("\n")), utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-		return nil, fmt.Errorf("%s is not valid JSON: line %d, column %d: %w", path, line+1, column+1, mistake)
+		return nil, fmt.Errorf("%s is not valid JSON: %s", path, describe(mistake, text))
 	}
 	return text, nil
+}
+
+func describe(mistake *json.SyntaxError, text []byte) string {
+	before, rest := text[:mistake.Offset-1], text[mistake.Offset-1:]
+	line, column := bytes.Count(before, []byte("\n")), utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+	whole, _ := utf8.DecodeRune(rest) // the error has only its first byte
+	what := strings.Replace(mistake.Error(), strconv.QuoteRune(rune(rest[0])), strconv.QuoteRune(whole), 1)
+	return fmt.Sprintf("line %d, column %d: %s", line+1, column+1, what)
 }
