@@ -66,11 +66,11 @@ func (t *tool) admit(arguments string) decision {
 }
 
 func (s *Set) call(ctx context.Context, t *tool, call *toolserver.Call) (mcp.ToolResult, error) {
-	if err := s.log.Ready(); err != nil {
-		return mcp.ToolResult{}, fmt.Errorf("nothing was run: %w", err)
-	}
 	d := t.admit(call.Arguments)
 	entry := audit.Entry{Time: time.Now(), Tool: t.Name, Verdict: d.Verdict, Rule: d.Rule, Argv: d.Argv}
+	if err := s.log.Begin(&entry); err != nil {
+		return mcp.ToolResult{}, fmt.Errorf("nothing was run: %w", err)
+	}
 	defer func() { s.record(entry) }()
 	switch {
 	case d.Argv == nil:

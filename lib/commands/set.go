@@ -261,8 +261,9 @@ func specsOf(tools []*tool) []*toolspec.Spec {
 	return specs
 }
 
-// Close removes the sandboxes' private folders.
+// Close removes the sandboxes' private folders, and closes the audit.
 func (s *Set) Close() {
+	s.log.Close()
 	for _, g := range s.groups {
 		if g.reader != nil {
 			g.reader.Close()

@@ -75,6 +75,18 @@ func TestTimeout(t *testing.T) {
 	harness.WantIn(t, result.Get("content.0.text").String(), "-timeout")
 }
 
+func TestACallIsRecordedThoughWeAreKilled(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "audit")
+	s := serveShell(t, "-audit", log)
+	s.Send(harness.Call("1", "do", `{"script":"echo working; sleep 900"}`, `"_meta":{"progressToken":7}`))
+	s.Until("params.message", "working")
+	harness.Check(t, s.Cmd.Process.Kill())
+	harness.Eventually(t, "the call has its line", func() bool {
+		lines, _ := os.ReadFile(log)
+		return strings.Contains(string(lines), `"outcome":"killed"`)
+	})
+}
+
 func TestLongCall(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "audit")
 	s := serveShell(t, "-audit", log)
