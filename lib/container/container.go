@@ -46,8 +46,11 @@ func (s Spec) Open(client rpc.Conn) (rpc.Conn, error) {
 		return nil, err
 	}
 	s.Engine = engine
-	name := newName()
-	args, env, err := s.runCommand(name)
+	if s, err = s.withDefaults(); err != nil {
+		return nil, err
+	}
+	name, ward := newName(), s.newWard()
+	args, env, err := s.runCommand(name, s.guards(ward))
 	if err != nil {
 		return nil, err
 	}
@@ -55,12 +58,13 @@ func (s Spec) Open(client rpc.Conn) (rpc.Conn, error) {
 	if c.keeper, err = startKeeper(engine, name); err != nil {
 		return nil, fmt.Errorf("cannot start the process that removes the container: %w", err)
 	}
+	c.sentry = newSentry(ward, c.keeper, isWorkspace(s.Command))
 	diag.Debugf("running %s %q", engine.Program, args)
 	run := child.Command{
 		Argv: slices.Concat([]string{engine.Program}, args), Env: append(os.Environ(), env...),
 		Stderr: &c.stderr, Limit: s.Limit, Ended: c.ended,
 	}
-	server, err := watch(engine, run.Open)(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
+	server, err := c.sentry.stage(watch(engine, run.Open))(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
 	if err != nil {
 		c.keeper.settle()
 		_ = c.keeper.release() // there never was a container
@@ -73,6 +77,7 @@ type conn struct {
 	engine Engine
 	client rpc.Conn
 	keeper *keeper
+	sentry *sentry
 	stderr tail.Lines
 	spoke  atomic.Bool // the server has sent a message
 }
@@ -91,6 +96,7 @@ func (c *conn) ended(forced bool) {
 }
 
 func (c *conn) hangUp(cause error) {
+	c.sentry.finish()
 	if _, hung := errors.AsType[*hungError](cause); hung {
 		c.keeper.abandon()
 	} else if err := c.keeper.release(); err != nil && c.spoke.Load() {

@@ -9,20 +9,39 @@ import (
 	"mcpipe/lib/sandbox"
 )
 
+// writable returns the mounts that a container can change, with sources free of links.
+func (s Spec) writable() (mounts []Mount) {
+	for _, m := range s.Mounts {
+		var err error
+		if m.Source, err = filepath.EvalSymlinks(m.Source); err == nil && !slices.Contains(strings.Split(m.Options, ","), "ro") {
+			mounts = append(mounts, m)
+		}
+	}
+	return mounts
+}
+
+// newWard returns nil if no mount is writable.
+func (s Spec) newWard() *sandbox.Ward {
+	var roots []string
+	for _, m := range s.writable() {
+		roots = append(roots, m.Source)
+	}
+	if roots == nil {
+		return nil
+	}
+	return sandbox.NewWard(roots...)
+}
+
 // guards returns the mounts that keep a container from changing what this
 // machine will obey: the chain's own files, and git's config and hooks. Each is
 // mounted read-only, and each folder above it onto itself, so that it cannot be
 // renamed away.
-func (s Spec) guards() []Mount {
+func (s Spec) guards(ward *sandbox.Ward) []Mount {
 	var guards []Mount
-	for _, m := range s.Mounts {
-		source, err := filepath.EvalSymlinks(m.Source)
-		if err != nil || slices.Contains(strings.Split(m.Options, ","), "ro") {
-			continue
-		}
-		locked, pinned := sandbox.Guard(source)
+	for _, m := range s.writable() {
+		locked, pinned := ward.Guard(m.Source)
 		for i, file := range slices.Concat(pinned, locked) {
-			guard := Mount{Source: file, Target: path.Join(m.Target, filepath.ToSlash(strings.TrimPrefix(file, source)))}
+			guard := Mount{Source: file, Target: path.Join(m.Target, filepath.ToSlash(strings.TrimPrefix(file, m.Source)))}
 			if i >= len(pinned) {
 				guard.Options = "ro"
 			}

@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"mcpipe/lib/sandbox"
 )
 
 // KeepFlag is the flag by which the program is asked to run [Engine.Keep].
@@ -46,8 +49,32 @@ func startKeeper(engine Engine, name string) (*keeper, error) {
 	return k, k.cmd.Start()
 }
 
-// settle says that the container has been created, or never will be.
-func (k *keeper) settle() { _, _ = k.lifeline.Write([]byte{'\n'}) }
+// news is what the lifeline carries, as JSON.
+type news struct {
+	// Settled says that the container has been created, or never will be.
+	Settled bool
+	// Ward, in other news, is what to sweep if the lifeline ends now.
+	Ward *sandbox.Handover
+}
+
+func (k *keeper) tell(n news) { _ = json.NewEncoder(k.lifeline).Encode(n) }
+
+func (k *keeper) settle() { k.tell(news{Settled: true}) }
+
+// listen returns the sum of the news, once the lifeline has ended.
+func listen(lifeline io.Reader) (sum news) {
+	for in := json.NewDecoder(lifeline); ; {
+		var n news
+		switch {
+		case in.Decode(&n) != nil:
+			return sum
+		case n.Settled:
+			sum.Settled = true
+		default:
+			sum.Ward = n.Ward
+		}
+	}
+}
 
 // abandon has the container removed, and does not wait for that.
 func (k *keeper) abandon() { k.lifeline.Close() }
@@ -67,16 +94,16 @@ func (k *keeper) release() error {
 // ends, which happens however its owner dies. It closes report when the
 // container is gone, or has written there why it is not. Meanwhile it sweeps.
 //
-// Any byte on the lifeline says that the container has been created, or never
-// will be. Without one, the owner was cut off and the engine may yet finish
-// creating it, after a removal has found nothing.
+// If the owner was cut off before it settled, the engine may yet finish creating
+// the container, after a removal has found nothing.
 func (e Engine) Keep(name string, lifeline io.Reader, report io.WriteCloser) {
 	sweep := sync.OnceFunc(e.sweep)
 	time.AfterFunc(sweepDelay, sweep)
-	n, _ := io.Copy(io.Discard, lifeline)
+	last := listen(lifeline)
 	deadline := time.Now().Add(patience)
 
 	found, err := e.discard(name, deadline)
+	last.Ward.Sweep()
 	if err != nil {
 		fmt.Fprint(report, err)
 	} else {
@@ -84,7 +111,7 @@ func (e Engine) Keep(name string, lifeline io.Reader, report io.WriteCloser) {
 	}
 	report.Close()
 
-	settled := n > 0 || found
+	settled := last.Settled || found
 	for pause := 50 * time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 2*time.Second) {
 		if _, hung := errors.AsType[*hungError](err); settled && !hung {
 			return

@@ -20,10 +20,7 @@ const (
 
 // runCommand returns the arguments of the engine's command, and the variables
 // that it needs beside our own.
-func (s Spec) runCommand(name string) (args, env []string, err error) {
-	if s, err = s.withDefaults(); err != nil {
-		return nil, nil, err
-	}
+func (s Spec) runCommand(name string, guards []Mount) (args, env []string, err error) {
 	programs, err := programMounts(s.Command)
 	if err != nil {
 		return nil, nil, err
@@ -51,7 +48,7 @@ func (s Spec) runCommand(name string) (args, env []string, err error) {
 	if s.homeless() {
 		option("env", "HOME=/tmp")
 	}
-	for _, mount := range slices.Concat(s.Mounts, s.guards(), programs) {
+	for _, mount := range slices.Concat(s.Mounts, guards, programs) {
 		args = append(args, mount.option())
 	}
 	// An image's own commands expect its own working folder.

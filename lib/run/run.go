@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"mcpipe/lib/sandbox"
@@ -90,8 +89,8 @@ func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
 	result := s.result(r)
 	result.ExitCode, result.TimedOut, result.Duration = exit.Code, err != nil, time.Since(begun)
 	switch {
-	case len(exit.Removed) > 0:
-		result.Hint = fmt.Sprintf("The sandbox removed %s, which would decide what git runs.", strings.Join(exit.Removed, ", "))
+	case exit.Disabled != "":
+		result.Hint = exit.Disabled
 	case exit.Limit != "":
 		result.Hint = fmt.Sprintf("The command was stopped at its limit of %s.", exit.Limit)
 	case exit.Code == 0 || result.TimedOut:

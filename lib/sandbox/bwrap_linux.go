@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,23 +129,6 @@ func (v *view) mounts(rules []rule) []mount {
 		}
 	}
 	return append(mounts, mount{[]string{"--proc"}, "/proc", true}, mount{[]string{"--dev"}, "/dev", true}, mount{[]string{"--tmpfs"}, "/dev/shm", false})
-}
-
-// removeBarred removes those of paths that a command made, and returns them. Linux
-// cannot mount on a name that does not exist, so it cannot refuse them beforehand.
-// The folders above are pinned, so no link can lead the removal elsewhere.
-func removeBarred(paths []string) (made []string) {
-	for _, path := range paths {
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if os.RemoveAll(path) != nil { // the command took away our right to the folder
-			_ = os.Chmod(filepath.Dir(path), 0o700)
-			_ = os.RemoveAll(path)
-		}
-		made = append(made, path)
-	}
-	return made
 }
 
 // prepareBwrap runs in the keeper. It completes argv with descriptors, which

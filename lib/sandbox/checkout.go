@@ -49,14 +49,6 @@ func isGitFolder(dir string) bool {
 	return exists(filepath.Join(dir, "HEAD")) && isFolder(filepath.Join(dir, "objects"))
 }
 
-func resolveFrom(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		path = dir + separator + path
-	}
-	target, _ := resolve(path)
-	return target
-}
-
 // firstLine returns up to 4 KB of the first line of a regular file.
 func firstLine(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

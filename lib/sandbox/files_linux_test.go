@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -150,25 +149,6 @@ func TestProtectedFiles(t *testing.T) {
 		"echo x >.git/modules/m/config", "echo x >vendor/lib/.git/config", "mv vendor old", "unshare -U true")
 	if os.Geteuid() == 0 {
 		s.prints(box, `grep -c ' /dev/null ro,' /proc/self/mountinfo`, "1")
-	}
-}
-
-func TestGitIsNotLedToAnotherConfig(t *testing.T) {
-	s := newScene(t, Bwrap)
-	gitFolder(t, s.work+"/.git")
-	detour := s.work + "/.git/commondir"
-	box := s.open(Config{Write: []string{s.work}})
-	for _, script := range []string{
-		"echo ../other >.git/commondir", "ln -s ../../secret .git/commondir", "ln -s absent .git/commondir",
-		"echo ../other >.git/commondir; kill -9 $$", "echo ../other >.git/commondir; chmod 500 .git",
-	} {
-		_, exit := s.run(box, "/bin/sh", "-c", script)
-		if _, err := os.Lstat(detour); err == nil || !slices.Equal(exit.Removed, []string{detour}) || !exists(s.home+"/secret") {
-			t.Errorf("%s: removed %q, and looking for the file gives %v", script, exit.Removed, err)
-		}
-	}
-	if locked, _ := box.Guards(); !slices.Contains(locked, detour) {
-		t.Errorf("the guards are %q", locked)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -38,30 +37,16 @@ type job struct {
 	Argv, Env    []byte
 	Dir          []byte
 	Options      []byte // for bubblewrap
-	Barred       []byte // the files to remove if the command makes them
 	Filter       []byte // the seccomp program
 	JudgeSignals bool   // the filter asks the keeper about each signal
 	Terminal     bool
 	Limits       Limits
+	Handover     *Handover
 }
 
 type report struct {
 	Error string
 	Exit  Exit
-}
-
-// pack ends each word with a NUL.
-func pack(words []string) []byte {
-	var b []byte
-	for _, word := range words {
-		b = append(append(b, word...), 0)
-	}
-	return b
-}
-
-func unpack(b []byte) []string {
-	words := strings.Split(string(b), "\x00")
-	return words[:len(words)-1]
 }
 
 // Enter does the helper's work and exits, if this process was started as the
@@ -136,7 +121,9 @@ func serve(fds []int, null int) {
 		return
 	}
 	_ = reports.Encode(report{})
-	_ = reports.Encode(report{Exit: j.supervise(pid, control)})
+	if reports.Encode(report{Exit: j.supervise(pid, control)}) != nil {
+		j.Handover.Sweep()
+	}
 }
 
 // supervise waits for the command, and kills what it leaves.
@@ -150,7 +137,6 @@ func (j *job) supervise(pid int, control *os.File) Exit {
 	}
 	status, usage := reapUntil(pid)
 	sweep()
-	exit.Removed = removeBarred(unpack(j.Barred))
 	close(ended)
 	_ = control.SetReadDeadline(time.Now())
 	helpers.Wait()

@@ -41,6 +41,19 @@ func resolve(path string) (string, []link) {
 	return done, links
 }
 
+// pathFrom returns path as seen from dir. It is not cleaned, since .. may follow a link.
+func pathFrom(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + separator + path
+}
+
+func resolveFrom(dir, path string) string {
+	target, _ := resolve(pathFrom(dir, path))
+	return target
+}
+
 func splitRoot(path string) (root, rest string) {
 	volume := filepath.VolumeName(path)
 	return volume + separator, filepath.FromSlash(path[len(volume):])

@@ -29,8 +29,8 @@ type Command struct {
 type Exit struct {
 	Code  int    // as a shell gives it: 128+N after signal N
 	Limit string // the limit that stopped it, in words, if one did
-	// Removed are the files that it made though they would decide what may run.
-	Removed []string
+	// Disabled says, in a sentence, what it wrote that git must not obey.
+	Disabled string
 }
 
 // Start starts c in the sandbox. The caller must Wait for the process.
@@ -46,9 +46,17 @@ func (s *Sandbox) Start(c Command) (*Process, error) {
 		return nil, err
 	}
 	c.Env = override(s.env, append([]string{"PWD=" + c.Dir}, c.Env...)...)
+	end := s.ward.Begin()
 	p, err := s.start(c)
 	if err != nil {
+		end()
 		return nil, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
+	}
+	wait := p.wait
+	p.wait = func() Exit {
+		exit := wait()
+		exit.Disabled = end()
+		return exit
 	}
 	return p, nil
 }

@@ -111,7 +111,7 @@ func (s *Sandbox) current() ([]rule, *os.File, error) {
 }
 
 func (s *Sandbox) start(c Command) (*Process, error) {
-	j := job{Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Terminal: c.Terminal, Limits: s.limits}
+	j := job{Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Terminal: c.Terminal, Limits: s.limits, Handover: s.ward.Handover()}
 	if s.backend == None {
 		return s.starter.keepers.start(j, c, nil)
 	}
@@ -126,6 +126,6 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 	}
 	// bubblewrap itself runs unconfined, so the command's variables reach it as options.
 	j.Argv, j.Env = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil
-	j.Options, j.Barred = pack(s.bwrapOptions(rules, c)), pack(s.view.barred)
+	j.Options = pack(s.bwrapOptions(rules, c))
 	return s.starter.keepers.start(j, c, nil)
 }

@@ -1,17 +1,19 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mcpipe/lib/child"
 )
 
-// maxSearched is how many folders of each writable tree are searched for
-// checkouts, nearest first.
-const maxSearched = 2000
+// maxLocked is how many repositories of each writable folder are locked, nearest
+// first. Each takes three mounts at every start, and a [Ward] covers them all.
+const maxLocked = 32
 
 // Guards returns the paths within the Write folders that commands cannot
 // change, and those that they cannot see.
@@ -19,18 +21,22 @@ func (s *Sandbox) Guards() (locked, hidden []string) {
 	return slices.Concat(s.view.locked, s.view.barred), s.view.hiddenInWrites()
 }
 
-// Guard is for other means of confinement. It returns the paths within dir,
-// which is free of links, that must be mounted read-only, and the folders
-// between, from the root down, that must be mount points to keep their names.
-func Guard(dir string) (locked, pinned []string) {
+// Guard is [Ward.Guard] for one folder.
+func Guard(dir string) (locked, pinned []string) { return NewWard(dir).Guard(dir) }
+
+// Guard is for other means of confinement. It returns the paths within one of
+// the roots that must be mounted read-only, and the folders between, from the
+// top down, that must be mount points to keep their names.
+func (w *Ward) Guard(dir string) (locked, pinned []string) {
 	v := &view{rules: []rule{{dir, writable}}, writes: []string{dir}}
-	for _, file := range append(gitControls(dir), child.Protected()...) {
+	for _, file := range append(w.gitControls(dir), child.Protected()...) {
 		if target, _ := resolve(file); beneath(target, dir) && exists(target) {
 			v.locked = append(v.locked, target)
 		}
 	}
 	slices.Sort(v.locked)
 	v.locked = slices.Compact(v.locked)
+	w.spare(v.locked)
 	return v.locked, v.pinned()
 }
 
@@ -41,8 +47,9 @@ func (s *Sandbox) protect(files []string) error {
 	if len(v.writes) == 0 {
 		return nil
 	}
+	s.ward = NewWard(v.writes...)
 	for _, dir := range v.writes {
-		files = append(files, gitControls(dir)...)
+		files = append(files, s.ward.gitControls(dir)...)
 	}
 	for _, file := range files {
 		if file == "" {
@@ -54,6 +61,7 @@ func (s *Sandbox) protect(files []string) error {
 	}
 	slices.Sort(v.locked)
 	v.locked = slices.Compact(v.locked)
+	s.ward.spare(v.locked)
 	for _, path := range v.locked {
 		// This file would lead git away from the locked config and hooks, to others.
 		if detour := filepath.Join(filepath.Dir(path), "commondir"); filepath.Base(path) == "config" && isGitFolder(filepath.Dir(path)) && !exists(detour) {
@@ -131,40 +139,48 @@ func (v *view) pinned() []string {
 	return slices.Compact(dirs)
 }
 
-// gitControls returns the existing files, of the checkouts around and within
-// top, that tell git which programs to run.
-func gitControls(top string) []string {
-	var files []string
-	add := func(dir string, names ...string) {
-		for _, name := range names {
+// spare leaves the locked hooks to the user. A locked file is not spared: its
+// mount goes when the user replaces it, even from under a running command.
+func (w *Ward) spare(locked []string) {
+	for _, path := range locked {
+		if isFolder(path) {
+			w.locked = append(w.locked, path)
+		}
+	}
+}
+
+// gitControls returns the existing files, of the repositories around and within
+// top, that tell git which programs to run. Those of installed packages must
+// stay removable.
+func (w *Ward) gitControls(top string) []string {
+	var dirs, files []string
+	for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if isRepository(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, dir := range w.marked {
+		if !within(dir, top) || strings.Contains(dir[len(top):], separator+"node_modules"+separator) {
+			continue
+		}
+		if isRepository(dir) {
+			dirs = append(dirs, dir)
+		}
+		if dotGit := filepath.Join(dir, ".git"); exists(dotGit) {
+			dirs = append(dirs, dotGit)
+		}
+	}
+	slices.SortFunc(dirs, func(a, b string) int {
+		return cmp.Or(strings.Count(a, separator)-strings.Count(b, separator), strings.Compare(a, b))
+	})
+	dirs = slices.Compact(dirs)
+	for _, dir := range dirs[:min(len(dirs), maxLocked)] {
+		if !isFolder(dir) {
+			files = append(files, dir)
+		}
+		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
 			if path := filepath.Join(dir, name); exists(path) {
 				files = append(files, path)
-			}
-		}
-	}
-	examine := func(dir string) {
-		if isGitFolder(dir) || exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "commondir")) {
-			add(dir, "config", "config.worktree", "hooks", "commondir")
-		}
-	}
-	for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		examine(dir)
-	}
-	queue := []string{top}
-	for i := 0; i < len(queue) && i < maxSearched; i++ {
-		dir := queue[i]
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			switch name := entry.Name(); {
-			case name == "HEAD":
-				examine(dir)
-			case name == ".git" && entry.IsDir():
-				add(filepath.Join(dir, name), "config", "hooks")
-				queue = slices.Insert(queue, i+1, filepath.Join(dir, name))
-			case name == ".git":
-				add(dir, name)
-			case entry.IsDir() && name != "objects" && name != "node_modules":
-				queue = append(queue, filepath.Join(dir, name))
 			}
 		}
 	}

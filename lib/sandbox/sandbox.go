@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"mcpipe/lib/textfile"
 )
@@ -58,6 +57,7 @@ type Sandbox struct {
 	env     []string
 	view    *view
 	private *private
+	ward    *Ward // nil if commands can write nowhere, or anywhere
 	notes   []string
 	starter starter
 }
@@ -137,6 +137,10 @@ func (s *Sandbox) Dir() string { return s.dir }
 // Notes returns what the user should be told once, at start-up.
 func (s *Sandbox) Notes() []string { return s.notes }
 
+// Changing is for a caller that itself writes, for a model, where commands can.
+// It is [Ward.Begin] for those folders.
+func (s *Sandbox) Changing() (end func() string) { return s.ward.Begin() }
+
 // Enforced is what holds for every command, whatever its arguments.
 type Enforced struct {
 	ReadOnly bool // it changes nothing outside the private folder
@@ -157,10 +161,7 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	if cwd == "" {
 		return s.dir, nil
 	}
-	path := textfile.Expand(cwd)
-	if !filepath.IsAbs(path) {
-		path = s.dir + string(filepath.Separator) + path
-	}
+	path := pathFrom(s.dir, textfile.Expand(cwd))
 	// Judged before it is looked at, so that the error does not tell what exists outside.
 	if target, _ := resolve(path); s.backend != None && s.view.access(target) < readable {
 		return "", fmt.Errorf("%s is outside the readable folders: use one within %s, or have the server started with -read %s", cwd, s.dir, target)

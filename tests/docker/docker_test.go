@@ -107,6 +107,33 @@ func TestOurWholeGroupIsKilled(t *testing.T) {
 	harness.Eventually(t, "the server ended", func() bool { return !harness.Running(server) })
 }
 
+func TestGitObeysNothingThatAContainerWrote(t *testing.T) {
+	f, dir := newFake(t), t.TempDir()
+	harness.Check(t, os.Mkdir(dir+"/.git", 0o755))
+	plant := func(name string) func() bool {
+		harness.Check(t, os.WriteFile(filepath.Join(dir, ".git", name), []byte("[core]\npager = x\n"), 0o600))
+		return func() bool {
+			text, err := os.ReadFile(filepath.Join(dir, ".git", name))
+			return err != nil || strings.Contains(string(text), "disabled")
+		}
+	}
+	s, _ := f.serve("-v", dir+":/data", "--", "mock")
+	users := plant("config") // between calls
+	s.Send(harness.Call("1", "hold", "{}"))
+	s.Ask(harness.Call("2", "echo", `{"text":"so the first has begun"}`))
+	during := plant("commondir")
+	if s.Ask(harness.Call("3", "echo", `{"text":""}`)); !during() {
+		t.Error("what was written during a call outlasted an answer")
+	}
+	harness.Check(t, s.Cmd.Process.Signal(syscall.SIGSTOP))
+	last := plant("config.worktree")
+	harness.Check(t, s.Cmd.Process.Kill())
+	harness.Eventually(t, "the keeper swept", last)
+	if users() {
+		t.Error("the user's own setting was disabled")
+	}
+}
+
 func TestCreatedAfterWeWereKilled(t *testing.T) {
 	f := newFake(t)
 	f.write("slow", "")

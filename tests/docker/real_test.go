@@ -188,6 +188,8 @@ func TestRealWorkspaceJob(t *testing.T) {
 		{"run_command", `{"command":"touch .git/hooks/x || mv .git away || touch /.mcpipe/mcp-exec || echo kept"}`, "kept"},
 		{"write_file", `{"path":".GIT/hooks/x","content":""}`, "leave it to the user"},
 		{"move_file", `{"source":".git","destination":"away"}`, "leave it to the user"},
+		{"run_command", `{"command":"echo .. >.git/commondir"}`, "exit code 0"},
+		{"run_command", `{"command":"ls .git"}`, "commondir.disabled-"},
 		{"start_process", `{"command":"sh","pty":true}`, "process 1 is running"},
 		{"write_process_input", `{"id":1,"input":"echo $((6*7))\n","waitFor":"42"}`, "42"},
 	} {

@@ -85,6 +85,41 @@ func TestRealWrite(t *testing.T) {
 	}, "auto")
 }
 
+func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
+	everyUser(t, func(m machine) {
+		m.write("../.gitconfig", "[user]\nname = n\nemail = n@example.com\n[protocol \"file\"]\nallow = always\n")
+		m.sh(newRepository)
+		s := m.serve("-write", ".", "-read", "~/.gitconfig", m.home+"/bin/do")
+		do := func(script string) string {
+			r := m.call(s, "do", fmt.Sprintf(`{"script":%q}`, "set -e; "+script))
+			if r.Get("exit_code").Int() != 0 {
+				m.Fatalf("%s: %s", script, r.Raw)
+			}
+			return r.Get("hint").Str
+		}
+		const everyday = `git checkout -qb topic; echo c >>file; git add file; git commit -qm second; git checkout -q -; git merge -q topic
+			git clone -q . copy; git worktree add -q tree topic; cd copy; git config user.name m; git rebase -q -x true HEAD~
+			git submodule -q add "$PWD/.." module; git commit -qm module; git -C module status`
+		if hint := do(everyday); hint != "" {
+			m.Error(hint)
+		}
+		m.sh("git -C tree status; git -C copy/module status")
+
+		spy := fmt.Sprintf(`'echo >%s/ran #'`, m.home)
+		for _, script := range []string{
+			"git init -q nested; git -C nested commit -q --allow-empty -m x; git add nested; git -C nested config core.fsmonitor " + spy,
+			"git -C copy/module config core.fsmonitor " + spy,
+			"cp -r .git other; git config -f other/config core.fsmonitor " + spy + "; echo ../other >.git/commondir",
+		} {
+			harness.WantIn(m, do(script), "Only the user may set what git runs")
+			m.sh("git status; git -C copy status; test ! -e ../ran")
+		}
+		m.sh("git -C nested config core.fsmonitor " + spy) // the user's own stands, and shows that the spy works
+		do("true")
+		m.sh("git status; test -e ../ran")
+	}, "bwrap")
+}
+
 // TestRealToolchains uses installations that only the current user may reach.
 func TestRealToolchains(t *testing.T) {
 	where := func(argv ...string) string {

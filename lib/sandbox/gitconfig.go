@@ -1,0 +1,129 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpipe/lib/textfile"
+)
+
+// inertSettings name no program and no path. They are what init, clone,
+// submodule and everyday use put in a repository's config. Git has too many of
+// the other kind to list, and gains more.
+const inertSettings = `(user|author|committer|color|advice|index)\..*` +
+	`|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks` +
+	`|autocrlf|eol|safecrlf|quotepath|longpaths|untrackedcache|sparsecheckout|sparsecheckoutcone)` +
+	`|extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees|partialclone)` +
+	`|remote\.(url|pushurl|fetch|push|pushdefault|mirror|prune|tagopt|promisor|partialclonefilter|gh-resolved)` +
+	`|branch\.(remote|pushremote|merge|rebase|description|vscode-merge-base|github-pr-.*)` +
+	`|submodule\.(url|active|branch)|lfs\.(repositoryformatversion|access)|init\.defaultbranch` +
+	`|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|(commit|tag)\.gpgsign|(gc|maintenance)\.auto`
+
+// configSyntax knows only the plain lines that git itself writes. Any other
+// counts as one that runs a program, so git cannot read more into a file than we do.
+var configSyntax = sync.OnceValue(func() (syntax struct{ blank, header, setting, inert *regexp.Regexp }) {
+	syntax.blank = regexp.MustCompile(`^[ \t]*([#;].*)?\r?\n?$`)
+	syntax.header = regexp.MustCompile(`^[ \t]*\[([A-Za-z0-9-]+)( "[^"\\\n]*")?\][ \t]*\r?\n?$`)
+	syntax.setting = regexp.MustCompile(`^[ \t]*([A-Za-z][A-Za-z0-9-]*)[ \t]*(?:=(.*))?\r?\n?$`)
+	syntax.inert = regexp.MustCompile(`^(` + inertSettings + `)$`)
+	return syntax
+})
+
+// A setting is a line of a config, with the lines that continue it.
+type setting struct {
+	header string // the line that began its section
+	line   string
+	name   string // as section.key in lower case, or "" if the line is not plain
+	value  string
+}
+
+// filterConfig returns text with the settings that are not inert, and that keep
+// refuses, turned into comments.
+func filterConfig(text string, keep func(setting) bool) string {
+	var out strings.Builder
+	var header, section string
+	syntax := configSyntax()
+	for text != "" {
+		s := setting{header: header}
+		s.line, text = cutContinued(text)
+		kept := true
+		if m := syntax.header.FindStringSubmatch(s.line); m != nil {
+			header, section = strings.TrimSpace(s.line), m[1]
+		} else if m := syntax.setting.FindStringSubmatch(s.line); m != nil {
+			s.name, s.value = strings.ToLower(section+"."+m[1]), strings.Trim(m[2], " \t\r\"")
+			kept = syntax.inert.MatchString(s.name) || keep(s)
+		} else if !syntax.blank.MatchString(s.line) {
+			if kept = keep(s); kept && strings.Contains(s.line, "[") { // it may begin any section
+				header, section = s.line, ""
+			}
+		}
+		if !kept {
+			s.line = fmt.Sprintf("# disabled by mcpipe: %q\n", strings.TrimSpace(s.line))
+		}
+		out.WriteString(s.line)
+	}
+	return out.String()
+}
+
+// cutContinued cuts text after its first line that does not end in a backslash.
+func cutContinued(text string) (first, rest string) {
+	n := 0
+	for line := range strings.Lines(text) {
+		if n += len(line); !strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`) {
+			break
+		}
+	}
+	return text[:n], text[n:]
+}
+
+// config inspects a config of the repository at gitDir, with the files and hooks that it names.
+func (in *inspection) config(path, gitDir string) {
+	if path = in.follow(path); path == "" || in.seen[path+"\x00"+gitDir] {
+		return
+	}
+	in.seen[path+"\x00"+gitDir] = true
+	text, _ := in.text(path)
+	filtered := filterConfig(text, func(s setting) bool {
+		if s.name == "core.worktree" && in.isWorktree(gitDir, s.value) {
+			return true
+		}
+		if !in.allow(path, s.header+"\n"+strings.TrimSpace(s.line)) {
+			return false
+		}
+		switch s.name {
+		case "include.path", "includeif.path":
+			in.config(pathFrom(filepath.Dir(path), textfile.Expand(s.value)), gitDir)
+		case "core.hookspath":
+			in.hooks(pathFrom(filepath.Dir(gitDir), textfile.Expand(s.value)))
+		}
+		return true
+	})
+	if filtered == text {
+		return
+	}
+	in.change(path, "has had settings turned into comments", func(root *os.Root, name string) error {
+		info, err := root.Stat(name)
+		if err != nil {
+			return err
+		}
+		// Replaced and not rewritten, since it may be a hard link.
+		draft := name + "." + rand.Text()
+		if err := root.WriteFile(draft, []byte(filtered), info.Mode().Perm()); err != nil {
+			return err
+		}
+		return root.Rename(draft, name)
+	})
+}
+
+// isWorktree reports whether a checkout at path, as a submodule's config names
+// it, would write only where commands can.
+func (in *inspection) isWorktree(gitDir, path string) bool {
+	steps := strings.Split(strings.ToLower(resolveFrom(gitDir, path)), separator)
+	return !strings.ContainsAny(path, `"\#;~`+"\t\r") && in.staysInside(gitDir, path) && !slices.Contains(steps, ".git")
+}
