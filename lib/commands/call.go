@@ -91,12 +91,10 @@ func (s *Set) call(ctx context.Context, t *tool, call *toolserver.Call) (mcp.Too
 		return mcp.ToolResult{}, err
 	}
 	entry.Exit = &ran.ExitCode
-	switch {
-	case ran.Hint != "":
-	case failed(ran) && !ran.TimedOut:
-		ran.Hint = shellHint(d.call, string(ran.Stderr))
-	case ran.TimedOut:
-		ran.Hint = fmt.Sprintf("stopped after %v; the user can allow more with -timeout, or timeout_seconds in a config", s.timeout(t.group))
+	if ran.TimedOut {
+		ran.AddHint(fmt.Sprintf("It was stopped after %v; the user can allow more with -timeout, or timeout_seconds in a config.", s.timeout(t.group)))
+	} else if failed(ran) {
+		ran.AddHint(shellHint(d.call, string(ran.Stderr)))
 	}
 	return report(t.Name, d.Argv, ran), nil
 }

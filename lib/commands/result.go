@@ -44,6 +44,9 @@ func report(tool string, argv []string, r run.Result) mcp.ToolResult {
 	default:
 		blocks = append(blocks, mcp.Text(o.Stdout), mcp.Text(remarks))
 	}
+	if r.Exact != nil {
+		blocks = append(blocks, blobBlock(tool, r.Exact))
+	}
 	return mcp.ToolResult{Content: blocks, Structured: o, IsError: failed(r)}
 }
 
@@ -94,8 +97,7 @@ var media = []struct {
 // stand for it in text. A picture that was cut is only a blob, since providers
 // refuse a whole conversation that holds a broken one.
 func binaryBlock(tool string, r run.Result) (mcp.Content, string) {
-	const blobType = "application/octet-stream"
-	blob := mcp.Content{Type: "resource", Resource: &mcp.Contents{URI: "mcpipe://output/" + tool, MIMEType: blobType, Blob: r.Stdout}}
+	blob := blobBlock(tool, r.Stdout)
 	if r.Truncated {
 		return blob, fmt.Sprintf("[binary output, cut: the blob has its first %d bytes; -max-output raises the limit]", len(r.Stdout))
 	}
@@ -107,4 +109,8 @@ func binaryBlock(tool string, r run.Result) (mcp.Content, string) {
 		}
 	}
 	return blob, fmt.Sprintf("[%d bytes of binary output, in the blob]", len(r.Stdout))
+}
+
+func blobBlock(tool string, output []byte) mcp.Content {
+	return mcp.Content{Type: "resource", Resource: &mcp.Contents{URI: "mcpipe://output/" + tool, MIMEType: "application/octet-stream", Blob: output}}
 }

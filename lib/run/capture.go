@@ -47,13 +47,14 @@ func (c *capture) size() int64 {
 	return c.total
 }
 
-// isBinary reports whether the stream starts with something other than UTF-8
-// text. NULs alone do not make it so: they separate the names of find -print0.
+// isBinary reports whether the stream starts with something other than text. It
+// takes two signs, since NULs separate the names of find -print0, and text need not be UTF-8.
 func (c *capture) isBinary() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	start := c.head[:runeStart(c.head, min(len(c.head), max(c.limit, sniffLength)))]
-	return !utf8.Valid(start) || bytes.Contains(start, []byte{0, 0, 0})
+	isControl := func(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != escape }
+	return !utf8.Valid(start) && slices.ContainsFunc(start, isControl) || bytes.Contains(start, []byte{0, 0, 0})
 }
 
 // start returns as much of a binary stream as is allowed, and whether there was more.
@@ -62,6 +63,31 @@ func (c *capture) start() ([]byte, bool) {
 	defer c.mu.Unlock()
 	n := min(len(c.head), max(c.limit, c.binaryLimit))
 	return c.head[:n:n], c.total > int64(n)
+}
+
+// readable is [capture.text] in UTF-8, with each other byte as \xNN. That
+// loses nothing, where a guess at the encoding could show the wrong letters.
+func (c *capture) readable(room int) (text []byte, cut, escaped bool) {
+	for kept := room; ; {
+		exact, cut := c.text(kept)
+		if utf8.Valid(exact) {
+			return exact, cut, false
+		}
+		text = text[:0]
+		for rest := exact; len(rest) > 0; {
+			r, n := utf8.DecodeRune(rest)
+			if r == utf8.RuneError && n == 1 {
+				text = fmt.Appendf(text, `\x%02x`, rest[0])
+			} else {
+				text = append(text, rest[:n]...)
+			}
+			rest = rest[n:]
+		}
+		if kept = min(kept, len(exact)); kept+len(text)-len(exact) <= room {
+			return text, cut, true
+		}
+		kept = kept * 3 / 4
+	}
 }
 
 // text returns the stream. If it is longer than room, it returns that much of

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"mcpipe/lib/sandbox"
@@ -49,16 +50,21 @@ type Progress struct {
 
 // A Result tells what a command did.
 type Result struct {
-	ExitCode       int // as a shell gives it: 128+N after signal N
-	Stdout, Stderr []byte
+	ExitCode       int    // as a shell gives it: 128+N after signal N
+	Stdout, Stderr []byte // UTF-8, with other bytes as \xNN, unless Binary
 	// Binary means that Stdout is not text. If it is also Truncated, it is the
 	// start of the output, with no mark.
-	Binary    bool
+	Binary bool
+	// Exact is what was printed, if Stdout has escapes and is too short to be surely text.
+	Exact     []byte
 	Truncated bool
 	TimedOut  bool
 	Duration  time.Duration
-	Hint      string // the flag or limit behind a failure, if that is likely
+	Hint      string // the likely flag or limit behind a failure, or what else needs saying
 }
+
+// AddHint adds a sentence, which may be empty, to the Hint.
+func (r *Result) AddHint(sentence string) { r.Hint = strings.TrimSpace(r.Hint + " " + sentence) }
 
 // Run runs r until it ends or times out; nothing that it started is left then.
 // An error means that it could not start, or that ctx was cancelled.
@@ -88,17 +94,18 @@ func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
 	}
 	result := s.result(r)
 	result.ExitCode, result.TimedOut, result.Duration = exit.Code, err != nil, time.Since(begun)
+	var cause string
 	switch {
-	case exit.Disabled != "":
-		result.Hint = exit.Disabled
 	case exit.Limit != "":
-		result.Hint = fmt.Sprintf("The command was stopped at its limit of %s.", exit.Limit)
+		cause = fmt.Sprintf("The command was stopped at its limit of %s.", exit.Limit)
 	case exit.Code == 0 || result.TimedOut:
 	case r.Terminal:
-		result.Hint = box.Hint(command, string(result.Stdout))
+		cause = box.Hint(command, string(result.Stdout))
 	default:
-		result.Hint = box.Hint(command, string(result.Stderr))
+		cause = box.Hint(command, string(result.Stderr))
 	}
+	result.AddHint(cause)
+	result.AddHint(exit.Disabled)
 	return result, nil
 }
 

@@ -145,9 +145,22 @@ func FuzzScreen(f *testing.F) {
 }
 
 func TestBinaryIsKeptWhole(t *testing.T) {
-	input := strings.Repeat("a", 2*sniffLength) + "\xff" + strings.Repeat("a", DefaultMaxOutput)
+	input := strings.Repeat("a", 2*sniffLength) + "\xff\x01" + strings.Repeat("a", DefaultMaxOutput)
 	got, err := shell(t.Context(), t, "cat", Request{Stdin: &input, MaxBinary: 1 << 20})
 	if err != nil || !got.Binary || got.Truncated || string(got.Stdout) != input {
 		t.Errorf("%d bytes, binary %t, truncated %t, %v", len(got.Stdout), got.Binary, got.Truncated, err)
+	}
+}
+
+func TestTextThatIsNotUTF8(t *testing.T) {
+	got, err := shell(t.Context(), t, "cat", Request{Stdin: new("caf\xe9 \uFFFDé\r\n")})
+	if err != nil || got.Binary || string(got.Stdout) != "caf\\xe9 \uFFFDé\r\n" || string(got.Exact) != "caf\xe9 \uFFFDé\r\n" || got.Hint == "" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for _, lines := range []int{50, 5000} {
+		got, err = shell(t.Context(), t, "cat", Request{Stdin: new(strings.Repeat("\xe0\xe1\xe2\xe3\xe4\xe5\xe6\n", lines)), MaxOutput: 1000})
+		if n := len(got.Stdout); err != nil || !got.Truncated || n < 500 || n > 1100 || !utf8.Valid(got.Stdout) || got.Exact != nil {
+			t.Errorf("%d lines gave %d bytes, truncated %t, %v", lines, n, got.Truncated, err)
+		}
 	}
 }

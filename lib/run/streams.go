@@ -18,6 +18,9 @@ const (
 	terminalColumns = 200
 )
 
+// maxDoubtful is the length up to which binary output may pass for text by chance.
+const maxDoubtful = 256
+
 // streams feeds a command and collects its output.
 type streams struct {
 	stdout, stderr *capture
@@ -144,13 +147,19 @@ func (s *streams) progress(elapsed time.Duration) Progress {
 // have what the other does not need.
 func (s *streams) result(r Request) Result {
 	var result Result
-	var cutOut, cutErr bool
+	var cutOut, cutErr, escaped bool
 	if result.Binary = !r.Terminal && s.stdout.isBinary(); result.Binary {
 		result.Stdout, cutOut = s.stdout.start()
-		result.Stderr, cutErr = s.stderr.text(r.MaxOutput)
+		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput)
 	} else {
-		result.Stderr, cutErr = s.stderr.text(r.MaxOutput - int(min(s.stdout.size(), int64(r.MaxOutput/2))))
-		result.Stdout, cutOut = s.stdout.text(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
+		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput - int(min(s.stdout.size(), int64(r.MaxOutput/2))))
+		result.Stdout, cutOut, escaped = s.stdout.readable(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
+	}
+	if escaped {
+		result.Hint = `Bytes of the output that are not UTF-8 are shown as \xNN.`
+		if !cutOut && s.stdout.size() <= maxDoubtful {
+			result.Exact, _ = s.stdout.start()
+		}
 	}
 	result.Truncated = cutOut || cutErr
 	return result

@@ -60,6 +60,9 @@ func TestBinaryOutput(t *testing.T) {
 	result := call(s, "do", `{"script":"printf '\\0\\377\\376'"}`)
 	harness.Want(t, result, "content.0.resource.blob", "AP/+")
 	harness.Want(t, result, "structuredContent.stdout", "[3 bytes of binary output, in the blob]")
+	result = call(s, "do", `{"script":"printf 'caf\\351'"}`)
+	harness.Want(t, result, "content.0.text", `caf\xe9`)
+	harness.Want(t, result, "content.2.resource.blob", "Y2Fm6Q==")
 }
 
 func TestTerminal(t *testing.T) {
