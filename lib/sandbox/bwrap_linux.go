@@ -26,7 +26,7 @@ func (s *Sandbox) probeBwrap() error {
 	if err != nil {
 		return err
 	}
-	trial := &Sandbox{backend: Bwrap, net: s.net, dir: "/", view: &view{}, starter: starter{bwrap: path, filter: filter}}
+	trial := &Sandbox{backend: Bwrap, net: s.net, dir: "/", view: &view{}, private: s.private, starter: starter{bwrap: path, filter: filter}}
 	trial.view.addSystem(false)
 	trial.view.addProgram(path, 1)
 	defer trial.starter.close()
@@ -153,7 +153,7 @@ func prepareBwrap(j *job, argv []string) (fds []int, err error) {
 
 // sealedNull makes /dev read-only for the keeper's thread, and opens its null device.
 var sealedNull = sync.OnceValues(func() (int, error) {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+	if err := ownMounts(); err != nil {
 		return 0, err
 	}
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/dev", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {

@@ -31,6 +31,38 @@ func TestPrivateSettings(t *testing.T) {
 	})
 }
 
+func TestRootReadsOnlyWhatAllCan(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("file modes stop other users")
+	}
+	defer func(old string) { programFolders = old }(programFolders)
+	both(t, func(s scene) {
+		opt, _ := resolve(s.TempDir())
+		check(s.T, os.Chmod(opt, 0o755))
+		programFolders = opt
+		s.Setenv("OPT", opt)
+		write(s.T, opt+"/app/open", "open", 0o644)
+		key := write(s.T, opt+"/app/deep/key", "key", 0o640)
+		write(s.T, opt+"/closed/file", "", 0o644)
+		check(s.T, os.Chmod(opt+"/closed", 0o700))
+		defer func(old string) { systemFolders = old }(systemFolders)
+		systemFolders += " " + opt
+		for _, search := range []bool{false, true} {
+			box := s.open(Config{Env: []string{"OPT"}})
+			box.starter.search = search
+			s.prints(box, "cat $OPT/app/open", "open")
+			s.refuses(box, "cat $OPT/app/deep/key", "cat $OPT/closed/file")
+		}
+		box := s.open(Config{Env: []string{"OPT"}, Read: []string{key}})
+		s.prints(box, "cat $OPT/app/deep/key", "key")
+		s.refuses(box, "cat $OPT/closed/file")
+		s.work = opt + "/app"
+		box = s.open(Config{})
+		s.prints(box, "cat deep/key", "key")
+		s.refuses(box, "cat ../closed/file")
+	})
+}
+
 func TestEnvironment(t *testing.T) {
 	each(t, func(s scene) {
 		for _, name := range []string{"TOKEN", "PASSED", "HTTPS_PROXY", "TZ"} {

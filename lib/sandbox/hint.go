@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -144,8 +143,7 @@ func nearestFolder(path string) string {
 	return path
 }
 
-// secret reports whether withoutSecrets hides an existing path.
+// secret reports whether path is among the system's private files.
 func (v *view) secret(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && v.inSystem(path) && !public(info.Mode()) && !v.chosen(path)
+	return v.inSystem(path) && outermostPrivate(path) != "" && !covers(v.needed, path)
 }

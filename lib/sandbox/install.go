@@ -34,6 +34,9 @@ func (v *view) addProgram(path string, depth int) {
 func (v *view) addSurroundings(file string) {
 	dir := filepath.Dir(file)
 	if v.inSystem(dir) {
+		if private := outermostPrivate(file); private != "" {
+			v.needed = append(v.needed, rule{private, readable})
+		}
 		return
 	}
 	const packages = separator + "node_modules" + separator

@@ -35,7 +35,8 @@ const (
 type job struct {
 	Backend      Backend
 	Argv, Env    []byte
-	Dir          []byte
+	Dir, Home    []byte
+	Disown       []byte // the folders in which root is to own nothing
 	Options      []byte // for bubblewrap
 	Filter       []byte // the seccomp program
 	JudgeSignals bool   // the filter asks the keeper about each signal
@@ -108,6 +109,7 @@ func serve(fds []int, null int) {
 	var j job
 	var pid int
 	err := json.NewDecoder(control).Decode(&j)
+	disk := newDisk(string(j.Home))
 	if err == nil {
 		pid, err = j.launch(fds[orderRuleset])
 	}
@@ -121,20 +123,18 @@ func serve(fds []int, null int) {
 		return
 	}
 	_ = reports.Encode(report{})
-	if reports.Encode(report{Exit: j.supervise(pid, control)}) != nil {
+	if reports.Encode(report{Exit: j.supervise(pid, control, disk)}) != nil {
 		j.Handover.Sweep()
 	}
 }
 
 // supervise waits for the command, and kills what it leaves.
-func (j *job) supervise(pid int, control *os.File) Exit {
+func (j *job) supervise(pid int, control *os.File, d disk) Exit {
 	var exit Exit
 	var helpers sync.WaitGroup
 	ended := make(chan struct{})
 	helpers.Go(func() { j.relaySignals(control) })
-	if j.Limits != (Limits{}) {
-		helpers.Go(func() { exit.Limit = j.watchLimits(ended) })
-	}
+	helpers.Go(func() { exit.Limit = j.watchLimits(ended, d) })
 	status, usage := reapUntil(pid)
 	sweep()
 	close(ended)
@@ -144,6 +144,10 @@ func (j *job) supervise(pid int, control *os.File) Exit {
 	if status.Signaled() {
 		exit.Code = 128 + int(status.Signal())
 	}
+	if exit.Limit == diskLimit || d.filled() { // space can be taken at a stroke, between two looks
+		d.reclaim()
+		exit.Code, exit.Limit = 128+int(syscall.SIGKILL), diskLimit
+	}
 	if exit.Code != 0 && exit.Limit == "" {
 		exit.Limit = j.Limits.exceededBy(use{cpu: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())})
 	}
@@ -152,6 +156,9 @@ func (j *job) supervise(pid int, control *os.File) Exit {
 
 // launch starts the command and returns its process id.
 func (j *job) launch(ruleset int) (int, error) {
+	if disown(unpack(j.Disown)) != nil {
+		return 0, errNotDisowned
+	}
 	var s script
 	s.add("entering its folder", unix.SYS_CHDIR, address(&s, &append(j.Dir, 0)[0]))
 	s.add("setsid", unix.SYS_SETSID)

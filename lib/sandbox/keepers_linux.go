@@ -53,6 +53,9 @@ func (k *keepers) start(j job, c Command, ruleset *os.File) (*Process, error) {
 	}
 	if started.Error != "" {
 		finish(false)
+		if started.Error == errNotDisowned.Error() {
+			return nil, errNotDisowned
+		}
 		return nil, errors.New(started.Error)
 	}
 	return &Process{control: control, wait: sync.OnceValue(func() Exit {

@@ -4,10 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Process is a running command with everything that it has started. None of
@@ -35,9 +34,16 @@ type starter struct {
 	keepers keepers
 
 	mu      sync.Mutex
-	stamp   int64    // when /etc had last changed as the two below were made
-	rules   []rule   // the view without the system's secrets
+	search  bool  // mounts cannot be disowned here
+	stamp   stamp // of /etc, as current was made
+	current confinement
+}
+
+// A confinement is the view without the system's secrets.
+type confinement struct {
+	rules   []rule
 	ruleset *os.File // the same, for Landlock
+	disown  []string // the folders for which the keeper hides them
 }
 
 func preferred(write bool) []Backend {
@@ -82,50 +88,59 @@ func (st *starter) close() {
 	st.keepers.close()
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.ruleset != nil {
-		st.ruleset.Close()
-	}
+	st.current.ruleset.Close()
 }
 
-// current returns the rules as /etc now stands. Its files are replaced rather
-// than rewritten, and a Landlock rule stays with the old file.
-func (s *Sandbox) current() ([]rule, *os.File, error) {
+// confinement returns the rules as /etc now stands. Its files are replaced
+// rather than rewritten, and a Landlock rule stays with the old file.
+func (s *Sandbox) confinement(search bool) (_ confinement, err error) {
 	st := &s.starter
-	var etc unix.Stat_t
-	_ = unix.Stat("/etc", &etc)
+	etc, _ := stampOf("/etc")
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.rules != nil && st.stamp == etc.Mtim.Nano() {
-		return st.rules, st.ruleset, nil
+	if st.current.rules != nil && st.stamp == etc && (st.search || !search) {
+		return st.current, nil
 	}
-	rules := s.view.withoutSecrets()
+	next, searched := confinement{disown: s.plain}, s.mixed
+	if search = search || st.search; search {
+		next.disown, searched = nil, slices.Concat(s.plain, s.mixed)
+	}
+	next.rules = s.view.withoutSecrets(searched)
 	if s.backend == Landlock {
-		ruleset, err := newRuleset(st.abi, rules)
-		if err != nil {
-			return nil, nil, err
+		if next.ruleset, err = newRuleset(st.abi, next.rules); err != nil {
+			return next, err
 		}
-		st.ruleset = ruleset // another call may be using the old one, so the collector closes it
 	}
-	st.rules, st.stamp = rules, etc.Mtim.Nano()
-	return st.rules, st.ruleset, nil
+	// Another call may be using the old ruleset, so the collector closes it.
+	st.current, st.stamp, st.search = next, etc, search
+	return next, nil
 }
 
 func (s *Sandbox) start(c Command) (*Process, error) {
-	j := job{Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Terminal: c.Terminal, Limits: s.limits, Handover: s.ward.Handover()}
+	p, err := s.startWith(c, false)
+	if errors.Is(err, errNotDisowned) {
+		return s.startWith(c, true)
+	}
+	return p, err
+}
+
+func (s *Sandbox) startWith(c Command, search bool) (*Process, error) {
+	j := job{
+		Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Home: []byte(s.private.home),
+		Terminal: c.Terminal, Limits: s.limits, Handover: s.ward.Handover(),
+	}
 	if s.backend == None {
 		return s.starter.keepers.start(j, c, nil)
 	}
-	rules, ruleset, err := s.current()
+	now, err := s.confinement(search)
 	if err != nil {
 		return nil, err
 	}
-	j.Filter = s.starter.filter
+	j.Filter, j.Disown = s.starter.filter, pack(now.disown)
 	if s.backend == Landlock {
 		j.JudgeSignals = s.starter.abi < abiScopes
-		return s.starter.keepers.start(j, c, ruleset)
+	} else { // bubblewrap itself runs unconfined, so the command's variables reach it as options
+		j.Argv, j.Env, j.Options = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil, pack(s.bwrapOptions(now.rules, c))
 	}
-	// bubblewrap itself runs unconfined, so the command's variables reach it as options.
-	j.Argv, j.Env = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil
-	j.Options = pack(s.bwrapOptions(rules, c))
-	return s.starter.keepers.start(j, c, nil)
+	return s.starter.keepers.start(j, c, now.ruleset)
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strings"
 	"syscall"
@@ -66,6 +67,15 @@ func TestLimits(t *testing.T) {
 	s := newScene(t, Auto)
 	if _, exit := s.run(s.open(Config{Limits: Limits{CPUSeconds: 1}}), "/bin/sh", "-c", "while :; do :; done"); !strings.HasPrefix(exit.Limit, "cpu_seconds") {
 		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestMemoryReserve(t *testing.T) {
+	for sizes, want := range map[[3]int]bool{{8000, 399, 0}: true, {8000, 401, 0}: false, {8000, 100, 2000}: false, {64000, 1025, 0}: false, {}: false} {
+		meminfo := fmt.Sprintf("MemTotal: %d kB\nMemFree: 1 kB\nMemAvailable:  %d kB\nSwapFree:\t%d kB\n", sizes[0]<<10, sizes[1]<<10, sizes[2]<<10)
+		if left, short := memoryLeft(meminfo); short != want || left != int64(sizes[1]+sizes[2])<<20 {
+			t.Errorf("%v MiB: %d bytes left, short %t", sizes, left, short)
+		}
 	}
 }
 

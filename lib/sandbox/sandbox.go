@@ -50,16 +50,17 @@ func (c Config) ForHelp() Config {
 // A Sandbox starts commands under one Config. They share one private folder,
 // which lasts until Close. It is safe for concurrent use.
 type Sandbox struct {
-	backend Backend
-	net     bool
-	limits  Limits
-	dir     string
-	env     []string
-	view    *view
-	private *private
-	ward    *Ward // nil if commands can write nowhere, or anywhere
-	notes   []string
-	starter starter
+	backend      Backend
+	net          bool
+	limits       Limits
+	dir          string
+	env          []string
+	view         *view
+	private      *private
+	ward         *Ward    // nil if commands can write nowhere, or anywhere
+	plain, mixed []string // of [view.exposedToRoot]
+	notes        []string
+	starter      starter
 }
 
 // New checks c and picks a backend. Where none can be enforced, the error
@@ -90,13 +91,18 @@ func (s *Sandbox) configure(c Config) (err error) {
 	if s.view, err = newView(c); err != nil {
 		return err
 	}
+	granted := len(s.view.rules)
 	if err := s.settleDir(c); err != nil {
 		return err
 	}
-	s.view.hideOwnFolders()
 	s.private.link(s.view.home, s.view.named)
 	s.view.add(s.private.home, writable)
+	s.view.needed = append(s.view.needed, s.view.rules[granted:]...)
+	s.view.hideOwnFolders()
 	s.view.simplify()
+	if !c.emptyDir { // no model chooses what help reads
+		s.plain, s.mixed = s.view.exposedToRoot()
+	}
 	return s.choose(c)
 }
 

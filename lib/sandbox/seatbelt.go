@@ -49,7 +49,7 @@ func (s *Sandbox) seatbelt(terminal bool) []string {
 		readable: "allow file-read* file-map-executable",
 		writable: "allow file-read* file-map-executable file-write*",
 	}
-	for _, r := range s.view.withoutSecrets() {
+	for _, r := range s.view.withoutSecrets(slices.Concat(s.plain, s.mixed)) {
 		add(verdicts[r.access], "subpath", r.path)
 	}
 	for _, path := range slices.Concat(s.view.locked, s.view.barred) {

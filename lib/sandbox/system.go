@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -13,14 +12,11 @@ import (
 	"mcpipe/lib/textfile"
 )
 
-// systemFolders hold programs and their data, on one system or another.
-const systemFolders = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
+// systemFolders hold programs and their data, on one system or another. Tests add to them.
+var systemFolders = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
 	/run/current-system/sw /home/linuxbrew/.linuxbrew /var/cache/fontconfig
 	/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks /Library/Java
 	/Applications/Xcode.app /var/db/timezone /var/select`
-
-// settingsFolders are the system folders that also hold secrets. Tests replace it.
-var settingsFolders = "/etc /usr/local/etc /opt/homebrew/etc"
 
 // certificateVariables name the files and folders of trusted certificates.
 const certificateVariables = `SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
@@ -42,7 +38,7 @@ func (v *view) addSystem(net bool) {
 	}
 	// A home may lie within a system folder, as /usr/home/me does.
 	if slices.ContainsFunc(v.rules, func(r rule) bool { return beneath(v.home, r.path) }) {
-		v.add(v.home, hidden)
+		v.needed = append(v.needed, rule{v.add(v.home, hidden), hidden})
 	}
 }
 
@@ -55,54 +51,6 @@ func (v *view) hideOwnFolders() {
 			v.add(target, hidden)
 		}
 	}
-}
-
-// withoutSecrets returns the rules with the private part of the system's
-// settings hidden. File modes would not hide it from root, who owns it. What
-// the user granted by name stays.
-func (v *view) withoutSecrets() []rule {
-	full := view{rules: slices.Clone(v.rules)}
-	for dir := range strings.FieldsSeq(settingsFolders) {
-		dir, _ = resolve(dir)
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.Type() == fs.ModeSymlink {
-				return nil
-			}
-			info, err := entry.Info()
-			if err != nil || public(info.Mode()) || v.chosen(path) {
-				return nil
-			}
-			if !closed(path, info.Mode()) { // each rule costs bubblewrap a mount
-				full.rules = append(full.rules, rule{path, hidden})
-			}
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
-		})
-	}
-	full.rules = append(full.rules, v.asked...)
-	full.simplify()
-	return full.rules
-}
-
-// closed reports whether its mode already keeps this user out of a file or folder.
-func closed(path string, mode fs.FileMode) bool {
-	if !mode.IsRegular() && !mode.IsDir() {
-		return false
-	}
-	f, err := os.Open(path)
-	if err == nil {
-		f.Close()
-	} else if mode.IsDir() && exists(path+separator+".") { // it cannot be listed, but can be entered
-		return false
-	}
-	return os.IsPermission(err)
-}
-
-// chosen reports whether the user's own -read or -write covers path.
-func (v *view) chosen(path string) bool {
-	return slices.ContainsFunc(v.asked, func(r rule) bool { return within(path, r.path) })
 }
 
 // realHome returns the user's HOME, free of links. A client may have started

@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// limitInterval is how often a command with limits is measured.
-const limitInterval = 20 * time.Millisecond
-
 // clockTick is the unit of times in /proc.
 const clockTick = 10 * time.Millisecond
 
@@ -94,61 +91,4 @@ func killAll() bool {
 		}
 	}
 	return refused == 0 || refused < len(list)
-}
-
-// use is what a command and its descendants take together.
-type use struct {
-	processes int
-	memoryKB  int
-	cpu       time.Duration
-}
-
-// exceededBy names a limit that u is past, or returns "".
-func (l Limits) exceededBy(u use) string {
-	switch {
-	case l.MaxProcesses > 0 && u.processes > l.MaxProcesses:
-		return fmt.Sprintf("max_processes (%d)", l.MaxProcesses)
-	case l.MemoryMB > 0 && u.memoryKB>>10 > l.MemoryMB:
-		return fmt.Sprintf("memory_mb (%d)", l.MemoryMB)
-	case l.CPUSeconds > 0 && u.cpu.Seconds() >= float64(l.CPUSeconds):
-		return fmt.Sprintf("cpu_seconds (%d)", l.CPUSeconds)
-	}
-	return ""
-}
-
-// watchLimits kills the command once it is past a limit, which it returns. The
-// kernel's own limits count each process alone, and the one on processes counts
-// all of the user's and spares root.
-func (j *job) watchLimits(ended <-chan struct{}) string {
-	for {
-		select {
-		case <-ended:
-			return ""
-		case <-time.After(limitInterval):
-		}
-		var u use
-		for _, p := range j.commands() {
-			u.cpu += p.cpu
-			if !p.zombie {
-				u.processes++
-				u.memoryKB += memoryKB(p.pid)
-			}
-		}
-		if limit := j.Limits.exceededBy(u); limit != "" {
-			killAll()
-			return limit
-		}
-	}
-}
-
-// memoryKB returns the resident memory of a process that no file backs.
-func memoryKB(pid int) (total int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	for line := range strings.Lines(string(status)) {
-		if f := strings.Fields(line); len(f) == 3 && (f[0] == "RssAnon:" || f[0] == "RssShmem:") {
-			n, _ := strconv.Atoi(f[1])
-			total += n
-		}
-	}
-	return total
 }

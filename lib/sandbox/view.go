@@ -32,6 +32,7 @@ type view struct {
 	links  []link   // the links on the way to granted paths
 	named  []string // the granted paths as they were spelt
 	asked  []rule   // the user's own -read and -write
+	needed []rule   // those, and what else stays as it is within a system folder
 	writes []string // the user's writable paths
 	locked []string // protected files and folders within writes
 	barred []string // files that do not exist within writes, and must not
@@ -69,7 +70,7 @@ func (v *view) addNamed(flag, path string, a access) (string, error) {
 		return "", fmt.Errorf("%s %s: %w", flag, path, errors.Unwrap(err))
 	}
 	target := v.add(textfile.Expand(path), a)
-	v.asked = append(v.asked, rule{target, a})
+	v.asked, v.needed = append(v.asked, rule{target, a}), append(v.needed, rule{target, a})
 	return target, nil
 }
 

@@ -120,6 +120,18 @@ func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
 	}, "bwrap")
 }
 
+// TestRealFullDisk gives the server a TMPDIR of 400 MiB, of which 20 are the reserve.
+func TestRealFullDisk(t *testing.T) {
+	m := newMachine(t, "landlock", os.Geteuid())
+	const small = `mkdir ../../small && export TMPDIR=$PWD/../../small && mount -t tmpfs -o size=400m none $TMPDIR && exec "$@"`
+	s := harness.Start(m, m.command("unshare", "-rm", "sh", "-c", small, "sh", m.root+"/programs/mcp-exec", m.home+"/bin/do"))
+	m.prints(s, "do", `{"script":"echo kept >~/early; fallocate -l 370M ~/a; sleep 0.1; rm ~/a"}`, "")
+	for _, script := range []string{"fallocate -l 390M ~/a", "exec 3>~/a; rm ~/a; yes >&3; sleep 600"} {
+		m.fails(s, "do", fmt.Sprintf(`{"script":%q}`, script), "disk space")
+		m.prints(s, "do", `{"script":"test ! -e ~/a && cat ~/early"}`, "kept")
+	}
+}
+
 // TestRealToolchains uses installations that only the current user may reach.
 func TestRealToolchains(t *testing.T) {
 	where := func(argv ...string) string {
