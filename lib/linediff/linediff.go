@@ -1,0 +1,81 @@
+// Package linediff shows a small change to a text of any size.
+package linediff
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	contextLines = 3
+	contextBytes = 400     // bounds the context in a text of very long lines
+	maxSpan      = 1 << 20 // from the first change to the last
+)
+
+// Unified returns the unified diff from a to b, or a line that says why there is
+// none. If hide is not nil, it may first mask what is to be shown of each text.
+func Unified(nameA, nameB, a, b string, hide func(string) string) string {
+	a, b, skipped := excerpts(a, b)
+	if max(len(a), len(b)) > maxSpan {
+		return fmt.Sprintf("no diff is shown: the changes, from about line %d on, span more than %d MiB\n", skipped+1, maxSpan>>20)
+	}
+	if hide != nil {
+		a, b = hide(a), hide(b)
+	}
+	a, b = clip(a, b)
+	unified, err := udiff.ToUnifiedDiff(nameA, nameB, a, udiff.Lines(a, b), contextLines)
+	if err != nil {
+		return err.Error()
+	}
+	for _, hunk := range unified.Hunks {
+		hunk.FromLine += skipped
+		hunk.ToLine += skipped
+	}
+	return unified.String()
+}
+
+// Common returns the lengths of the start and of the end that a and b share.
+func Common[T string | []byte](a, b T) (head, tail int) {
+	limit := min(len(a), len(b))
+	for head < limit && a[head] == b[head] {
+		head++
+	}
+	for tail < limit-head && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return head, tail
+}
+
+// excerpts returns the part of each text in and around the change, and the
+// number of lines before it.
+func excerpts(a, b string) (string, string, int) {
+	const margin = 64 << 10 // what clip drops of it may be a secret cut in two
+	head, tail := Common(a, b)
+	start, end := head, len(a)-tail
+	for range contextLines + 2 {
+		start = max(strings.LastIndexByte(a[:max(start-1, 0)], '\n')+1, head-margin)
+		line, _, _ := strings.Cut(a[end:], "\n")
+		end = min(end+len(line)+1, len(a), len(a)-tail+margin)
+	}
+	return a[start:end], b[start : end+len(b)-len(a)], strings.Count(a[:start], "\n")
+}
+
+// clip shortens the line in which the change starts, and the one in which it
+// ends: a minified file is one line.
+func clip(a, b string) (string, string) {
+	head, tail := Common(a, b)
+	start, end := shorten(a[:head]), shorten(a[len(a)-tail:])
+	return start + a[head:len(a)-tail] + end, start + b[head:len(b)-tail] + end
+}
+
+func shorten(text string) string {
+	lines := strings.SplitAfter(text, "\n")
+	for i, line := range lines {
+		if len(line) > 2*contextBytes {
+			lines[i] = line[:contextBytes] + "[...]" + line[len(line)-contextBytes:]
+		}
+	}
+	return strings.Join(lines, "")
+}
