@@ -68,17 +68,17 @@ func Open(path string) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{path: path}
-	return l, l.Ready()
+	return l, l.ready()
 }
 
-// Ready reports an error unless all entries so far are written and there is
-// room for more. A call must not run without it.
-func (l *Log) Ready() error { return l.append("") }
+// ready reports an error unless all entries so far are written and there is
+// room for more.
+func (l *Log) ready() error { return l.append("") }
 
 // Begin is for a call that is about to run, and must not if Begin fails. It
 // makes sure that e can be written, even if we are killed before [Log.Write].
 func (l *Log) Begin(e *Entry) error {
-	if err := l.Ready(); l == nil || err != nil {
+	if err := l.ready(); l == nil || err != nil {
 		return err
 	}
 	unfinished := *e
