@@ -26,7 +26,8 @@ type Client struct {
 	Name   string // as typed after -client
 	Title  string // as its makers write it
 	Format document.Format
-	Strict bool // it cannot read JSON with comments or trailing commas
+
+	rejects document.Extras // what it is known not to read, beside UTF-16
 
 	key string // the top-level key that holds the servers
 
@@ -99,4 +100,22 @@ func (c *Client) Timeout() (startup, calls bool) { return c.shape.timeout != "",
 // Has reports whether the client reads servers in a scope.
 func (c *Client) Has(scope Scope) bool {
 	return scope == User || scope == Project && c.project != nil || scope == Local && c.local
+}
+
+// Rejects names what is in doc that keeps the client from reading it.
+func (c *Client) Rejects(doc *document.Document) []string {
+	var names []string
+	has := doc.Extras()
+	for name, rejected := range map[string]bool{
+		"comments":        has.Comments && c.rejects.Comments,
+		"trailing commas": has.TrailingCommas && c.rejects.TrailingCommas,
+		"byte order mark": has.Mark && c.rejects.Mark,
+		"UTF-16 encoding": has.UTF16 && c.Name != Registry,
+	} {
+		if rejected {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -79,7 +79,7 @@ func (w *encoder) stdio(o *object, e Entry) {
 	var env object
 	var passed, words []string
 	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
-		value, barred := e.Env[name], slices.Contains(s.barredEnv, name)
+		value, barred := e.Env[name], slices.Contains(s.barredEnv, strings.ToUpper(name))
 		switch {
 		case barred && name == "PATH" && value.Plain():
 			words = []string{"/usr/bin/env", "PATH=" + value.String()}

@@ -162,7 +162,7 @@ func (d *decoder) strings(keys ...string) []string {
 	}
 	d.expect(v.IsArray(), "a list")
 	list := []string{}
-	for _, element := range v.Array() {
+	for _, element := range v.ForEach {
 		list = append(list, d.scalar(element))
 	}
 	return list

@@ -19,7 +19,7 @@ type Scope string
 const (
 	User    Scope = "user"    // in every project
 	Project Scope = "project" // from a file in Host.Dir, which anyone may have put there
-	Local   Scope = "local"   // in Host.Dir alone, but from the user's own file
+	Local   Scope = "local"   // in the repository of Host.Dir alone, but from the user's own file
 )
 
 // A File is one list of servers. The file itself may not exist.
@@ -41,7 +41,7 @@ func (c *Client) Target(h Host, scope Scope) (File, error) {
 	case scope == Project:
 		return c.File(scope, inUse(in(h.Dir, c.project...))), nil
 	case scope == Local:
-		return File{c, scope, inUse(c.user(h)), []string{"projects", filepath.ToSlash(h.Dir), c.key}}, nil
+		return File{c, scope, inUse(c.user(h)), []string{"projects", filepath.ToSlash(h.repository()), c.key}}, nil
 	}
 	places := c.user(h)
 	if packaged := slices.DeleteFunc(slices.Clone(places), unpackaged); len(packaged) > 1 {
@@ -107,11 +107,26 @@ func (f File) Entries() ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc, err := document.Parse(f.Client.Format, data)
+	doc, err := f.Parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Path, err)
+		return nil, err
 	}
 	return f.EntriesIn(doc), nil
+}
+
+// maxServers bounds the text of a map of servers, whose entries take far more room once decoded.
+const maxServers = 4 << 20
+
+// Parse reads the file's bytes. An error names the file.
+func (f File) Parse(data []byte) (*document.Document, error) {
+	doc, err := document.Parse(f.Client.Format, data)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
+	case len(doc.Get(f.Key...).Raw) > maxServers:
+		return nil, fmt.Errorf("%s: its servers are over the limit of %d MiB", f.Path, maxServers>>20)
+	}
+	return doc, nil
 }
 
 // EntriesIn is Entries for a file that is already parsed.

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"mcpipe/lib/document"
+	"mcpipe/lib/textfile"
 )
 
 // A Host is all that decides where clients' files are, and what their
@@ -32,13 +35,43 @@ func ThisHost() (Host, error) {
 
 // Abs makes a path absolute as a shell in h.Dir would, a leading ~ included.
 func (h Host) Abs(path string) string {
-	switch {
-	case path == "~", strings.HasPrefix(filepath.ToSlash(path), "~/"):
-		return h.home(path[1:])
-	case filepath.IsAbs(path):
+	if rest, found := textfile.CutHome(path); found {
+		return h.home(rest)
+	}
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(h.Dir, path)
+}
+
+// repository returns the folder by which Claude Code knows the project: the top
+// of its git checkout, which for a worktree is the main one's, or else h.Dir.
+func (h Host) repository() string {
+	top := h.Dir
+	for !exists(filepath.Join(top, ".git")) {
+		if top == filepath.Dir(top) {
+			return h.Dir
+		}
+		top = filepath.Dir(top)
+	}
+	var common string
+	if own := pointer(top, ".git"); own != "" {
+		common = pointer(own, "commondir")
+	}
+	if filepath.Base(common) == ".git" {
+		return filepath.Dir(common)
+	}
+	return cmp.Or(common, top)
+}
+
+// pointer returns the path that one of git's files in folder holds, or "".
+func pointer(folder, file string) string {
+	data, err := document.ReadFile(filepath.Join(folder, file))
+	if err != nil {
+		return ""
+	}
+	path := strings.TrimSpace(strings.TrimPrefix(string(data), "gitdir:"))
+	return Host{Dir: folder}.Abs(filepath.Clean(path))
 }
 
 func (h Host) home(path string) string { return filepath.Join(h.Home, path) }

@@ -3,6 +3,7 @@ package clientconfig
 import (
 	"cmp"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,15 +17,16 @@ const Registry = "registry"
 func All() []*Client { return table() }
 
 var table = sync.OnceValue(func() []*Client {
+	strict := document.Extras{Comments: true, TrailingCommas: true}
 	return []*Client{{
-		Name: "claude", Title: "Claude Code", Strict: true, key: "mcpServers", program: "claude", folder: ".claude",
+		Name: "claude", Title: "Claude Code", rejects: strict, key: "mcpServers", program: "claude", folder: ".claude",
 		user:    func(h Host) []string { return in(h.variable("CLAUDE_CONFIG_DIR", h.Home), ".claude.json") },
 		project: []string{".mcp.json"}, local: true,
 		syntax:   syntax{shell: true},
 		shape:    shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
 		reserved: []string{"workspace", "claude-in-chrome", "computer-use"},
 	}, {
-		Name: "claude-desktop", Title: "Claude Desktop", Strict: true, key: "mcpServers",
+		Name: "claude-desktop", Title: "Claude Desktop", rejects: strict, key: "mcpServers",
 		user: func(h Host) []string {
 			const file = "Claude/claude_desktop_config.json"
 			return append(h.packaged("Claude_", file), in(h.appData(), file)...)
@@ -47,7 +49,7 @@ var table = sync.OnceValue(func() []*Client {
 		syntax:  syntax{env: "${env:", own: editorVariables},
 		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", url: "url", headers: "headers"},
 	}, {
-		Name: "cline", Title: "Cline", Strict: true, key: "mcpServers", program: "cline", folder: ".cline",
+		Name: "cline", Title: "Cline", rejects: strict, key: "mcpServers", program: "cline", folder: ".cline",
 		user: func(h Host) []string {
 			const file = "settings/cline_mcp_settings.json"
 			data := h.variable("CLINE_DATA_DIR", filepath.Join(h.variable("CLINE_DIR", h.home(".cline")), "data"))
@@ -83,6 +85,7 @@ var table = sync.OnceValue(func() []*Client {
 		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
 	}, {
 		Name: "gemini", Title: "Gemini CLI", key: "mcpServers", program: "gemini",
+		rejects: document.Extras{TrailingCommas: true, Mark: true},
 		user:    func(h Host) []string { return in(h.variable("GEMINI_CLI_HOME", h.Home), ".gemini/settings.json") },
 		project: []string{".gemini/settings.json"},
 		syntax:  syntax{shell: true, bare: true},
@@ -129,7 +132,10 @@ var table = sync.OnceValue(func() []*Client {
 			stdioType: "stdio", command: "cmd", args: "args", env: "envs", passEnv: "env_keys",
 			remoteType: "streamable_http", url: "uri", headers: "headers", noSSE: true, labelled: true,
 			timeout: "timeout", timeoutUnit: time.Second, timeoutCalls: true,
-			barredEnv: []string{"PATH", "NODE_OPTIONS", "PYTHONPATH", "PYTHONHOME", "RUBYOPT", "CLASSPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"},
+			barredEnv: strings.Fields(`PATH PATHEXT SYSTEMROOT WINDIR COMSPEC APPINIT_DLLS SESSIONNAME TEMP TMP LOCALAPPDATA
+				USERPROFILE HOMEDRIVE HOMEPATH LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT LD_DEBUG LD_BIND_NOW LD_ASSUME_KERNEL
+				DYLD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_FRAMEWORK_PATH PYTHONPATH PYTHONHOME NODE_OPTIONS RUBYOPT
+				GEM_PATH GEM_HOME CLASSPATH GO111MODULE GOROOT`),
 		},
 	}, {
 		Name: Registry, Title: "mcp-registry", key: "mcpServers",

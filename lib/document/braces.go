@@ -105,8 +105,13 @@ func (b braces) set(path []string, value gjson.Result, step string) []byte {
 	case len(path) > 1 && opensBraces(b.text, inner):
 		return scanBraces(b.dialect, b.text, inner).set(path[1:], value, step)
 	}
-	member := b.member(path[0], nest(path[1:], value), indentAt(b.text, b.items[i].start), step)
-	return splice(b.text, b.items[i].span, withBreaks(b.text, member))
+	it := b.items[i]
+	member := b.member(path[0], nest(path[1:], value), indentAt(b.text, it.start), step)
+	if len(path) > 1 && inner < it.end { // a null becomes a map; its key, and any comment after that, stay
+		_, from := b.key([]byte(member), 0)
+		it.start, member = inner, member[from:]
+	}
+	return splice(b.text, it.span, withBreaks(b.text, member))
 }
 
 // add puts a member after the last one and after the comments that follow it.
@@ -137,11 +142,11 @@ func (b braces) add(key string, value gjson.Result, step string) []byte {
 	case len(b.items) > 0:
 		member = " " + member
 	}
-	text := insert(b.text, at, withBreaks(b.text, member))
+	member = withBreaks(b.text, member)
 	if len(b.items) > 0 && last.comma == 0 {
-		text = slices.Insert(text, last.end, ',')
+		return splice(b.text, span{last.end, at}, ","+string(b.text[last.end:at])+member)
 	}
-	return text
+	return insert(b.text, at, member)
 }
 
 // remove returns the text without the value at path, and without any that it hid.

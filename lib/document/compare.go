@@ -1,6 +1,7 @@
 package document
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
 
@@ -24,13 +25,26 @@ func changedOnly(before, after gjson.Result, path []string, want gjson.Result) b
 	if len(path) == 0 {
 		return Equal(after, want)
 	}
-	was, is := byKey(before), byKey(after)
-	if !changedOnly(was[path[0]], is[path[0]], path[1:], want) {
-		return false
+	was, othersBefore := split(before, path[0])
+	is, othersAfter := split(after, path[0])
+	return othersBefore == othersAfter && changedOnly(was, is, path[1:], want)
+}
+
+var seed = maphash.MakeSeed()
+
+// split returns the value of one key of a map, and a digest of the other members as they are written.
+func split(v gjson.Result, key string) (value gjson.Result, others uint64) {
+	var digest maphash.Hash
+	digest.SetSeed(seed)
+	for k, member := range each(v) {
+		if k.Str == key {
+			value = member
+		} else {
+			digest.WriteString(k.Raw)
+			digest.WriteString(member.Raw)
+		}
 	}
-	delete(was, path[0])
-	delete(is, path[0])
-	return maps.EqualFunc(was, is, func(a, b gjson.Result) bool { return a.Raw == b.Raw })
+	return value, digest.Sum64()
 }
 
 func byKey(v gjson.Result) map[string]gjson.Result {

@@ -11,7 +11,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
+	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -62,8 +65,8 @@ type Member struct {
 	Value gjson.Result
 }
 
-// Parse reads a file's bytes. A file with nothing but space and comments is
-// an empty map. Bad syntax gives a *SyntaxError.
+// Parse reads a file's bytes, which must not be changed afterwards. A file with
+// nothing but space and comments is an empty map. Bad syntax gives a *SyntaxError.
 func Parse(format Format, data []byte) (*Document, error) {
 	if limit := format.maxSize(); len(data) > limit {
 		return nil, fmt.Errorf("larger than the limit of %d MiB for a %s file", limit>>20, format)
@@ -92,10 +95,24 @@ func parseText(format Format, saved coding.Coding, text []byte) (*Document, erro
 func (d *Document) Bytes() []byte { return d.coding.Encode(d.text) }
 
 // Text returns the file as UTF-8, without a byte-order mark.
-func (d *Document) Text() string { return string(d.text) }
+func (d *Document) Text() string { return shared(d.text) }
 
-// IsPlainJSON reports whether the file is JSON with no comment or trailing comma.
-func (d *Document) IsPlainJSON() bool { return json.Valid(d.text) }
+// shared spares a copy of a large text. No document's bytes are ever changed.
+func shared(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// Extras are the things in a JSON file that standard JSON does not have.
+type Extras struct{ Comments, TrailingCommas, Mark, UTF16 bool }
+
+// Extras returns those that the file has. For other formats, only UTF16 is ever set.
+func (d *Document) Extras() Extras {
+	var x Extras
+	if d.format == JSON && !json.Valid(d.text) {
+		_, x = jsonEditor{}.standardize(d.text)
+	}
+	x.UTF16 = !utf8.ValidString(d.coding.Mark)
+	x.Mark = d.format == JSON && d.coding.Mark == "\ufeff"
+	return x
+}
 
 // Get returns the value at path; with no path, the whole document.
 func (d *Document) Get(path ...string) gjson.Result { return Get(d.root, path...) }
@@ -105,54 +122,77 @@ func (d *Document) Get(path ...string) gjson.Result { return Get(d.root, path...
 func Get(v gjson.Result, path ...string) gjson.Result {
 	for _, key := range path {
 		var found gjson.Result
-		if v.IsObject() {
-			v.ForEach(func(k, value gjson.Result) bool {
-				if k.Str == key {
-					found = value
-				}
-				return true
-			})
+		for k, value := range each(v) {
+			if k.Str == key {
+				found = value
+			}
 		}
 		v = found
 	}
 	return v
 }
 
+// each yields a map's keys and values as they are written. Any other value has none.
+func each(v gjson.Result) iter.Seq2[gjson.Result, gjson.Result] {
+	if !v.IsObject() {
+		v = gjson.Result{}
+	}
+	return v.ForEach
+}
+
 // Members lists a map's keys in order, each once and with its last value.
 // Any other value has none.
 func Members(v gjson.Result) []Member {
-	if !v.IsObject() {
-		return nil
-	}
 	var members []Member
 	index := map[string]int{}
-	v.ForEach(func(k, value gjson.Result) bool {
+	for k, value := range each(v) {
 		if i, seen := index[k.Str]; seen {
 			members[i].Value = value
 		} else {
 			index[k.Str] = len(members)
 			members = append(members, Member{k.Str, value})
 		}
-		return true
-	})
+	}
 	return members
 }
 
 // Set returns the document with value, a JSON object, at path. It replaces
 // the whole of any earlier value and makes the maps that lead to it.
 func (d *Document) Set(path []string, value string) (*Document, error) {
-	if err := d.leadsThroughMaps(path); err != nil {
+	if err := d.checkPath(path); err != nil {
 		return nil, err
 	}
 	want := gjson.Parse(value)
 	return d.verified(d.format.editor().set(d.text, path, want), path, want)
 }
 
-func (d *Document) leadsThroughMaps(path []string) error {
-	parent := d.root
-	for i, key := range path[:len(path)-1] {
-		if parent = Get(parent, key); parent.Type != gjson.Null && !parent.IsObject() {
-			return fmt.Errorf("%s is not a map", strings.Join(path[:i+1], "."))
+// Bounds on the maps that lead to an edited value. Each repeat of its key costs a pass over the file.
+const (
+	maxKeys    = 1_000_000
+	maxRepeats = 10
+)
+
+// checkPath reports why the value at path cannot be edited.
+func (d *Document) checkPath(path []string) error {
+	v := d.root
+	for i, key := range path {
+		if v.Type != gjson.Null && !v.IsObject() {
+			return fmt.Errorf("%s is not a map", strings.Join(path[:i], "."))
+		}
+		var (
+			keys, repeats int
+			found         gjson.Result
+		)
+		for k, value := range each(v) {
+			if keys++; k.Str == key {
+				found, repeats = value, repeats+1
+			}
+		}
+		switch v = found; {
+		case keys > maxKeys:
+			return fmt.Errorf("the map that holds %s is over the limit of 1,000,000 keys", key)
+		case repeats > maxRepeats:
+			return fmt.Errorf("the key %s is given more than %d times", key, maxRepeats)
 		}
 	}
 	return nil
@@ -161,7 +201,7 @@ func (d *Document) leadsThroughMaps(path []string) error {
 // Becomes reports whether d has no value at path, and turns into other when
 // one is set there and deleted again. That leaves the maps that lead to it.
 func (d *Document) Becomes(other *Document, path []string) bool {
-	if d.coding.Mark != other.coding.Mark || d.Get(path...).Exists() || d.leadsThroughMaps(path) != nil {
+	if d.coding.Mark != other.coding.Mark || d.Get(path...).Exists() || d.checkPath(path) != nil {
 		return false
 	}
 	e := d.format.editor()
@@ -172,6 +212,9 @@ func (d *Document) Becomes(other *Document, path []string) bool {
 func (d *Document) Delete(path []string) (*Document, error) {
 	if !d.Get(path...).Exists() {
 		return d, nil
+	}
+	if err := d.checkPath(path); err != nil {
+		return nil, err
 	}
 	return d.verified(d.format.editor().remove(d.text, path), path, gjson.Result{})
 }

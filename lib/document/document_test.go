@@ -36,7 +36,8 @@ var layouts = []struct {
 	{jsonc, "{\n \"m\": {\n  \"a\": 1 // one \n  /* \"b\": 2 */\n }\n}\n",
 		"{\n \"m\": {\n  \"a\": 1, // one \n  /* \"b\": 2 */\n  \"n\": {\n   \"c\": \"x\"\n  }\n }\n}\n", "="},
 	{jsonc, "{\n \"m\": { // none\n }\n}", "{\n \"m\": { // none\n  \"n\": {\n   \"c\": \"x\"\n  }\n }\n}", "="},
-	{jsonc, `{"m":null}`, `{"m": { "n": { "c": "x" } }}`, `{"m": {}}`},
+	{jsonc, `{"m":null}`, `{"m":{ "n": { "c": "x" } }}`, `{"m":{}}`},
+	{jsonc, `{"m": /* none */ null}`, `{"m": /* none */ { "n": { "c": "x" } }}`, `{"m": /* none */ {}}`},
 	{jsonc, `{"m":{"n":1},"\u006d":{"n":2, "a":1, "n":3}}`, `{"m":{"n":1},"\u006d":{"a":1, "n": { "c": "x" }}}`, `{"m":{"n":1},"\u006d":{"a":1}}`},
 
 	{toml, "", "[m.n]\nc = \"x\"\n", "="},
@@ -130,7 +131,10 @@ func TestSyntaxErrors(t *testing.T) {
 		{jsonc, strings.Repeat("[", 1<<20), 1, 10001},
 		{toml, "a = 1\nb = \n", 2, 5},
 		{toml, "[a]\n[a]\n", 2, 2},
-		{yaml, "a: 1\nb: [\n", 2, 4},
+		{yaml, "a: 1\nb: [}\n", 2, 5},
+		{yaml, "a: 1\n---\nb: 2\n", 2, 1},
+		{yaml, "a: 1\nb: caf\xe9 noir\n", 2, 8},
+		{yaml, "a: &a [1]\n*a : 2\n", 2, 1},
 		{yaml, "a: 1\na: 2\n", 2, 1},
 		{yaml, "- a\n", 1, 1},
 	} {
@@ -160,11 +164,20 @@ func TestVastDocumentsAreRefused(t *testing.T) {
 	for i := range 30 {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
+	merges := "a0: &a0 {}\n"
+	for i := range 60 {
+		merges += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+	}
 	for _, c := range []struct {
 		format document.Format
 		text   string
 	}{
 		{yaml, aliases},
+		{yaml, merges},
+		{yaml, "a: &a [*a]"},
+		{yaml, "a: &a {<<: *a}"},
+		{toml, strings.Repeat("[[a]]\n", 15001)},
+		{toml, strings.Repeat("a.", 30000) + "a = 1"},
 		{yaml, "a: " + strings.Repeat("[", 2000) + strings.Repeat("]", 2000)},
 		{yaml, "a:\n" + strings.Repeat("- ", 2000)},
 		{yaml, strings.Repeat("#", 1<<20+1)},
@@ -173,6 +186,25 @@ func TestVastDocumentsAreRefused(t *testing.T) {
 		if _, err := document.Parse(c.format, []byte(c.text)); err == nil {
 			t.Errorf("%v %.20q was accepted", c.format, c.text)
 		}
+	}
+}
+
+func TestVastMapsAreNotEdited(t *testing.T) {
+	for member, count := range map[string]int{`"n":1,`: 11, `"":1,`: 1_000_000} {
+		doc := must(t)(document.Parse(jsonc, []byte(`{"m":{`+strings.Repeat(member, count)+`"n":1}}`)))
+		_, setErr := doc.Set(path, value)
+		if _, err := doc.Delete(path); err == nil || setErr == nil {
+			t.Errorf("%d of %s: got %v and %v", count, member, setErr, err)
+		}
+	}
+}
+
+func TestYAMLMeaning(t *testing.T) {
+	doc := must(t)(document.Parse(yaml, []byte("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\n"+
+		"m: {x: 3, <<: [*a, *b], 4: [1.10, 007, 2024-01-01, True, ~, '5', no]}\n")))
+	want := `{"x":3,"y":1,"z":2,"4":["1.10","007","2024-01-01",true,null,"5","no"]}`
+	if got := doc.Get("m"); !document.Equal(got, gjson.Parse(want)) {
+		t.Errorf("got %s, want %s", got.Raw, want)
 	}
 }
 

@@ -17,14 +17,14 @@ type jsonEditor struct{}
 
 func (e jsonEditor) toJSON(text []byte) (string, error) {
 	if json.Valid(text) { // the large files have no comments
-		return string(text), nil
+		return shared(text), nil
 	}
-	plain := e.standardize(text)
+	plain, _ := e.standardize(text)
 	if skipOver(plain, 0, space) == len(plain) {
 		return "{}", nil
 	}
 	if json.Valid(plain) {
-		return string(plain), nil
+		return shared(plain), nil
 	}
 	err := json.Unmarshal(plain, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -35,8 +35,8 @@ func (e jsonEditor) toJSON(text []byte) (string, error) {
 
 // standardize turns comments and trailing commas into spaces, so that what
 // is left is standard JSON with the same offsets.
-func (e jsonEditor) standardize(text []byte) []byte {
-	plain := slices.Clone(text)
+func (e jsonEditor) standardize(text []byte) (plain []byte, found Extras) {
+	plain = slices.Clone(text)
 	comma, previous := 0, byte('[') // a comma that follows a value, and the last token
 	for at, end := 0, 0; at < len(text); at = end {
 		var comment bool
@@ -44,17 +44,18 @@ func (e jsonEditor) standardize(text []byte) []byte {
 		switch c := text[at]; {
 		case comment:
 			copy(plain[at:], bytes.Repeat([]byte(" "), end-at))
+			found.Comments = true
 		case c == ' ', c == '\t', c == '\r', c == '\n':
 		case c == ',' && previous != '[' && previous != '{' && previous != ',':
 			comma, previous = at, c
 		default:
 			if comma > 0 && (c == '}' || c == ']') {
-				plain[comma] = ' '
+				plain[comma], found.TrailingCommas = ' ', true
 			}
 			comma, previous = 0, c
 		}
 	}
-	return plain
+	return plain, found
 }
 
 func (jsonEditor) token(text []byte, at int) (end int, comment bool) {

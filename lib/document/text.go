@@ -26,12 +26,9 @@ func (e *SyntaxError) Error() string {
 }
 
 func errorAt(text []byte, at int, reason string) error {
-	line := 1 + bytes.Count(unixLines(text[:at]), []byte("\n"))
+	count := func(s string) int { return bytes.Count(text[:at], []byte(s)) }
+	line := 1 + count("\n") + count("\r") - count("\r\n")
 	return &SyntaxError{line, 1 + utf8.RuneCount(text[lineStart(text, at):at]), reason}
-}
-
-func unixLines(text []byte) []byte {
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 }
 
 // Quote returns s as a string that JSON, TOML and YAML all read the same way.

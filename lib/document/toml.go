@@ -2,7 +2,10 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +16,15 @@ import (
 
 type tomlEditor struct{}
 
-func (tomlEditor) toJSON(text []byte) (string, error) {
+// maxItems bounds a file's keys and values. The decoder compares each key with all before it.
+const maxItems = 30_000
+
+var errTooMany = errors.New("larger than the limit of 30,000 keys and values for a TOML file")
+
+func (e tomlEditor) toJSON(text []byte) (string, error) {
+	if e.items(text) > maxItems {
+		return "", errTooMany
+	}
 	root := map[string]any{}
 	err := toml.Unmarshal(text, &root)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -23,7 +34,55 @@ func (tomlEditor) toJSON(text []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return treeToJSON(root)
+	var b strings.Builder
+	writeJSON(&b, root)
+	return b.String(), nil
+}
+
+// items counts keys and values by the marks that join them.
+func (e tomlEditor) items(text []byte) (n int) {
+	for at := 0; at < len(text); {
+		switch text[at] {
+		case '"', '\'', '#':
+			at, _ = e.token(text, at)
+			continue
+		case '=', '.', ',', '[':
+			n++
+		}
+		at++
+	}
+	return n
+}
+
+// writeJSON writes a decoded value. What JSON lacks, such as a date or NaN, becomes a string.
+func writeJSON(b *strings.Builder, v any) {
+	comma := ""
+	switch v := v.(type) {
+	case map[string]any:
+		b.WriteByte('{')
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			b.WriteString(comma + Quote(key) + ":")
+			writeJSON(b, v[key])
+			comma = ","
+		}
+		b.WriteByte('}')
+	case []any:
+		b.WriteByte('[')
+		for _, element := range v {
+			b.WriteString(comma)
+			writeJSON(b, element)
+			comma = ","
+		}
+		b.WriteByte(']')
+	case string:
+		b.WriteString(Quote(v))
+	default:
+		text, err := json.Marshal(v)
+		if err != nil {
+			text = []byte(Quote(fmt.Sprint(v)))
+		}
+		b.Write(text)
+	}
 }
 
 // A statement is a table's header or one key with its value.
@@ -34,7 +93,8 @@ type statement struct {
 	value  int // where the value starts
 }
 
-func statements(text []byte) []statement {
+// statements returns those of text. A path is exact only as far as depth.
+func statements(text []byte, depth int) []statement {
 	var (
 		all    []statement
 		table  []string
@@ -46,7 +106,7 @@ func statements(text []byte) []statement {
 		keys, at := dottedKey(node)
 		s := statement{header: node.Kind != unstable.KeyValue}
 		if s.header {
-			table = keys
+			table = keys[:min(len(keys), depth)]
 			s.path, s.span = keys, span{skipOver(text, lineStart(text, at.start), blanks), lineEnd(text, at.end)}
 		} else {
 			s.path, s.span = slices.Concat(table, keys), span{at.start, lineEnd(text, spanOf(node).end)}
@@ -79,7 +139,7 @@ func hasPrefix(path, prefix []string) bool {
 // parts, each a lone key or a run of tables with all their keys.
 func locate(text []byte, path []string) (inlined *statement, parts []statement) {
 	inTable := false
-	for _, s := range statements(text) {
+	for _, s := range statements(text, len(path)) {
 		switch {
 		case !s.header && len(s.path) < len(path) && hasPrefix(path, s.path):
 			return &s, nil

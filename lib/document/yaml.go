@@ -2,55 +2,17 @@ package document
 
 import (
 	"bytes"
-	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/token"
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 )
 
 // yamlEditor finds its way through block mappings by their indentation.
 type yamlEditor struct{}
-
-func (yamlEditor) toJSON(text []byte) (string, error) {
-	if text = unixLines(text); tooDeep(text) {
-		return "", errTooComplex
-	}
-	var root any
-	err := yaml.UnmarshalWithOptions(text, &root, yaml.UseOrderedMap())
-	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		at := syntax.GetToken().Position
-		return "", &SyntaxError{at.Line, at.Column, syntax.GetMessage()}
-	}
-	if err != nil || root == nil {
-		return "{}", err
-	}
-	return treeToJSON(root)
-}
-
-// tooDeep guards the parser, whose memory grows with the square of the depth.
-func tooDeep(text []byte) bool {
-	brackets := 0
-	for _, t := range lexer.Tokenize(string(text)) {
-		column := 0 // a block is no deeper than it is indented
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType:
-			column = t.Position.Column
-		}
-		if brackets+column > maxDepth {
-			return true
-		}
-	}
-	return false
-}
 
 // blockItems returns the keys of the block mapping within s, each with all
 // the lines that hang under it.
@@ -133,10 +95,11 @@ func (e yamlEditor) setIn(text []byte, s span, outer string, path []string, valu
 // ownsItsEnd reports whether a line after item may change its value: a block
 // scalar takes in the breaks that follow it.
 func ownsItsEnd(text []byte, item span) bool {
-	return slices.ContainsFunc(lexer.Tokenize(string(unixLines(text[item.start:item.end]))), func(t *token.Token) bool {
-		block := t.Type == token.LiteralType || t.Type == token.FoldedType
-		return block && (item.end == len(text) || strings.Contains(t.Value, "+"))
-	})
+	header := `(?m)[ \t][|>]\d?\+\d?[ \t]*(#.*)?\r?$`
+	if item.end == len(text) {
+		header = `(?m)[ \t][|>][\d+-]*[ \t]*(#.*)?\r?$`
+	}
+	return regexp.MustCompile(header).Match(text[item.start:item.end])
 }
 
 // wordEnd returns the end of the word at text[at]. A comment is no word.

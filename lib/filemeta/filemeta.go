@@ -28,3 +28,12 @@ func Copy(file, original *os.File, drop fs.FileMode) error {
 	}
 	return nil
 }
+
+// Unchanged reports whether two looks at a path show the same file, not written
+// in between. Nil stands for no file.
+func Unchanged(before, now fs.FileInfo) bool {
+	if before == nil || now == nil {
+		return before == now
+	}
+	return os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) && now.Size() == before.Size() && now.Mode() == before.Mode()
+}

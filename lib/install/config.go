@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -29,9 +30,9 @@ func retry(file clientconfig.File, edit func(*config) error) error {
 		if err != nil {
 			return err
 		}
-		doc, err := document.Parse(file.Client.Format, disk.Data)
+		doc, err := file.Parse(disk.Data)
 		if err != nil {
-			return fmt.Errorf("%s: %w; the file is left as it is: mend it first", file.Path, err)
+			return fmt.Errorf("%w; the file is left as it is: mend it first", err)
 		}
 		if err := edit(&config{file, disk, doc}); !errors.Is(err, rewrite.ErrChanged) {
 			return err
@@ -51,13 +52,13 @@ func (c *config) without(path []string) (*document.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	left := string(edited.Bytes())
+	left := edited.Bytes()
 	for _, backup := range c.disk.Backups() {
 		data, near := readNear(backup, left)
 		if !near {
 			continue
 		}
-		if string(data) == left {
+		if bytes.Equal(data, left) {
 			break
 		}
 		if before, err := document.Parse(c.Client.Format, data); err == nil && before.Becomes(edited, path) {
@@ -68,12 +69,12 @@ func (c *config) without(path []string) (*document.Document, error) {
 }
 
 // readNear reads a backup if it may differ from text in one small place alone.
-func readNear(backup, text string) (data []byte, near bool) {
+func readNear(backup string, text []byte) (data []byte, near bool) {
 	const small = 4 << 10 // far more than the maps around an entry take
 	if info, err := os.Stat(backup); err != nil || max(int(info.Size())-len(text), len(text)-int(info.Size())) > small {
 		return nil, false
 	}
 	data, err := document.ReadFile(backup)
-	head, tail := common(string(data), text)
+	head, tail := common(data, text)
 	return data, err == nil && len(text)-head-tail <= small
 }

@@ -18,7 +18,8 @@ const (
 func (c *config) diff(edited *document.Document) string {
 	var old, all mask.Masker
 	old.Learn(c.EntriesIn(c.doc)...)
-	all.Learn(append(c.EntriesIn(c.doc), c.EntriesIn(edited)...)...)
+	all.Learn(c.EntriesIn(c.doc)...)
+	all.Learn(c.EntriesIn(edited)...)
 	before, after, skipped := excerpts(c.doc.Text(), edited.Text())
 	before, after = clip(all.Text(before, &old), all.Text(after, &old))
 	from := c.Path
@@ -37,7 +38,7 @@ func (c *config) diff(edited *document.Document) string {
 }
 
 // common returns the lengths of the start and of the end that a and b share.
-func common(a, b string) (head, tail int) {
+func common[T string | []byte](a, b T) (head, tail int) {
 	limit := min(len(a), len(b))
 	for head < limit && a[head] == b[head] {
 		head++

@@ -10,6 +10,7 @@ import (
 
 	"mcpipe/lib/chain"
 	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/mask"
 )
 
 // A draft is a server's entry for one client.
@@ -56,8 +57,25 @@ func (s Server) draft(h clientconfig.Host, c *clientconfig.Client) (*draft, erro
 	case calls:
 		d.note("in %s the timeout bounds each call as well", c.Title)
 	}
+	s.noteSecrets(d)
 	d.encoded, err = c.Encode(d.Entry)
 	return d, err
+}
+
+// noteSecrets says so if the user has typed out what looks like a secret. It is
+// still written: many clients have no other way, and a look can mislead.
+func (s Server) noteSecrets(d *draft) {
+	instead := "; to keep it out, put it in a variable and write ${NAME}, in single quotes"
+	if d.client.Refer("NAME") == "" {
+		instead = ""
+	}
+	if mask.HasSecret(s.Chain) {
+		d.note("an argument looks like a secret: it will be in %s's file, and on a command line that other users can read; "+
+			"if the server can take it from a variable, use -env", d.client.Title)
+	}
+	if mask.HasSecret(slices.Concat(s.Env, s.Headers, []string{s.URL})) {
+		d.note("a value looks like a secret, and will be in %s's file%s", d.client.Title, instead)
+	}
 }
 
 func (d *draft) note(format string, args ...any) {

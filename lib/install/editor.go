@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -38,7 +39,6 @@ func (e *Editor) Install(ctx context.Context, where Selection, s Server) error {
 		if d.chain.Missing != nil && (e.NoCheck || e.DryRun) {
 			d.note("%v", d.chain.Missing)
 		}
-		e.tell(d)
 		return retry(file, func(c *config) error { return e.install(ctx, c, d) })
 	})
 }
@@ -54,6 +54,10 @@ func (e *Editor) tell(d *draft) {
 }
 
 func (e *Editor) install(ctx context.Context, c *config, d *draft) error {
+	if rejected := c.Client.Rejects(c.doc); rejected != nil {
+		d.note("%s cannot read %s until you save it without its %s", c.Client.Title, c.Path, strings.Join(rejected, " and "))
+	}
+	e.tell(d)
 	path := c.Locate(c.doc, d.Name)
 	old := c.doc.Get(path...)
 	if document.Equal(old, gjson.Parse(d.encoded)) {
@@ -63,9 +67,6 @@ func (e *Editor) install(ctx context.Context, c *config, d *draft) error {
 	edited, err := c.doc.Set(path, d.encoded)
 	if err != nil {
 		return fmt.Errorf("%s: %w; add what 'mcp-cfg snippet' prints by hand", c.Path, err)
-	}
-	if c.Client.Strict && !edited.IsPlainJSON() {
-		diag.Printf("%s cannot read %s until you take out its comments and trailing commas", c.Client.Title, c.Path)
 	}
 	if old.Exists() && !e.Force {
 		fmt.Fprint(e.Out, c.diff(edited))
@@ -116,6 +117,9 @@ func (e *Editor) write(ctx context.Context, c *config, edited *document.Document
 	backup, err := c.disk.Replace(edited.Bytes())
 	if err != nil {
 		return err
+	}
+	if c.disk.Linked() {
+		diag.Printf("the other hard links to %s keep its old contents; a symbolic link would follow it", c.Path)
 	}
 	if backup != "" {
 		backup = " (backup: " + backup + ")"

@@ -17,6 +17,8 @@ import (
 
 const (
 	stars = "***"
+	// maxWord is the length past which a word is masked whole, and not searched.
+	maxWord = 16 << 10
 	// secretName matches the name of a flag or a setting that may hold a secret.
 	secretName = `(?i:[\w.-]*(?:key|token|secret|pass|pw|auth|bearer|credential|cookie|dsn)[\w.-]*)`
 	scheme     = `(?:Bearer |Basic )?`
@@ -54,8 +56,17 @@ var patterns = sync.OnceValue(func() patternSet {
 
 // A Masker hides secrets, and remembers them for [Masker.Text].
 type Masker struct {
-	secrets   []string
-	variables []string // the names of those that references stand for
+	secrets   set
+	variables set // the names of those that references stand for
+}
+
+type set map[string]bool
+
+func (s *set) add(member string) {
+	if *s == nil {
+		*s = set{}
+	}
+	(*s)[member] = true
 }
 
 // hide masks a secret. A reference only names one, and stays.
@@ -63,13 +74,16 @@ func (m *Masker) hide(secret string) string {
 	if secret == stars || patterns().reference.MatchString(secret) {
 		return secret
 	}
-	m.secrets = append(m.secrets, secret)
+	m.secrets.add(secret)
 	return stars
 }
 
 func isPath(s string) bool {
+	if !filepath.IsAbs(s) {
+		return false
+	}
 	_, err := os.Stat(s)
-	return err == nil && filepath.IsAbs(s)
+	return err == nil
 }
 
 // Value masks the value of a variable or a header, unless it is a path.
@@ -86,7 +100,7 @@ func (m *Masker) Values(texts map[string]clientconfig.Text) map[string]string {
 	for name, text := range texts {
 		values[name] = ""
 		for _, part := range text {
-			m.variables = append(m.variables, part.Var)
+			m.variables.add(part.Var)
 			switch {
 			case part.Plain():
 				values[name] += m.Value(name, part.Raw)
@@ -126,6 +140,9 @@ func (m *Masker) Word(word string) string {
 	if isPath(word) || strings.HasPrefix(word, "PATH=") {
 		return word
 	}
+	if len(word) > maxWord {
+		return stars
+	}
 	for _, re := range patterns().inWord {
 		word = replaceGroups(re, word, m.hide)
 	}
@@ -135,6 +152,18 @@ func (m *Masker) Word(word string) string {
 		}
 		return run
 	})
+}
+
+// HasSecret reports whether typed words hold what is likely to be a secret. It is
+// surer than the masks, which also hide every variable's value and every query.
+func HasSecret(words []string) bool {
+	const (
+		name  = `(?:key|token|secret|password|passwd|authorization|cookie)`
+		value = `["']?` + scheme + `[^\s\x00"'&/~.-][^\s\x00"'&]{7,}`
+	)
+	reference := regexp.MustCompile(`\$?\{[\w:-]+\}|\$\w+`)
+	secret := regexp.MustCompile(`(?i)` + name + `["']?[=:] ?` + value + `|\x00-[\w-]*` + name + `\x00` + value + `|://[^/:@\s]*:[^\s\x00/]+@`)
+	return secret.MatchString(reference.ReplaceAllString(strings.Join(words, "\x00"), " "))
 }
 
 // looksRandom tells a key from a name such as server-filesystem-2: it changes

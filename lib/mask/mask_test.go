@@ -60,3 +60,24 @@ func TestText(t *testing.T) {
 		}
 	}
 }
+
+func TestHasSecret(t *testing.T) {
+	for line, want := range map[string]bool{
+		"srv|--api-key|sk-abcdefgh":         true,
+		"GITHUB_TOKEN=ghp_abcdefgh":         true,
+		"Authorization: Bearer abcdefgh":    true,
+		"postgres://me:pw@db/app":           true,
+		"https://example.com/?key=abcdefgh": true,
+		"srv|--api-key|${KEY}|some-operand": false,
+		"Authorization: Bearer ${TOKEN}":    false,
+		"postgres://me:${PW}@db/app":        false,
+		"-env|GITHUB_TOKEN|some-operand":    false,
+		"-client-key|/etc/key.pem":          false,
+		"LOG=debug|MAX_TOKENS=100000000":    false,
+		"https://example.com:8443/?a=b":     false,
+	} {
+		if got := mask.HasSecret(strings.Split(line, "|")); got != want {
+			t.Errorf("%s: got %v", line, got)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package mask
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,11 +25,11 @@ func (m *Masker) Learn(entries ...clientconfig.Entry) {
 // servers that are commented out.
 func (m *Masker) Text(text string, earlier *Masker) string {
 	const minBare = 6 // anything shorter turns up inside other words
-	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
 	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(m.secrets), longestFirst) {
+	for _, secret := range slices.SortedFunc(maps.Keys(m.secrets), longestFirst) {
 		mask, quoted := stars, document.Quote(secret)
-		if !slices.Contains(earlier.secrets, secret) {
+		if !earlier.secrets[secret] {
 			mask += "new"
 		}
 		if len(secret) >= minBare {
@@ -42,7 +43,7 @@ func (m *Masker) Text(text string, earlier *Masker) string {
 	text = strings.NewReplacer(pairs...).Replace(text)
 	for _, re := range patterns().inText {
 		text = replaceGroups(re, text, func(value string) string {
-			if strings.Contains(value, stars) || patterns().reference.MatchString(value) || slices.Contains(m.variables, value) {
+			if strings.Contains(value, stars) || patterns().reference.MatchString(value) || m.variables[value] {
 				return value
 			}
 			return stars

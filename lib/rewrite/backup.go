@@ -50,11 +50,11 @@ func (f *File) backUp() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	mask := fs.ModePerm
+	var drop fs.FileMode
 	if f.target != f.Path {
-		mask = 0o700 // the target's folder may be all that kept it private
+		drop = 0o077 // the target's folder may be all that kept it private
 	}
-	if err := f.fill(file, f.Data, mask); err != nil {
+	if err := f.fill(file, f.Data, drop); err != nil {
 		os.Remove(path)
 		return "", err
 	}

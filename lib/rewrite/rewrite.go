@@ -5,13 +5,19 @@ package rewrite
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"mcpipe/lib/document"
+	"mcpipe/lib/filemeta"
 )
 
 // ErrChanged reports that another program wrote the file. Read it again.
@@ -66,6 +72,9 @@ func follow(path string) (string, error) {
 // Exists reports whether there was a file.
 func (f *File) Exists() bool { return f.info != nil }
 
+// Linked reports whether the file has other hard links, which Replace leaves with the old contents.
+func (f *File) Linked() bool { return f.Exists() && filemeta.Linked(f.info) }
+
 // CheckWritable refuses a file that its owner has made read-only, which a rename would not.
 func (f *File) CheckWritable() error {
 	if f.Exists() && f.info.Mode()&0o200 == 0 {
@@ -93,7 +102,7 @@ func (f *File) Replace(data []byte) (backup string, err error) {
 		return "", err
 	}
 	defer os.Remove(draft.Name())
-	if err := f.fill(draft, data, fs.ModePerm); err != nil {
+	if err := f.fill(draft, data, 0); err != nil {
 		return "", err
 	}
 	if f.Exists() {
@@ -105,40 +114,71 @@ func (f *File) Replace(data []byte) (backup string, err error) {
 		os.Remove(backup)
 		return "", err
 	}
-	if written, err := document.ReadFile(f.Path); err != nil || !bytes.Equal(written, data) {
-		return backup, errors.Join(ErrChanged, err)
+	if !holds(f.Path, data) {
+		return backup, ErrChanged
 	}
 	return backup, nil
 }
 
-// fill writes and closes a new file, with the original's owner and as much of
-// its mode as mask lets through.
-func (f *File) fill(file *os.File, data []byte, mask fs.FileMode) error {
-	_, err := file.Write(data)
-	if err == nil && f.Exists() {
-		if err = inherit(file, f.target, f.info); err == nil {
-			err = file.Chmod(f.info.Mode() & mask)
-		}
+// lock makes our own processes take turns in a folder, and leaves no file there.
+// Where there are no locks, or another program keeps this one, swap still notices a change.
+func lock(folder string) (unlock func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	l := flock.New(folder, flock.SetFlag(os.O_RDONLY))
+	_, _ = l.TryLockContext(ctx, 10*time.Millisecond)
+	return func() { _ = l.Unlock() }
+}
+
+// fill writes and closes a new file that is like the original, but for the bits of its mode in drop.
+func (f *File) fill(file *os.File, data []byte, drop fs.FileMode) (err error) {
+	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
+	if _, err := file.Write(data); err != nil || !f.Exists() {
+		return err
 	}
-	return errors.Join(err, file.Sync(), file.Close())
+	original, err := os.Open(f.target)
+	if err != nil {
+		return ErrChanged // it could be read before
+	}
+	defer original.Close()
+	if err := filemeta.Copy(file, original, drop); err != nil {
+		return fmt.Errorf("%s is left as it is: %w; run this as its owner", f.target, err)
+	}
+	return nil
 }
 
 // swap puts the draft in the file's place, unless the file has changed.
 // Clients take no lock, so this comes last and is kept short: the contents
 // are compared first, and the far quicker look at the stamp follows.
 func (f *File) swap(draft string) error {
-	now, err := Read(f.Path)
-	if err != nil {
-		return err
-	}
-	if now.target != f.target || now.Exists() != f.Exists() || !bytes.Equal(now.Data, f.Data) {
+	if target, _ := follow(f.Path); target != f.target || f.Exists() && !holds(target, f.Data) {
 		return ErrChanged
 	}
-	if f.Exists() {
-		info, err := os.Stat(f.target)
-		if err != nil || !os.SameFile(info, f.info) || !info.ModTime().Equal(f.info.ModTime()) || info.Mode() != f.info.Mode() {
-			return ErrChanged
+	if now, _ := os.Stat(f.target); !filemeta.Unchanged(f.info, now) {
+		return ErrChanged
+	}
+	if err := os.Rename(draft, f.target); err != nil {
+		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.target, errors.Unwrap(err))
+	}
+	if folder, err := os.Open(filepath.Dir(f.target)); err == nil {
+		_ = folder.Sync() // makes the rename last, where folders can be synced
+		folder.Close()
+	}
+	return nil
+}
+
+// holds reports whether a file's contents are data, without a second copy in memory.
+func holds(path string, data []byte) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for chunk := make([]byte, 256<<10); ; {
+		n, err := file.Read(chunk)
+		rest, same := bytes.CutPrefix(data, chunk[:n])
+		if data = rest; !same || err != nil {
+			return same && errors.Is(err, io.EOF) && len(data) == 0
 		}
 	}
-	return os.Rename(draft, f.target)
 }
