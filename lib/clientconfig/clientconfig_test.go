@@ -191,3 +191,12 @@ func TestASwitchIsReadHoweverItIsTyped(t *testing.T) {
 		}
 	}
 }
+
+func TestVastListsOfServersAreRefused(t *testing.T) {
+	file := must(clientconfig.Lookup("cursor")).File(clientconfig.User, "f")
+	for _, args := range []string{strings.Repeat("1,", 100_001) + "1", `"` + strings.Repeat("x", 4<<20) + `"`} {
+		if _, err := file.Parse([]byte(`{"mcpServers":{"a":{"args":[` + args + `]}}}`)); err == nil {
+			t.Errorf("%.20s was accepted", args)
+		}
+	}
+}

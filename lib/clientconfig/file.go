@@ -114,17 +114,20 @@ func (f File) Entries() ([]Entry, error) {
 	return f.EntriesIn(doc), nil
 }
 
-// maxServers bounds the text of a map of servers, whose entries take far more room once decoded.
-const maxServers = 4 << 20
+// Bounds on a map of servers, whose entries take far more room once decoded.
+const (
+	maxServerText   = 4 << 20
+	maxServerValues = 100_000 // counted by commas, and by the $ of references
+)
 
 // Parse reads the file's bytes. An error names the file.
 func (f File) Parse(data []byte) (*document.Document, error) {
 	doc, err := document.Parse(f.Client.Format, data)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
-	case len(doc.Get(f.Key...).Raw) > maxServers:
-		return nil, fmt.Errorf("%s: its servers are over the limit of %d MiB", f.Path, maxServers>>20)
+	}
+	if text := doc.Get(f.Key...).Raw; len(text) > maxServerText || strings.Count(text, ",")+strings.Count(text, "$") > maxServerValues {
+		return nil, fmt.Errorf("%s: its servers are over the limit of 4 MiB or 100,000 values", f.Path)
 	}
 	return doc, nil
 }

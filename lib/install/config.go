@@ -9,6 +9,8 @@ import (
 	"mcpipe/lib/clientconfig"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/document"
+	"mcpipe/lib/linediff"
+	"mcpipe/lib/mask"
 	"mcpipe/lib/rewrite"
 )
 
@@ -40,6 +42,20 @@ func retry(file clientconfig.File, edit func(*config) error) error {
 		diag.Printf("%s changed meanwhile; reading it again", file.Path)
 	}
 	return fmt.Errorf("%s: %w; quit %s and try again", file.Path, rewrite.ErrChanged, file.Client.Title)
+}
+
+// diff shows how edited differs from the file, with secrets masked.
+func (c *config) diff(edited *document.Document) string {
+	var old, all mask.Masker
+	entries := c.EntriesIn(c.doc)
+	old.Learn(entries...)
+	all.Learn(entries...)
+	all.Learn(c.EntriesIn(edited)...)
+	from := c.Path
+	if !c.disk.Exists() {
+		from = "/dev/null"
+	}
+	return linediff.Unified(from, c.Path, c.doc.Text(), edited.Text(), func(text string) string { return all.Text(text, &old) })
 }
 
 // without returns the document with no entry at path.
@@ -75,6 +91,6 @@ func readNear(backup string, text []byte) (data []byte, near bool) {
 		return nil, false
 	}
 	data, err := document.ReadFile(backup)
-	head, tail := common(data, text)
+	head, tail := linediff.Common(data, text)
 	return data, err == nil && len(text)-head-tail <= small
 }

@@ -14,13 +14,17 @@ const (
 	maxSpan      = 1 << 20 // from the first change to the last
 )
 
-// Unified returns the unified diff from a to b, or a line that says why there is
+// Text is either form of it, so that a large one need not be copied.
+type Text interface{ string | []byte }
+
+// Unified returns the unified diff of two texts, or a line that says why there is
 // none. If hide is not nil, it may first mask what is to be shown of each text.
-func Unified(nameA, nameB, a, b string, hide func(string) string) string {
-	a, b, skipped := excerpts(a, b)
-	if max(len(a), len(b)) > maxSpan {
+func Unified[T Text](nameA, nameB string, before, after T, hide func(string) string) string {
+	before, after, skipped := excerpts(before, after)
+	if max(len(before), len(after)) > maxSpan {
 		return fmt.Sprintf("no diff is shown: the changes, from about line %d on, span more than %d MiB\n", skipped+1, maxSpan>>20)
 	}
+	a, b := string(before), string(after)
 	if hide != nil {
 		a, b = hide(a), hide(b)
 	}
@@ -37,7 +41,7 @@ func Unified(nameA, nameB, a, b string, hide func(string) string) string {
 }
 
 // Common returns the lengths of the start and of the end that a and b share.
-func Common[T string | []byte](a, b T) (head, tail int) {
+func Common[T Text](a, b T) (head, tail int) {
 	limit := min(len(a), len(b))
 	for head < limit && a[head] == b[head] {
 		head++
@@ -50,16 +54,20 @@ func Common[T string | []byte](a, b T) (head, tail int) {
 
 // excerpts returns the part of each text in and around the change, and the
 // number of lines before it.
-func excerpts(a, b string) (string, string, int) {
+func excerpts[T Text](a, b T) (_, _ T, skipped int) {
 	const margin = 64 << 10 // what clip drops of it may be a secret cut in two
 	head, tail := Common(a, b)
-	start, end := head, len(a)-tail
-	for range contextLines + 2 {
-		start = max(strings.LastIndexByte(a[:max(start-1, 0)], '\n')+1, head-margin)
-		line, _, _ := strings.Cut(a[end:], "\n")
-		end = min(end+len(line)+1, len(a), len(a)-tail+margin)
+	start, end := max(head-margin, 0), min(len(a)-tail+margin, len(a))
+	// Whole lines, and some to spare: a change can be shown a little to either side.
+	above, below := strings.SplitAfter(string(a[start:head]), "\n"), strings.SplitAfter(string(a[len(a)-tail:end]), "\n")
+	start += len(strings.Join(above[:max(len(above)-contextLines-3, 0)], ""))
+	end -= len(strings.Join(below[min(contextLines+3, len(below)):], ""))
+	for i := range start {
+		if a[i] == '\n' {
+			skipped++
+		}
 	}
-	return a[start:end], b[start : end+len(b)-len(a)], strings.Count(a[:start], "\n")
+	return a[start:end], b[start : end+len(b)-len(a)], skipped
 }
 
 // clip shortens the line in which the change starts, and the one in which it

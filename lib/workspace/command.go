@@ -84,7 +84,7 @@ func (w *Workspace) runCommand(r request, args runArgs) (outcome, error) {
 	}
 	switch {
 	case o.TimedOut:
-		o.Note = fmt.Sprintf("killed after %v; raise timeout, or use start_process", timeout)
+		o.Note = sentences(fmt.Sprintf("killed after %v; raise timeout, or use start_process", timeout), o.Note)
 	case result.Binary && o.Note == "":
 		o.Note = "the output is not UTF-8 text; to see it exactly, pipe it through od or base64"
 	}

@@ -1,15 +1,17 @@
 package workspace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
-
-	"mcpipe/lib/coding"
+	"mcpipe/lib/linediff"
 	"mcpipe/lib/textfile"
 )
+
+// maxEdits bounds the edits of one call, each of which is a pass over the file.
+const maxEdits = 1000
 
 type editArgs struct {
 	Path   string `json:"path"`
@@ -30,82 +32,100 @@ type difference struct {
 
 func (d difference) String() string { return notes(d.Diff, d.Note) }
 
-func (w *Workspace) editFile(_ request, args editArgs) (difference, error) {
+func (w *Workspace) editFile(r request, args editArgs) (difference, error) {
+	if len(args.Edits) > maxEdits {
+		return difference{}, errors.New("the edits are over the limit of 1,000 in one call")
+	}
 	w.changing.Lock()
 	defer w.changing.Unlock()
 	path, err := w.resolve(args.Path)
 	if err != nil {
 		return difference{}, err
 	}
-	before, saved, err := w.readAll(path)
-	if err != nil {
+	old, err := w.load(path)
+	switch {
+	case err != nil:
 		return difference{}, err
+	case old.info.Size() > textfile.Limit:
+		return difference{}, fmt.Errorf("%s is over the limit of %d MiB; change it with run_command", path, textfile.Limit>>20)
+	case old.text == nil:
+		return difference{}, fmt.Errorf("%s is not text; change it with run_command", path)
 	}
-	after := before
+	text := old.text
 	for i, e := range args.Edits {
-		if after, err = e.apply(after); err != nil {
+		if err := errors.Join(r.Err(), old.accepts(e.NewText)); err != nil {
+			return difference{}, err
+		}
+		if text, err = e.apply(text); err != nil {
 			return difference{}, fmt.Errorf("%s is unchanged, because in edit %d %w", path, i+1, err)
 		}
 	}
-	if after == before {
+	if bytes.Equal(text, old.text) {
 		return difference{Note: "the edits change nothing"}, nil
 	}
-	diff := udiff.Unified("a/"+path, "b/"+path, before, after)
-	result := difference{Diff: clip(diff, maxOutput)}
+	diff := linediff.Unified("a/"+path, "b/"+path, old.text, text, nil)
+	result := difference{Diff: clip(diff, maxOutput), Note: "dry run: nothing was written"}
+	if !args.DryRun {
+		result.Note, err = w.replace(old, text)
+	}
 	if len(diff) > maxOutput {
-		result.Note = "the diff is cut here. "
+		result.Note = sentences("the diff is cut here", result.Note)
 	}
-	if args.DryRun {
-		result.Note += "dry run: nothing was written"
-		return result, nil
-	}
-	return result, w.replace(path, saved.Encode([]byte(after)))
+	return result, err
 }
 
-// readAll returns a file's text, and the coding that gives its bytes back.
-func (w *Workspace) readAll(path string) (string, coding.Coding, error) {
-	data, err := w.readStart(path, textfile.Limit+1)
-	if err != nil {
-		return "", coding.Coding{}, err
-	}
-	if len(data) > textfile.Limit {
-		return "", coding.Coding{}, fmt.Errorf("%s is over the limit of %d MiB; change it with run_command", path, textfile.Limit>>20)
-	}
-	text, saved, err := coding.Decode(data)
-	if err != nil || isBinary(text) {
-		return "", saved, fmt.Errorf("%s is not text; change it with run_command", path)
-	}
-	return string(text), saved, nil
-}
-
-func (e edit) apply(text string) (string, error) {
+// apply returns text after the edit. A model writes \n whatever the file has, so
+// both texts get the file's line ends, unless those are all that they differ in.
+func (e edit) apply(text []byte) ([]byte, error) {
 	if e.OldText == "" {
-		return "", errors.New("oldText is empty; write_file replaces a whole file")
+		return nil, errors.New("oldText is empty; write_file replaces a whole file")
 	}
-	// A model writes \n whatever the file has.
-	if strings.Contains(text, "\r\n") {
-		allCRLF := strings.Count(text, "\n") == strings.Count(text, "\r\n")
-		if allCRLF || !strings.Contains(text, e.OldText) {
-			toCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-			e.OldText, e.NewText = toCRLF.Replace(e.OldText), toCRLF.Replace(e.NewText)
-		}
-	}
-	first, last := strings.Index(text, e.OldText), strings.LastIndex(text, e.OldText)
+	old, oldCRLF, newCRLF := []byte(e.OldText), []byte(toCRLF(e.OldText)), toCRLF(e.NewText)
 	switch {
-	case first < 0 && squeeze(e.OldText) != "" && strings.Contains(squeeze(text), squeeze(e.OldText)):
-		return "", errors.New("oldText differs from the file in its white space; read the lines again and copy them exactly")
-	case first < 0:
-		return "", errors.New("oldText was not found; read the file again")
-	case first != last && !e.ReplaceAll:
-		return "", fmt.Errorf("oldText occurs more than once, first on line %d and last on line %d; include more of its surroundings, or set replaceAll",
-			1+strings.Count(text[:first], "\n"), 1+strings.Count(text[:last], "\n"))
-	case len(text)+strings.Count(text, e.OldText)*(len(e.NewText)-len(e.OldText)) > textfile.Limit:
-		return "", fmt.Errorf("it would grow past the limit of %d MiB", textfile.Limit>>20)
+	case string(oldCRLF) == newCRLF, !bytes.Contains(text, []byte("\r\n")):
+		newCRLF = e.NewText
+	case bytes.Contains(text, oldCRLF) && (old[0] == '\n' || !bytes.Contains(text, old)):
+		old = oldCRLF
 	}
-	return strings.ReplaceAll(text, e.OldText, e.NewText), nil
+	first, last := bytes.Index(text, old), bytes.LastIndex(text, old)
+	size := len(text) + bytes.Count(text, old)*(len(newCRLF)-len(old))
+	switch {
+	case first < 0 && len(squeeze(old)) > 0 && bytes.Contains(squeeze(text), squeeze(old)):
+		return nil, errors.New("oldText differs from the file in its white space; read the lines again and copy them exactly")
+	case first < 0:
+		return nil, errors.New("oldText was not found; read the file again")
+	case first != last && !e.ReplaceAll:
+		return nil, fmt.Errorf("oldText occurs more than once, first on line %d and last on line %d; include more of its surroundings, or set replaceAll",
+			1+bytes.Count(text[:first], []byte("\n")), 1+bytes.Count(text[:last], []byte("\n")))
+	case size > textfile.Limit:
+		return nil, fmt.Errorf("it would grow past the limit of %d MiB", textfile.Limit>>20)
+	}
+	return replaceAll(make([]byte, 0, size), text, old, e.NewText, newCRLF), nil
+}
+
+// replaceAll appends text with each old replaced: by crlf on a line that ends so, and else by plain.
+// A last line with no end counts as the one before it does.
+func replaceAll(to, text, old []byte, plain, crlf string) []byte {
+	lastBreak := bytes.LastIndexByte(text, '\n')
+	for done, lineEnd := 0, -1; ; {
+		n := bytes.Index(text[done:], old)
+		if n < 0 {
+			return append(to, text[done:]...)
+		}
+		at, with := done+n, plain
+		if at > lastBreak {
+			lineEnd = lastBreak
+		} else if at > lineEnd {
+			lineEnd = at + bytes.IndexByte(text[at:], '\n')
+		}
+		if lineEnd > 0 && text[lineEnd-1] == '\r' {
+			with = crlf
+		}
+		to, done = append(append(to, text[done:at]...), with...), at+len(old)
+	}
 }
 
 // squeeze drops the white space of text.
-func squeeze(text string) string {
-	return strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "").Replace(text)
+func squeeze(text []byte) []byte {
+	return slices.DeleteFunc(slices.Clone(text), func(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' })
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -49,10 +48,13 @@ var fromGit = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`,
 	"[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F", "[:blank:]", " \t", "[:space:]", " \t-\r",
 	"[:punct:]", "{-~:-@[-`!-/", "[:graph:]", `\!-~`, "[:print:]", " -~", "[:cntrl:]", "\x00-\x1f\x7f")
 
-// with returns rules and after them those of a file in the folder base.
+// with appends the rules of a file in the folder base. A walk uses them as a stack:
+// those of one folder take the place of its sibling's. It stops past maxRules.
 func (rules ignoreRules) with(base, text string) ignoreRules {
-	rules = slices.Clip(rules)
 	for line := range strings.Lines(text) {
+		if len(rules) > maxRules {
+			break
+		}
 		line = strings.TrimRight(line, "\r\n")
 		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
 			line = line[:len(line)-1]

@@ -83,18 +83,23 @@ func joinLines[T any](items []T) string {
 // A budget is the room that is left in a result.
 type budget int
 
-// spend reports whether there is room for an item with n bytes of text, and its JSON around it.
+// itemCost is the JSON around an item's text.
+const itemCost = 32
+
+// spend reports whether there is room for an item with n bytes of text.
 func (b *budget) spend(n int) bool {
-	*b -= budget(n + 32)
+	*b -= budget(n + itemCost)
 	return *b >= 0
 }
 
-func (w *Workspace) listDirectory(_ request, args listArgs) (listing, error) {
+func (w *Workspace) listDirectory(r request, args listArgs) (listing, error) {
 	path, err := w.resolve(args.Path)
 	if err != nil {
 		return listing{}, err
 	}
-	entries, err := readDir(w.root, path)
+	walker, end := w.walker(r, true)
+	defer end()
+	entries, err := walker.readDir(path)
 	if err != nil {
 		return listing{}, err
 	}
@@ -104,11 +109,10 @@ func (w *Workspace) listDirectory(_ request, args listArgs) (listing, error) {
 	var result listing
 	room := budget(maxOutput)
 	for i, found := range entries {
-		info, err := found.Info()
-		if err != nil {
-			return listing{}, err
+		e, at := entry{Name: found.name, Type: kind(found.kind)}, filepath.Join(path, found.name)
+		if info, err := w.root.Lstat(at); err == nil { // it may have gone since
+			e = w.describe(at, info)
 		}
-		e := w.describe(filepath.Join(path, found.Name()), info)
 		if !room.spend(len(e.String())) {
 			result.Note = fmt.Sprintf("%d more entries are left out; search_files finds them by name", len(entries)-i)
 			break
@@ -127,9 +131,10 @@ type treeArgs struct {
 type tree struct {
 	Tree string `json:"tree"`
 	Note string `json:"note,omitempty"`
+	gaps
 }
 
-func (t tree) String() string { return notes(t.Tree, t.Note) }
+func (t tree) String() string { return notes(t.Tree, t.Note, t.note()) }
 
 // directoryTree shows as many whole levels as fit, which tells more of a large
 // tree than all of its first branch would.
@@ -141,19 +146,21 @@ func (w *Workspace) directoryTree(r request, args treeArgs) (tree, error) {
 	if err != nil {
 		return tree{}, err
 	}
+	walker, end := w.walker(r, args.IncludeIgnored)
+	defer end()
 	var shown tree
 	for depth := 1; ; depth++ {
-		text, deeper, err := w.drawTree(r, top, depth, args.IncludeIgnored)
+		text, deeper, err := walker.drawTree(top, depth)
 		switch {
 		case errors.Is(err, errFull) && depth == 1:
-			return tree{text, "the rest is left out; search_files finds files by name"}, nil
+			return tree{Tree: text, Note: "the rest is left out; search_files finds files by name"}, nil
 		case errors.Is(err, errFull):
 			shown.Note = fmt.Sprintf("levels below %d are left out; name a folder to see more", depth-1)
 			return shown, nil
 		case err != nil:
 			return tree{}, err
 		}
-		if shown.Tree = cmp.Or(text, "[the folder is empty]"); !deeper || depth == args.Depth {
+		if shown.Tree, shown.gaps = cmp.Or(text, "[the folder is empty]"), walker.missed; !deeper || depth == args.Depth {
 			return shown, nil
 		}
 	}
@@ -162,23 +169,24 @@ func (w *Workspace) directoryTree(r request, args treeArgs) (tree, error) {
 var errFull = errors.New("the result is full")
 
 // drawTree draws depth levels below top, and reports whether there may be more.
-func (w *Workspace) drawTree(r request, top string, depth int, all bool) (text string, deeper bool, err error) {
+func (w *walker) drawTree(top string, depth int) (text string, deeper bool, err error) {
 	var lines strings.Builder
-	walker := walker{Workspace: w, ctx: r, all: all, visit: func(n node) error {
-		line := strings.Repeat("  ", n.depth-1) + n.Name()
-		if n.IsDir() {
+	w.missed = gaps{}
+	w.visit = func(n node) error {
+		line := strings.Repeat("  ", n.depth-1) + n.name
+		if n.kind.IsDir() {
 			line += "/"
 		}
 		if lines.Len()+len(line) >= maxOutput {
 			return errFull
 		}
 		lines.WriteString(line + "\n")
-		if n.IsDir() && n.depth == depth {
+		if n.kind.IsDir() && n.depth == depth {
 			deeper = true
 			return fs.SkipDir
 		}
 		return nil
-	}}
-	err = walker.walk(top)
+	}
+	err = w.walk(top)
 	return lines.String(), deeper, err
 }

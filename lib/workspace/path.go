@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,21 +13,28 @@ import (
 	"strings"
 	"syscall"
 	"unicode/utf8"
+
+	"mcpipe/lib/textfile"
 )
 
-// maxLinks is how many symbolic links one path may pass, as on Linux.
-const maxLinks = 40
+// The bytes of a path and the symbolic links that it may pass, as on Linux.
+const maxPath, maxLinks = 4096, 40
+
+var errLongPath = errors.New("the path is over the limit of 4,096 bytes")
 
 // resolve returns the path, relative to the folder and free of links, that name
 // leads to. The end of it need not exist. The root is what confines; this lets
 // absolute names and links work while they stay inside, and guards be compared.
 func (w *Workspace) resolve(name string) (string, error) {
 	outside := fmt.Errorf("%s leads outside the workspace, %s", name, w.dir)
-	if name == "~" || strings.HasPrefix(name, "~/") { // it means a home, and not a new folder of that name
+	if _, home := textfile.CutHome(name); home { // and not a new folder of that name
 		return "", outside
 	}
 	done, rest := ".", name
 	for links := 0; rest != ""; {
+		if len(done)+len(rest) > maxPath {
+			return "", errLongPath
+		}
 		if filepath.IsAbs(rest) {
 			var ok bool
 			if rest, ok = w.cutFolder(rest); !ok {
@@ -58,6 +67,9 @@ func (w *Workspace) resolve(name string) (string, error) {
 
 // resolveEntry is resolve for the entry itself, where that is a link.
 func (w *Workspace) resolveEntry(name string) (string, error) {
+	if len(name) > maxPath {
+		return "", errLongPath
+	}
 	dir, base := filepath.Split(strings.TrimRight(name, "/"))
 	if _, inside := w.cutFolder(dir); base == "" || base == "." || base == ".." || filepath.IsAbs(dir) && !inside {
 		return w.resolve(name)
@@ -127,12 +139,14 @@ func (w *Workspace) openFile(path string) (*os.File, fs.FileInfo, error) {
 
 // readStart returns up to n bytes of a regular file.
 func (w *Workspace) readStart(path string, n int64) ([]byte, error) {
-	f, _, err := w.openFile(path)
+	f, info, err := w.openFile(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, n))
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), n)+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(f, n))
+	return data.Bytes(), err
 }
 
 // namesFolder reports whether a path ends in a slash, which resolve drops.
@@ -161,6 +175,9 @@ func explain(err error) error {
 	}
 	return err
 }
+
+// cause drops the path as well.
+func cause(err error) error { return cmp.Or(errors.Unwrap(err), err) }
 
 // clip returns at most n bytes of text, and no part of a character.
 func clip[T string | []byte](text T, n int) T {

@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// maxUnread is how much output waits to be read. Beyond it the oldest goes,
-	// since a server must not stall for want of a reader.
-	maxUnread = 1 << 20
 	// lull is the silence after which a burst of output counts as complete.
 	lull = 100 * time.Millisecond
 	// grace is how long a process may take to end after TERM, or to take its input.
@@ -36,9 +33,8 @@ type process struct {
 	exit   sandbox.Exit
 
 	mu      sync.Mutex
-	unread  bytes.Buffer
-	screen  *run.Screen   // in front of unread, on a terminal
-	dropped int           // bytes lost since the last read
+	backlog backlog
+	screen  *run.Screen   // in front of backlog, on a terminal
 	more    chan struct{} // closed and replaced when output comes
 }
 
@@ -67,7 +63,7 @@ func startProcess(box *sandbox.Sandbox, args shellArgs) (*process, error) {
 func (p *process) attach(c *sandbox.Command) (output *os.File, err error) {
 	if p.args.Pty {
 		p.input, err = run.OpenTerminal(c)
-		c.Stdin, p.screen = c.Stdout, run.NewScreen(&p.unread)
+		c.Stdin, p.screen = c.Stdout, run.NewScreen(&p.backlog)
 		return p.input, err
 	}
 	if c.Stdin, p.input, err = os.Pipe(); err != nil {
@@ -102,9 +98,8 @@ func (p *process) Write(b []byte) (int, error) {
 	if p.screen != nil {
 		_, _ = p.screen.Write(b)
 	} else {
-		p.unread.Write(b)
+		_, _ = p.backlog.Write(b)
 	}
-	p.dropped += len(p.unread.Next(max(0, p.unread.Len()-maxUnread)))
 	close(p.more)
 	p.more = make(chan struct{})
 	return len(b), nil
@@ -124,8 +119,8 @@ func (p *process) running() bool {
 func (p *process) await(ctx context.Context, text string) {
 	for {
 		p.mu.Lock()
-		more, full := p.more, p.unread.Len() >= maxOutput
-		seen := p.shown()
+		more, seen := p.more, p.shown()
+		full := len(seen) >= maxOutput
 		found := len(seen) > 0 && bytes.Contains(seen, []byte(text))
 		p.mu.Unlock()
 		var paused <-chan time.Time
@@ -150,7 +145,7 @@ func (p *process) shown() []byte {
 	if p.screen != nil {
 		p.screen.Flush()
 	}
-	return p.unread.Bytes()
+	return p.backlog.unread()
 }
 
 // take returns the state of the process, and as much unread output as fits.
@@ -164,7 +159,7 @@ func (p *process) take() report {
 	if last := len(clip(text, max(0, len(text)-1))); r.Running && !utf8.FullRune(text[last:]) {
 		text = text[:last] // the rest of the character is on its way
 	}
-	r.Output, r.Dropped, p.dropped = validText(p.unread.Next(len(text))), p.dropped, 0
+	r.Output, r.Dropped = validText(text), p.backlog.take(len(text))
 	return r
 }
 

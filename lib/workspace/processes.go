@@ -89,16 +89,21 @@ func (t *processes) list(context.Context) (string, error) {
 }
 
 type status struct {
-	ID       int  `json:"id"`
-	Running  bool `json:"running"`
-	ExitCode *int `json:"exit_code,omitempty"`
+	ID       int    `json:"id"`
+	Running  bool   `json:"running"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Note     string `json:"note,omitempty"`
 }
 
 func (p *process) status() status {
 	if p.running() {
 		return status{ID: p.id, Running: true}
 	}
-	return status{ID: p.id, ExitCode: &p.exit.Code}
+	ended := status{ID: p.id, ExitCode: &p.exit.Code, Note: p.exit.Disabled}
+	if p.exit.Limit != "" {
+		ended.Note = sentences("stopped at its limit of "+p.exit.Limit, ended.Note)
+	}
+	return ended
 }
 
 // A report is the answer of each tool for processes.
@@ -120,7 +125,7 @@ func (r report) String() string {
 	if r.More {
 		state += "; read_process_output has more"
 	}
-	return notes(text, state)
+	return notes(text, state, r.Note)
 }
 
 type idArgs struct {

@@ -2,9 +2,11 @@ package workspace
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -12,8 +14,10 @@ import (
 	"unicode/utf8"
 )
 
-// maxClues bounds the passes over a file's text.
-const maxClues = 16
+const (
+	maxClues = 16     // bounds the passes over a file's text
+	maxSteps = 10_000 // of a compiled expression
+)
 
 // A query finds the lines that match a regular expression. Go's engine is slow,
 // so it is shown only the lines that pass a [sieve]. Faster still is to look
@@ -37,22 +41,22 @@ func newQuery(expr string, literal, ignoreCase bool) (*query, error) {
 	if ignoreCase {
 		expr = "(?i)" + expr
 	}
-	re, err := regexp.Compile(expr)
-	if err != nil {
-		return nil, fmt.Errorf("%w; for plain text, set literal", err)
-	}
 	parsed, err := syntax.Parse(expr, syntax.Perl)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; for plain text, set literal", err)
 	}
 	prog, err := syntax.Compile(parsed.Simplify())
 	if err != nil {
 		return nil, err
 	}
+	if len(prog.Inst) > maxSteps {
+		return nil, errors.New("with its repeats written out, the query is over the limit of 10,000 steps")
+	}
 	if slices.ContainsFunc(prog.Inst, func(i syntax.Inst) bool { return i.Op == syntax.InstRune1 && i.Rune[0] == '\n' }) {
 		return nil, errors.New("a query is matched against one line at a time, so it cannot hold a line break")
 	}
-	return &query{re, prog, cluesOf(parsed)}, nil
+	re, err := regexp.Compile(expr)
+	return &query{re, prog, cluesOf(parsed)}, err
 }
 
 func cluesOf(re *syntax.Regexp) []clue {
@@ -153,23 +157,27 @@ func (c clue) index(text []byte) int {
 // A scanner runs a query, and keeps its buffers from one text to the next.
 type scanner struct {
 	*query
+	ctx   context.Context
 	lower []byte // the text in lower case, if a clue is folded
 	next  []int  // the next place of each clue
 	sieve *sieve
 }
 
-func (q *query) scanner() *scanner { return &scanner{query: q, sieve: newSieve(q.prog)} }
+func (q *query) scanner(ctx context.Context) *scanner {
+	return &scanner{query: q, ctx: ctx, sieve: newSieve(q.prog)}
+}
 
-// scan calls found with the bounds of each matching line of text, until it returns false.
-func (s *scanner) scan(text []byte, found func(start, end int) bool) {
+// scan calls found with the bounds of each matching line of text, and the place of
+// the match within the line, until it returns false.
+func (s *scanner) scan(text []byte, found func(start, end, match int) bool) {
 	s.next = s.next[:0]
 	for range s.clues {
 		s.next = append(s.next, -1)
 	}
 	if slices.ContainsFunc(s.clues, func(c clue) bool { return c.folded }) {
-		s.lower = appendLower(s.lower[:0], text)
+		s.lower = lower(s.lower, text)
 	}
-	for from := 0; from < len(text); {
+	for from := 0; from < len(text) && s.ctx.Err() == nil; {
 		at := s.candidate(text, from)
 		if at == len(text) {
 			return
@@ -179,11 +187,41 @@ func (s *scanner) scan(text []byte, found func(start, end int) bool) {
 			end = at + n
 		}
 		line := bytes.TrimSuffix(text[start:end], []byte("\r"))
-		if s.sieve.mayMatch(line) && s.Match(line) && !found(start, start+len(line)) {
+		if match := s.find(line); match >= 0 && !found(start, start+len(line), match) {
 			return
 		}
 		from = end + 1
 	}
+}
+
+// find returns where the first match in line starts, or -1.
+func (s *scanner) find(line []byte) int {
+	const tooLongToWaitFor = 1 << 30 // steps
+	var at []int
+	switch {
+	case !s.sieve.mayMatch(line):
+	case len(line) > tooLongToWaitFor/len(s.prog.Inst):
+		at = s.FindReaderIndex(stoppable{s.ctx, bytes.NewReader(line)})
+	default:
+		at = s.FindIndex(line)
+	}
+	if at == nil {
+		return -1
+	}
+	return at[0]
+}
+
+// A stoppable reader ends when its context does.
+type stoppable struct {
+	ctx context.Context
+	in  io.RuneReader
+}
+
+func (s stoppable) ReadRune() (r rune, size int, err error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, 0, err
+	}
+	return s.in.ReadRune()
 }
 
 // candidate returns the first place, from there on, that may be on a matching line.
@@ -203,18 +241,26 @@ func (s *scanner) candidate(text []byte, from int) int {
 	return slices.Min(s.next)
 }
 
-// appendLower appends text with its ASCII letters in lower case. Every byte
-// keeps its place, and eight are done at a time.
-func appendLower(to, text []byte) []byte {
-	const ones = 0x0101010101010101
-	start := len(to)
-	to = append(append(to, text...), make([]byte, 8)...)
-	for rest := to[start:]; len(rest) >= 8; rest = rest[8:] {
-		word := binary.LittleEndian.Uint64(rest)
-		low := word & (0x7f * ones)
-		// The top bit of each byte that is at least A, not past Z, and ASCII.
-		upper := (low + (0x80-'A')*ones) &^ (low + (0x7f-'Z')*ones) &^ word & (0x80 * ones)
-		binary.LittleEndian.PutUint64(rest, word|upper>>2)
+// lower returns text with its ASCII letters in lower case, in buffer if that has
+// room. Every byte keeps its place.
+func lower(buffer, text []byte) []byte {
+	to := slices.Grow(buffer[:0], len(text))[:len(text)]
+	at := 0
+	for ; at+16 <= len(text); at += 16 {
+		in, out := text[at:at+16:at+16], to[at:at+16:at+16]
+		binary.LittleEndian.PutUint64(out, lowerEight(binary.LittleEndian.Uint64(in)))
+		binary.LittleEndian.PutUint64(out[8:], lowerEight(binary.LittleEndian.Uint64(in[8:])))
 	}
-	return to[:start+len(text)]
+	for ; at < len(text); at++ {
+		to[at] = byte(lowerEight(uint64(text[at])))
+	}
+	return to
+}
+
+func lowerEight(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	low := word & (0x7f * ones)
+	// The top bit of each byte that is at least A, not past Z, and ASCII.
+	upper := (low + (0x80-'A')*ones) &^ (low + (0x7f-'Z')*ones) &^ word & (0x80 * ones)
+	return word | upper>>2
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ func checkQuery(t rapid.TB, expr string, ignoreCase bool, text []byte) {
 		return
 	}
 	var got, want []string
-	q.scanner().scan(text, func(start, end int) bool {
+	q.scanner(context.Background()).scan(text, func(start, end, _ int) bool {
 		got = append(got, string(text[start:end]))
 		return true
 	})

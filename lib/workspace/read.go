@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -64,7 +63,7 @@ func (w *Workspace) readTextFile(r request, args readArgs) (fileText, error) {
 		text, err = lines.head(max(args.Offset, 1), args.Head)
 	}
 	if !utf8.ValidString(text.Content) {
-		text.Note = strings.TrimSuffix("\ufffd stands for bytes that are not UTF-8, which edit_file keeps and write_file would lose; "+text.Note, "; ")
+		text.Note = sentences("\ufffd stands for bytes that are not UTF-8, which edit_file keeps", text.Note)
 	}
 	return text, err
 }

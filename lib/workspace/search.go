@@ -17,6 +17,8 @@ import (
 const (
 	defaultResults = 200
 	batchFiles     = 32
+	maxPattern     = 4096 // bytes of a pattern or a query
+	maxChoices     = 1000 // ways to take a pattern's braces, each of which is tried
 )
 
 type searchArgs struct {
@@ -44,9 +46,9 @@ func (m match) String() string {
 }
 
 type findings struct {
-	Matches    []match `json:"matches"`
-	Truncated  bool    `json:"truncated,omitempty"`
-	Unreadable int     `json:"unreadable,omitempty"`
+	Matches   []match `json:"matches"`
+	Truncated bool    `json:"truncated,omitempty"`
+	gaps
 }
 
 func (f findings) String() string {
@@ -56,15 +58,12 @@ func (f findings) String() string {
 	} else if text == "" {
 		text = notes(text, "no matches")
 	}
-	if f.Unreadable > 0 {
-		text = notes(text, fmt.Sprintf("%d files or folders could not be read", f.Unreadable))
-	}
-	return text
+	return notes(text, f.note())
 }
 
 // A search is one call of search_files.
 type search struct {
-	walker
+	*walker
 	findings
 	top   string
 	named func(path string) bool
@@ -76,6 +75,10 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	switch {
 	case args.Pattern == "" && args.Query == "":
 		return findings{}, errors.New("give a pattern for names, a query for content, or both")
+	case max(len(args.Pattern), len(args.Query)) > maxPattern:
+		return findings{}, errors.New("the pattern or query is over the limit of 4,096 bytes")
+	case choices(args.Pattern) > maxChoices:
+		return findings{}, errors.New("the braces of the pattern give more than the limit of 1,000 choices")
 	case !doublestar.ValidatePattern(args.Pattern):
 		return findings{}, fmt.Errorf("the pattern %q is not a glob; content is found with query", args.Pattern)
 	case args.MaxResults < 0:
@@ -85,10 +88,12 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	if err != nil {
 		return findings{}, err
 	}
+	walker, end := w.walker(r, args.IncludeIgnored)
+	defer end()
 	s := &search{
-		walker: walker{Workspace: w, ctx: r, all: args.IncludeIgnored}, findings: findings{Matches: []match{}},
+		walker: walker, findings: findings{Matches: []match{}},
 		top: filepath.ToSlash(top), named: w.nameFilter(args.Pattern, filepath.ToSlash(top), args.IgnoreCase),
-		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput), room: maxOutput,
+		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput/itemCost), room: maxOutput,
 	}
 	if args.Query == "" {
 		err = s.findNames()
@@ -97,10 +102,19 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	} else {
 		err = s.findLines(q)
 	}
-	if s.Unreadable += s.unreadable; s.Truncated {
+	if s.merge(s.missed); s.Truncated {
 		return s.findings, nil
 	}
-	return s.findings, err
+	return s.findings, cmp.Or(err, context.Cause(s.ctx))
+}
+
+// choices returns about how many patterns without braces a pattern stands for.
+func choices(pattern string) int {
+	n := 1
+	for _, group := range strings.Split(pattern, "{")[1:] {
+		n = min(n*(1+strings.Count(group, ",")), maxChoices+1)
+	}
+	return n
 }
 
 // nameFilter returns a test for paths. A pattern with a slash may start at top,
@@ -144,7 +158,7 @@ func (s *search) each(found func(path string, isDir, isFile bool) bool) error {
 		return nil
 	}
 	s.visit = func(n node) error {
-		if s.named(n.path) && !found(n.path, n.IsDir(), n.Type().IsRegular()) {
+		if s.named(n.path) && !found(n.path, n.kind.IsDir(), n.kind.IsRegular()) {
 			return errFull
 		}
 		return nil
@@ -169,11 +183,12 @@ func (s *search) findLines(q *query) (err error) {
 	workers := runtime.GOMAXPROCS(0)
 	work, ordered := make(chan *batch, 16*workers), make(chan *batch, 16*workers)
 	var running sync.WaitGroup
+	long := &longLines{grepper: newGrepper(ctx, q, s.limit, maxLine), takeTurn: s.takeTurn}
 	for range workers {
 		running.Go(func() {
-			g := grepper{scanner: q.scanner(), ctx: ctx, limit: s.limit, buffer: make([]byte, chunkSize)}
+			g := newGrepper(ctx, q, s.limit, shortLine)
 			for b := range work {
-				g.search(s.root, b)
+				g.search(s.root, b, long)
 			}
 		})
 	}
@@ -197,7 +212,7 @@ func (s *search) findLines(q *query) (err error) {
 
 // collect reports whether there is room for more.
 func (s *search) collect(b *batch) bool {
-	s.Unreadable += b.unreadable
+	s.merge(b.missed)
 	for _, m := range b.matches {
 		if s.Truncated || !s.add(m) {
 			break

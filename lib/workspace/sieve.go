@@ -17,14 +17,15 @@ type sieve struct {
 	sets  [][]uint32       // the instructions that wait in each state
 	known map[string]int32 // states, by their sets
 	start int32
+	size  int // of the table and the sets
 }
 
 // A state is the place of its row in the table. The first row is not used.
 const (
-	unknown   = 0
-	stop      = -1
-	rowSize   = 256
-	maxStates = 2000
+	unknown = 0
+	stop    = -1
+	rowSize = 256
+	maxSize = 1 << 19
 )
 
 func newSieve(prog *syntax.Prog) *sieve {
@@ -59,7 +60,7 @@ func (s *sieve) step(state int32, b byte) int32 {
 	switch {
 	case b == '\n':
 		return s.start
-	case b >= utf8.RuneSelf:
+	case b >= utf8.RuneSelf, s.size > maxSize:
 		return stop
 	}
 	var reached []uint32
@@ -96,9 +97,7 @@ func (s *sieve) state(reached []uint32) int32 {
 	slices.Sort(waiting)
 	key := fmt.Sprint(waiting)
 	if _, ok := s.known[key]; !ok {
-		if len(s.sets) > maxStates {
-			return stop
-		}
+		s.size += rowSize + len(waiting)
 		s.known[key] = int32(len(s.table))
 		s.sets, s.table = append(s.sets, waiting), append(s.table, make([]int32, rowSize)...)
 	}

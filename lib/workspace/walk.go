@@ -1,20 +1,30 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+	"sync"
+	"time"
 
 	"mcpipe/lib/coding"
 )
 
-// maxIgnoreFile is how much of a .gitignore is read.
-const maxIgnoreFile = 1 << 20
+const (
+	maxEntries    = 1_000_000 // in one folder
+	manyEntries   = 50_000
+	maxIgnoreFile = 1 << 20
+	maxRules      = 50_000 // in the ignore files of a folder and those above it
+	maxWalk       = 2 * time.Minute
+)
+
+var errSlow = errors.New("stopped at the limit of 2 minutes; name a smaller folder or a simpler pattern")
 
 // A walker visits what lies below a folder, in the order of the names. It
 // follows no link, and passes over .git and what git would ignore.
@@ -23,20 +33,66 @@ type walker struct {
 	ctx context.Context
 	all bool // also visit what git would ignore
 	// visit may return fs.SkipDir. Any other error ends the walk.
-	visit      func(node) error
-	unreadable int // counts the folders that could not be read
+	visit  func(node) error
+	missed gaps
+	// takeTurn comes before a vast folder or line is held in memory. One call at a time may do that.
+	takeTurn func()
+}
+
+// walker returns one for a call, which must end it.
+func (w *Workspace) walker(r request, all bool) (_ *walker, end func()) {
+	ctx, cancel := context.WithTimeoutCause(r, maxWalk, errSlow)
+	hasTurn := false
+	takeTurn := sync.OnceFunc(func() {
+		w.vast.Lock()
+		hasTurn = true
+	})
+	return &walker{Workspace: w, ctx: ctx, all: all, takeTurn: takeTurn}, func() {
+		if cancel(); hasTurn {
+			w.vast.Unlock()
+		}
+	}
 }
 
 // A node is a file or folder on a walk.
 type node struct {
-	fs.DirEntry
+	dirEntry
 	path  string // relative to the workspace, with slashes
 	depth int    // 1 in the top folder
 }
 
+type dirEntry struct {
+	name string
+	kind fs.FileMode // the type bits alone
+}
+
+// gaps are the files and folders that could not be read.
+type gaps struct {
+	Unreadable int    `json:"unreadable,omitempty"`
+	First      string `json:"first_unreadable,omitempty"` // one of them, and why
+}
+
+func (g *gaps) add(path string, err error) {
+	g.merge(gaps{1, fmt.Sprintf("%s: %v", clip(path, maxExcerpt), cause(err))})
+}
+
+func (g *gaps) merge(more gaps) {
+	g.Unreadable, g.First = g.Unreadable+more.Unreadable, cmp.Or(g.First, more.First)
+}
+
+func (g gaps) note() string {
+	switch g.Unreadable {
+	case 0:
+		return ""
+	case 1:
+		return "left out " + g.First
+	}
+	return fmt.Sprintf("left out %d files or folders, such as %s", g.Unreadable, g.First)
+}
+
 // walk starts at top, which is searched even if it is ignored itself.
 func (w *walker) walk(top string) error {
-	entries, err := readDir(w.root, top)
+	entries, err := w.readDir(top)
 	if err != nil {
 		return err
 	}
@@ -44,7 +100,9 @@ func (w *walker) walk(top string) error {
 	base := ""
 	if top != "." {
 		for name := range strings.SplitSeq(filepath.ToSlash(top), "/") {
-			rules = w.addRules(rules, base, w.exists)
+			if rules, err = w.addRules(rules, base, w.exists); err != nil {
+				return err
+			}
 			base += name + "/"
 		}
 	}
@@ -57,22 +115,25 @@ func (w *walker) exists(path string) bool {
 }
 
 // descend visits the entries of the folder base, which is "" or ends in a slash.
-func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, depth int) error {
-	if err := w.ctx.Err(); err != nil {
+func (w *walker) descend(base string, entries []dirEntry, rules ignoreRules, depth int) error {
+	rules, err := w.addRules(rules, base, func(path string) bool {
+		return slices.ContainsFunc(entries, func(e dirEntry) bool { return e.name == path[len(base):] })
+	})
+	if err != nil {
 		return err
 	}
-	rules = w.addRules(rules, base, func(path string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == path[len(base):] })
-	})
 	for _, e := range entries {
-		path := base + e.Name()
-		if e.Name() == ".git" || rules.ignore(path, e.IsDir()) || w.isHidden(path) {
+		if w.ctx.Err() != nil {
+			return context.Cause(w.ctx)
+		}
+		path := base + e.name
+		if e.name == ".git" || rules.ignore(path, e.kind.IsDir()) || w.isHidden(path) {
 			continue
 		}
 		err := w.visit(node{e, path, depth})
-		if err == nil && e.IsDir() {
-			if below, unreadable := readDir(w.root, path); unreadable != nil {
-				w.unreadable++
+		if err == nil && e.kind.IsDir() {
+			if below, unreadable := w.readDir(path); unreadable != nil {
+				w.missed.add(path, unreadable)
 			} else {
 				err = w.descend(path+"/", below, rules, depth+1)
 			}
@@ -85,33 +146,52 @@ func (w *walker) descend(base string, entries []fs.DirEntry, rules ignoreRules, 
 }
 
 // addRules returns the rules that hold in the folder base, given those of its parent.
-func (w *walker) addRules(rules ignoreRules, base string, exists func(path string) bool) ignoreRules {
+func (w *walker) addRules(rules ignoreRules, base string, exists func(path string) bool) (ignoreRules, error) {
 	if w.all {
-		return nil
+		return nil, nil
 	}
-	if exists(base + ".git") { // a checkout of its own
-		rules = ignoreRules{}.with(base, w.ignoreFile(base+".git/info/exclude"))
+	var files []string
+	if exists(base + ".git") { // a checkout of its own, where no earlier rule holds
+		rules, files = rules.with(base, "!*"), []string{base + ".git/info/exclude"}
 	}
 	if exists(base + ".gitignore") {
-		rules = rules.with(base, w.ignoreFile(base+".gitignore"))
+		files = append(files, base+".gitignore")
 	}
-	return rules
+	for _, file := range files {
+		data, _ := w.readStart(file, maxIgnoreFile+1) // what cannot be read has no rules
+		text, _, _ := coding.Decode(data)
+		if rules = rules.with(base, string(text)); len(data) > maxIgnoreFile || len(rules) > maxRules {
+			return nil, fmt.Errorf("%s is over the limit of 1 MiB, or of 50,000 rules with those above it; set includeIgnored", file)
+		}
+	}
+	return rules, nil
 }
 
-func (w *walker) ignoreFile(path string) string {
-	data, _ := w.readStart(path, maxIgnoreFile) // what cannot be read has no rules
-	text, _, _ := coding.Decode(data)
-	return string(text)
-}
-
-// readDir returns a folder's entries by name. It does not wait on a named pipe.
-func readDir(root *os.Root, path string) ([]fs.DirEntry, error) {
-	f, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// readDir returns a folder's entries by name.
+func (w *walker) readDir(path string) ([]dirEntry, error) {
+	if len(path) > maxPath {
+		return nil, errLongPath
+	}
+	dir, err := openFolder(w.root, path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	entries, err := f.ReadDir(-1)
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, err
+	defer dir.Close()
+	var entries []dirEntry
+	for len(entries) <= maxEntries {
+		if len(entries) > manyEntries {
+			w.takeTurn()
+		}
+		some, err := dir.ReadDir(1024)
+		for _, e := range some {
+			entries = append(entries, dirEntry{e.Name(), e.Type()})
+		}
+		if errors.Is(err, io.EOF) {
+			slices.SortFunc(entries, func(a, b dirEntry) int { return strings.Compare(a.name, b.name) })
+			return entries, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("the folder is over the limit of 1,000,000 entries; use run_command")
 }

@@ -29,6 +29,7 @@ type Workspace struct {
 	locked, hidden []string
 
 	changing  sync.Mutex // held from reading a file to replacing it
+	vast      sync.Mutex // see walker.takeTurn
 	processes processes
 }
 

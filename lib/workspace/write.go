@@ -1,25 +1,23 @@
 package workspace
 
 import (
-	"crypto/rand"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
-
-	"mcpipe/lib/coding"
 )
 
 // A change reports what was done to a path.
 type change struct {
 	Path   string `json:"path"`
 	Result string `json:"result"`
+	Note   string `json:"note,omitempty"`
 }
 
-func (c change) String() string { return c.Path + ": " + c.Result }
+func (c change) String() string { return notes(c.Path+": "+c.Result, c.Note) }
 
 type writeArgs struct {
 	Path    string `json:"path"`
@@ -36,41 +34,33 @@ func (w *Workspace) writeFile(_ request, args writeArgs) (change, error) {
 	if namesFolder(args.Path) {
 		return change{}, fmt.Errorf("%s names a folder; add the name of the file", args.Path)
 	}
-	// read_text_file hides a byte order mark, so a model cannot know to keep it.
-	start, _ := w.readStart(path, utf8.UTFMax)
-	saved := coding.Of(start)
-	if saved.Mark != "" {
-		args.Content = strings.TrimPrefix(args.Content, "\ufeff")
+	old, err := w.load(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return change{}, err
 	}
-	content := saved.Encode([]byte(args.Content))
-	return change{path, fmt.Sprintf("wrote %d bytes", len(content))}, w.replace(path, content)
+	if err := old.accepts(args.Content); err != nil {
+		return change{}, err
+	}
+	// read_text_file hides a byte order mark, and a model writes \n whatever the file has.
+	text, ends := args.Content, ""
+	if old.coding.Mark != "" {
+		text = strings.TrimPrefix(text, "\ufeff")
+	}
+	if allCRLF(old.text) && strings.Contains(text, "\n") && !strings.Contains(text, "\r") {
+		text, ends = toCRLF(text), ", with the file's CRLF line ends"
+	}
+	content := []byte(text)
+	remark, err := w.replace(old, content)
+	return change{path, fmt.Sprintf("wrote %d bytes%s", len(old.coding.Encode(content)), ends), remark}, err
 }
 
-// replace gives a file its content all at once, so that no reader and no crash
-// meets half of it. A file that exists keeps its permissions and its owner.
-func (w *Workspace) replace(path string, content []byte) error {
-	old, err := w.root.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case !old.Mode().IsRegular():
-		return notAFile(path, old)
-	case old.Mode()&0o200 == 0:
-		return fmt.Errorf("%s is read-only; if it should change, chmod it first", path)
-	}
-	if err := w.prepare(path); err != nil {
-		return err
-	}
-	draft := filepath.Join(filepath.Dir(path), ".mcpipe-"+rand.Text())
-	if err = w.create(draft, content, old); err == nil {
-		err = w.root.Rename(draft, path)
-	}
-	if err != nil {
-		_ = w.root.Remove(draft)
-		return fmt.Errorf("%s was not written: %w", path, errors.Unwrap(err))
-	}
-	return nil
+func allCRLF(text []byte) bool {
+	lines := bytes.Count(text, []byte("\n"))
+	return lines > 0 && lines == bytes.Count(text, []byte("\r\n"))
+}
+
+func toCRLF(text string) string {
+	return strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace(text)
 }
 
 // prepare readies path to be written.
@@ -79,28 +69,6 @@ func (w *Workspace) prepare(path string) error {
 		return err
 	}
 	return w.root.MkdirAll(filepath.Dir(path), 0o777)
-}
-
-// create writes a new file that is like old, if that is not nil.
-func (w *Workspace) create(path string, content []byte, old fs.FileInfo) error {
-	mode := fs.FileMode(0o666)
-	if old != nil {
-		mode = old.Mode().Perm()
-	}
-	f, err := w.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if old != nil {
-		// Not every file system has modes, and only root may give a file away.
-		_ = f.Chmod(mode)
-		_ = f.Chown(owner(old))
-	}
-	if _, err := f.Write(content); err != nil {
-		return err
-	}
-	return f.Sync()
 }
 
 type pathArgs struct {
@@ -115,12 +83,12 @@ func (w *Workspace) createDirectory(_ request, args pathArgs) (change, error) {
 		return change{}, err
 	}
 	if info, err := w.root.Stat(path); err == nil && info.IsDir() {
-		return change{path, "exists already"}, nil
+		return change{Path: path, Result: "exists already"}, nil
 	}
 	if err := w.prepare(path); err != nil {
 		return change{}, err
 	}
-	return change{path, "created"}, w.root.Mkdir(path, 0o777)
+	return change{Path: path, Result: "created"}, w.root.Mkdir(path, 0o777)
 }
 
 type moveArgs struct {
@@ -157,11 +125,13 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 	case !respelled && within(to, from):
 		return change{}, fmt.Errorf("%s cannot be moved into itself", from)
 	}
+	end := w.box.Changing()
+	defer end()
 	if err := w.prepare(to); err != nil {
 		return change{}, err
 	}
 	if err := w.root.Rename(from, to); err != nil {
-		return change{}, fmt.Errorf("cannot move %s to %s: %w", from, to, errors.Unwrap(err))
+		return change{}, fmt.Errorf("cannot move %s to %s: %w", from, to, cause(err))
 	}
-	return change{to, "moved here from " + from}, nil
+	return change{to, "moved here from " + from, end()}, nil
 }

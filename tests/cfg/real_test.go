@@ -140,3 +140,15 @@ func TestRealClientsLeaveHeadersToTheBridge(t *testing.T) {
 		})
 	}
 }
+
+func TestRealClaudeFindsALocalServerInARepository(t *testing.T) {
+	if !harness.Offline(t) {
+		return
+	}
+	u, _ := newUser(t, ".claude.json", "{}")
+	u.run("git", "init")
+	u.dir = filepath.Join(u.dir, "sub")
+	harness.Check(t, os.Mkdir(u.dir, 0o700))
+	u.run("mcp-cfg", "install", "-client", "claude", "-scope", "local", "-name", "nested", "--", "mock")
+	harness.WantIn(t, u.run(harness.NPM(t, "claude"), "mcp", "list"), "nested: ")
+}

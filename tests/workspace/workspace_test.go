@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package workspace_test
 
@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/sys/unix"
 
 	"mcpipe/tests/harness"
 )
@@ -85,7 +85,7 @@ func TestFiles(t *testing.T) {
 	s.refuse("write_file", `{"path":"c/e.txt"}`, `"content" is required`)
 	s.refuse("edit_file", `{"path":"c/e.txt","edits":[{"oldText":"one"}]}`, `"newText" is required`)
 	s.refuse("read_text_file", `{"path":"nope"}`, "nope: no such file")
-	harness.Check(t, syscall.Mkfifo(s.path("pipe"), 0o600))
+	harness.Check(t, unix.Mkfifo(s.path("pipe"), 0o600))
 	s.refuse("read_text_file", `{"path":"pipe"}`, "not a regular file")
 	s.holds("c/e.txt", "one\ntwo\nthree\n")
 }
@@ -222,4 +222,90 @@ func TestReadThenWriteKeepsTheCoding(t *testing.T) {
 	s.want("write_file", `{"path":"marked","content":"\ufeffb"}`, "marked: wrote 4 bytes")
 	s.holds("marked", "\ufeffb")
 	harness.WantIn(t, s.call("read_text_file", `{"path":"latin"}`).Get("structuredContent.note").Str, "not UTF-8")
+}
+
+func TestLineEndsStay(t *testing.T) {
+	s := open(t, nil)
+	for _, c := range []struct{ before, old, with, after string }{
+		{"a\r\nb\nb a\n", "a", "x\ny", "x\r\ny\r\nb\nb x\ny\n"},
+		{"a\r\nb\r\nc\n", "\nb", "", "a\r\nc\n"},
+		{"a\r\nb", "b", "x\ny", "a\r\nx\r\ny"},
+		{"a\r\nb\r\n", "\r\n", "\n", "a\nb\n"},
+		{"a\nb\n", "\n", "\r\n", "a\r\nb\r\n"},
+		{"a\rb\r", "a", "x", "x\rb\r"},
+	} {
+		harness.Check(t, os.WriteFile(s.path("f"), []byte(c.before), 0o644))
+		s.call("edit_file", fmt.Sprintf(`{"path":"f","edits":[{"oldText":%q,"newText":%q,"replaceAll":true}]}`, c.old, c.with))
+		s.holds("f", c.after)
+	}
+	harness.Check(t, os.WriteFile(s.path("dos"), []byte("a\r\n"), 0o644))
+	s.want("write_file", `{"path":"dos","content":"b\nc\n"}`, "dos: wrote 6 bytes, with the file's CRLF line ends")
+	s.holds("dos", "b\r\nc\r\n")
+}
+
+func TestUnknownEncodingIsNotDamaged(t *testing.T) {
+	s := open(t, []string{"latin", "caf\xe9 a", "empty", ""})
+	s.refuse("write_file", `{"path":"latin","content":"caf\ufffd b"}`, "not UTF-8")
+	s.refuse("edit_file", `{"path":"latin","edits":[{"oldText":" a","newText":" é"}]}`, "not UTF-8")
+	s.holds("latin", "caf\xe9 a")
+	s.refuse("edit_file", `{"path":"empty","edits":[{"oldText":"a","newText":"é"}]}`, "not found")
+}
+
+func TestModeAndAttributesStay(t *testing.T) {
+	s := open(t, []string{"f", "a"})
+	const mode = 0o750 | os.ModeSetuid
+	harness.Check(t, os.Chmod(s.path("f"), mode))
+	harness.Check(t, os.Link(s.path("f"), s.path("twin")))
+	hasAttributes := unix.Setxattr(s.path("f"), "user.note", []byte("kept"), 0) == nil
+	s.want("write_file", `{"path":"f","content":"b"}`, "f: wrote 1 bytes\n[the file had other hard links, which keep its old contents]")
+	s.holds("twin", "a")
+	if info, err := os.Stat(s.path("f")); err != nil || info.Mode() != mode {
+		t.Errorf("got %v, %v", info.Mode(), err)
+	}
+	if _, err := unix.Getxattr(s.path("f"), "user.note", nil); hasAttributes && err != nil {
+		t.Errorf("the attribute is lost: %v", err)
+	}
+}
+
+func TestGitCannotBeMadeToRunThings(t *testing.T) {
+	s := open(t, []string{"sub/.git/HEAD", "ref: refs/heads/main\n", "sub/.git/objects/x", "", "sub/.git/refs/x", ""})
+	s.call("write_file", `{"path":"new/config","content":"[core]\nfsmonitor = planted\n"}`)
+	s.call("write_file", `{"path":"new/HEAD","content":"ref: refs/heads/main\n"}`)
+	s.call("create_directory", `{"path":"new/objects"}`)
+	s.call("create_directory", `{"path":"new/refs"}`)
+	s.call("move_file", `{"source":"new","destination":"other/.git"}`)
+	s.call("write_file", `{"path":"sub/.git/config","content":"[core]\nfsmonitor = planted\n"}`)
+	for _, name := range []string{"new/config", "other/.git/config", "sub/.git/config"} {
+		if text, _ := os.ReadFile(s.path(name)); strings.Contains(string(text), "\nfsmonitor") {
+			t.Errorf("%s holds %q", name, text)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	s := open(t, []string{
+		"long", "hit\n" + strings.Repeat("y", 3<<19) + "HIT\nhit", "many/.gitignore", strings.Repeat("a\n", 50_001),
+		"wide", "a\n" + strings.Repeat("-\n", 1<<19) + "b\n", "over", "",
+	})
+	s.want("search_files", `{"path":"long","query":"hit"}`, "long:1:hit\nlong:3:hit\n")
+	s.refuse("directory_tree", `{}`, "many/.gitignore is over the limit")
+	s.want("directory_tree", `{"path":"many","includeIgnored":true}`, ".gitignore\n")
+	s.refuse("search_files", `{"pattern":"`+strings.Repeat("{a,b}", 10)+`"}`, "1,000 choices")
+	s.refuse("search_files", `{"query":"`+strings.Repeat("a{1000}", 11)+`"}`, "10,000 steps")
+	s.refuse("search_files", `{"query":"`+strings.Repeat("a", 4097)+`"}`, "4,096 bytes")
+	s.refuse("read_text_file", `{"path":"`+strings.Repeat("a/", 2049)+`"}`, "4,096 bytes")
+	s.want("edit_file", `{"path":"wide","edits":[{"oldText":"b","newText":"c"}]}`, "--- a/wide\n+++ b/wide\n@@ -524287,4 +524287,4 @@\n -\n -\n -\n-b\n+c\n")
+	s.want("edit_file", `{"path":"wide","edits":[{"oldText":"a","newText":"x"},{"oldText":"c","newText":"y"}]}`,
+		"no diff is shown: the changes, from about line 1 on, span more than 1 MiB\n")
+	s.holds("wide", "x\n"+strings.Repeat("-\n", 1<<19)+"y\n")
+	harness.Check(t, os.Truncate(s.path("over"), 64<<20+1))
+	s.refuse("edit_file", `{"path":"over","edits":[]}`, "limit of 64 MiB")
+}
+
+func TestEachFolderHasItsOwnIgnoreRules(t *testing.T) {
+	s := open(t, []string{
+		".gitignore", "*.o\n", "a/.gitignore", "x\n", "a/x", "", "a/y", "", "b/.gitignore", "y\n", "b/x", "", "b/y", "",
+		"c/.git/info/exclude", "y\n", "c/x.o", "", "c/y", "", "d/x", "", "d/y.o", "",
+	})
+	s.want("search_files", `{"pattern":"[xy]*"}`, "a/y\nb/x\nc/x.o\nd/x\n")
 }
