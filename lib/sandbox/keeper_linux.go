@@ -245,7 +245,7 @@ func sweep() {
 			if time.Since(begun) > moment && !killAll() {
 				return // what is left runs as another user, which only -sandbox none allows
 			}
-			time.Sleep(200 * time.Microsecond)
+			_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) // time.Sleep would take a millisecond
 		}
 	}
 }
