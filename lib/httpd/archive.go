@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // mainStream is the name of a session's main stream. The others count from 1.
@@ -11,7 +12,9 @@ const mainStream = "0"
 
 // Written is not received, so a stream that was written to its end is still
 // kept for a while: the last 128 small ones, or as much as a socket can hold.
+// A larger one is kept for resumeWait, or until the next.
 const (
+	resumeWait    = time.Minute
 	writtenRoom   = 4 << 20
 	writtenWeight = writtenRoom / 128
 )
@@ -81,18 +84,32 @@ func (a *archive) shelve(s *stream, written bool) {
 		return
 	}
 	entry := &shelved{stream: s, weight: weight + overhead, shelf: &a.unwritten}
-	keep := 1 // an answer that did not get through is kept, however large
 	if written {
-		entry.weight, entry.shelf, keep = max(weight, writtenWeight), &a.written, 0
+		entry.weight, entry.shelf = max(weight, writtenWeight), &a.written
 	}
 	shelf := entry.shelf
 	entry.place, a.streams[s] = shelf.PushBack(entry), entry
-	for shelf.weight += entry.weight; shelf.weight > shelf.room && shelf.Len() > keep; {
-		oldest := shelf.Front().Value.(*shelved).stream
-		a.unshelve(oldest)
-		delete(a.streams, oldest)
-		delete(a.names, oldest.name)
+	for shelf.weight += entry.weight; shelf.weight > shelf.room && shelf.Len() > 1; {
+		a.forget(shelf.Front().Value.(*shelved).stream)
 	}
+	if written && shelf.weight > shelf.room {
+		name := s.name // the timer must not hold a stream that has been pushed out
+		time.AfterFunc(resumeWait, func() { a.expire(name) })
+	}
+}
+
+func (a *archive) expire(name string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s := a.names[name]; a.streams[s] != nil && a.streams[s].shelf == &a.written {
+		a.forget(s)
+	}
+}
+
+func (a *archive) forget(s *stream) {
+	a.unshelve(s)
+	delete(a.streams, s)
+	delete(a.names, s.name)
 }
 
 func (a *archive) unshelve(s *stream) {

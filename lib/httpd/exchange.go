@@ -1,8 +1,6 @@
 package httpd
 
 import (
-	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,9 +16,11 @@ type exchange struct {
 	w          http.ResponseWriter
 	r          *http.Request
 	credential credential
-	id         rpc.ID // of the request in the body, for a refusal to name
-	tooLarge   bool   // the body is
-	err        error  // of the first write that failed
+	id         rpc.ID   // of the request in the body, for a refusal to name
+	invalid    int      // the status to give if the body is Invalid
+	reserved   int64    // for the body, of the server's [intake]
+	outflow    *outflow // of the conversation in use, if any
+	err        error    // of the first write that failed
 }
 
 // header returns the first value of a header. Unlike Header.Get it does not
@@ -58,77 +58,14 @@ func (x *exchange) refuse(no *refusal) {
 	switch no.status {
 	case http.StatusUnauthorized:
 		x.w.Header().Set("WWW-Authenticate", `Bearer realm="mcp"`)
-	case http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		x.w.Header().Set("Retry-After", "1")
 	}
 	x.writeJSON(no.status, (&rpc.Message{ID: x.id}).Fail(no.err).Text)
 }
 
-// readMessage returns the body. One that is too large or no message is Invalid.
-func (x *exchange) readMessage(limit int) (*rpc.Message, *refusal) {
-	mediaType, _, _ := strings.Cut(x.header("Content-Type"), ";")
-	if !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
-		return nil, refusef(http.StatusUnsupportedMediaType, "send the message with Content-Type: application/json")
-	}
-	body, err := x.readBody(limit)
-	text := unsafe.String(unsafe.SliceData(body), len(body)) // body is not written again
-	var m *rpc.Message
-	switch _, x.tooLarge = errors.AsType[*http.MaxBytesError](err); {
-	case x.tooLarge:
-		m = rpc.TooLarge(text, "", limit)
-	case err != nil:
-		return nil, refusef(http.StatusRequestTimeout, "the message did not arrive whole: %v", err)
-	default:
-		m = rpc.Parse(strings.TrimPrefix(text, "\uFEFF"))
-	}
-	if m.Method != "" {
-		x.id = m.ID
-	}
-	return m, nil
-}
-
-func (x *exchange) readBody(limit int) ([]byte, error) {
-	size := x.r.ContentLength
-	if size > int64(limit) {
-		head, _ := io.ReadAll(io.LimitReader(x.r.Body, rpc.SalvageWindow)) // for its id
-		return head, &http.MaxBytesError{Limit: int64(limit)}
-	}
-	var body io.Reader = x.r.Body
-	if size < 0 || size > smallBody {
-		body = &pacedBody{Reader: http.MaxBytesReader(x.w, x.r.Body, int64(limit)), control: http.NewResponseController(x.w)}
-	}
-	if size < 0 {
-		return io.ReadAll(body)
-	}
-	buf := make([]byte, size)
-	_, err := io.ReadFull(body, buf)
-	return buf, err
-}
-
-// A pacedBody gives a large body more time for each piece that arrives.
-type pacedBody struct {
-	io.Reader
-	control *http.ResponseController
-	left    int // bytes until the deadline moves
-}
-
-func (b *pacedBody) Read(p []byte) (int, error) {
-	if b.left <= 0 {
-		b.left = piece
-		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout))
-	}
-	n, err := b.Reader.Read(p)
-	b.left -= n
-	return n, err
-}
-
-// refuseInvalid is the answer to a body that [exchange.readMessage] found Invalid.
-func (x *exchange) refuseInvalid(m *rpc.Message) *refusal {
-	if x.tooLarge {
-		return &refusal{http.StatusRequestEntityTooLarge, m.Fault}
-	}
-	return &refusal{http.StatusBadRequest, m.Fault}
-}
+// refuseInvalid is the answer to a body that [Server.readMessage] found Invalid.
+func (x *exchange) refuseInvalid(m *rpc.Message) *refusal { return &refusal{x.invalid, m.Fault} }
 
 var jsonType = []string{"application/json"}
 
@@ -142,6 +79,10 @@ func (x *exchange) writeJSON(status int, text string) {
 
 // write gives up on a client that stops reading.
 func (x *exchange) write(text string) {
+	if len(text) > piece && x.outflow != nil {
+		x.outflow.add(len(text))
+		defer x.outflow.add(-len(text))
+	}
 	control := http.NewResponseController(x.w)
 	// As a string, a large text would be copied through a buffer of a few kilobytes.
 	for data := unsafe.Slice(unsafe.StringData(text), len(text)); len(data) > 0 && x.err == nil; {

@@ -23,9 +23,6 @@ func mismatch(name, problem string) *rpc.Error {
 
 // checkHeaders compares the headers that every request has.
 func checkHeaders(h http.Header, m *rpc.Message) *rpc.Error {
-	if m.Ambiguous {
-		return rpc.Errorf(rpc.CodeInvalidRequest, "a key of the message is repeated or in another letter case")
-	}
 	if version := mcp.Version(m); version != "" {
 		if err := compare(h[mcp.HeaderVersion], mcp.HeaderVersion, version, equal); err != nil {
 			return err
@@ -39,21 +36,14 @@ func checkHeaders(h http.Header, m *rpc.Message) *rpc.Error {
 		return nil
 	}
 	for _, key := range []string{"name", "uri", "taskId"} {
-		if !unambiguous(m.Params, key) {
+		if _, ok := m.Sole(key); !ok {
 			return mismatch(mcp.HeaderSubject, "the body has "+key+" twice")
 		}
 	}
-	return compareEncoded(h[mcp.HeaderSubject], mcp.HeaderSubject, name, equal)
-}
-
-// unambiguous reports whether every decoder finds the same value at a path of keys.
-func unambiguous(object string, path ...string) (ok bool) {
-	for _, key := range path {
-		if object, ok = raw.Sole(object, key); !ok {
-			return false
-		}
+	if name == "" {
+		return mismatch(mcp.HeaderSubject, "the body names nothing")
 	}
-	return true
+	return compareEncoded(h[mcp.HeaderSubject], mcp.HeaderSubject, name, equal)
 }
 
 func equal(a, b string) bool { return a == b }
@@ -134,19 +124,20 @@ func (s *schemas) check(ctx context.Context, h http.Header, m *rpc.Message) erro
 			return err
 		}
 	}
-	for _, param := range byTool[raw.String(m.Params, "name")] {
-		if err := checkParam(h, param, m.Params); err != nil {
+	for _, param := range byTool[raw.String(m.Member("name"))] {
+		if err := checkParam(h, param, m); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func checkParam(h http.Header, param mcp.HeaderParam, params string) *rpc.Error {
-	name, arguments := mcp.HeaderParamPrefix+param.Name, raw.Get(params, "arguments")
+func checkParam(h http.Header, param mcp.HeaderParam, m *rpc.Message) *rpc.Error {
+	name := mcp.HeaderParamPrefix + param.Name
+	arguments, once := m.Sole("arguments")
 	want, wanted := param.Value(arguments)
 	switch values := h.Values(name); {
-	case !unambiguous(params, "arguments") || !unambiguous(arguments, param.Path...):
+	case !once || !sole(arguments, param.Path...):
 		return mismatch(name, "the body has its argument twice")
 	case !wanted && len(values) > 0:
 		return mismatch(name, "the body has no such argument")

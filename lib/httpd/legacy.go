@@ -35,6 +35,9 @@ func (s *Server) legacyPost(x *exchange) *refusal {
 	if no != nil {
 		return no
 	}
+	if described(x) {
+		return refusef(http.StatusBadRequest, "the headers are those of a stateless request, which goes to /mcp")
+	}
 	id := x.r.URL.Query().Get("sessionId")
 	if id == "" {
 		return refusef(http.StatusBadRequest, "sessionId is missing; post to the address that /sse gives")

@@ -54,7 +54,7 @@ func newPool(server *rpc.Peer) *pool {
 func (p *pool) open(m *rpc.Message, c *caller) (*rpc.Message, error) {
 	id := rpc.ID(strconv.FormatUint(p.last.Add(1), 10))
 	c.id, c.token = m.ID, m.ProgressToken()
-	c.logs = raw.String(m.Params, "_meta", mcp.KeyLogLevel) != ""
+	c.logs = raw.String(m.Member("_meta"), mcp.KeyLogLevel) != ""
 	if c.token != "" {
 		m = m.WithParams(raw.Set(m.Params, string(id), "_meta", "progressToken"))
 	}
@@ -80,7 +80,7 @@ func (p *pool) settle(reply *rpc.Message) {
 
 func answer(call rpc.Call[*caller], reply *rpc.Message) {
 	c := call.Value
-	if call.Request.Method == mcp.Listen && raw.Get(reply.Result, "_meta", mcp.KeySubscription) != "" {
+	if call.Request.Method == mcp.Listen && raw.Get(reply.Member("_meta"), mcp.KeySubscription) != "" {
 		reply = reply.WithResult(raw.Set(reply.Result, string(c.id), "_meta", mcp.KeySubscription))
 	}
 	c.stream.end(reply.WithID(c.id))

@@ -35,8 +35,9 @@ type Options struct {
 	Limit       int           // bytes in a message
 }
 
-// The bounds on a slow client.
+// The bounds on a client.
 const (
+	headerLimit    = 64 << 10
 	requestTimeout = 10 * time.Second // for the headers and a small body
 	smallBody      = 16 << 10
 	stallTimeout   = 30 * time.Second // for one piece of a larger body, or of a response
@@ -54,6 +55,7 @@ type Server struct {
 	opts    Options
 	guard   *guard
 	table   *table
+	bodies  intake
 	ballast []byte
 
 	failure  atomic.Pointer[error] // why the end last failed, until it works again
@@ -63,7 +65,7 @@ type Server struct {
 
 // New returns a Server that opens end for each session and each pool.
 func New(end rpc.End, opts Options) *Server {
-	return &Server{opts: opts, guard: newGuard(opts.Access), table: newTable(end, opts.MaxSessions, opts.Idle)}
+	return &Server{opts: opts, guard: newGuard(opts.Access), table: newTable(end, opts), bodies: newIntake(roomFor(opts.Limit))}
 }
 
 // Report tells /healthz and the user that the end has failed, or with nil, that it works again.
@@ -108,12 +110,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	// The ballast comes after the first collection, which it would else bring on in an idle process.
 	runtime.AddCleanup(new(*Server), func(s *Server) { s.ballast = make([]byte, ballastSize) }, s)
 	web := &http.Server{
-		Handler:     s,
-		TLSConfig:   s.opts.TLS,
-		ConnContext: s.guard.connContext,
-		ReadTimeout: requestTimeout,
-		IdleTimeout: keepAlive,
-		ErrorLog:    log.New(debugLog{}, "", 0),
+		Handler:        s,
+		TLSConfig:      s.opts.TLS,
+		ConnContext:    s.guard.connContext,
+		MaxHeaderBytes: headerLimit,
+		ReadTimeout:    requestTimeout,
+		IdleTimeout:    keepAlive,
+		ErrorLog:       log.New(debugLog{}, "", 0),
 	}
 	failed := make(chan error, 1)
 	go func() {
@@ -143,6 +146,7 @@ func (debugLog) Write(line []byte) (int, error) {
 // ServeHTTP routes a request that passes the guard.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{w: w, r: r}
+	defer s.bodies.keep(x, 0)
 	var serve func(*Server, *exchange) *refusal
 	switch r.URL.Path {
 	case "/mcp", "/mcp/":

@@ -34,6 +34,7 @@ func (s *Server) stateless(x *exchange, m *rpc.Message) *refusal {
 		return no
 	}
 	defer s.table.release(c)
+	x.outflow = c.outflow
 	c.party.(*pool).serve(x, m)
 	return nil
 }
@@ -47,6 +48,8 @@ func checkStateless(x *exchange, m *rpc.Message) *refusal {
 	switch {
 	case err != nil:
 		return &refusal{http.StatusBadRequest, err}
+	case !certainToShare(m):
+		return &refusal{http.StatusBadRequest, errAmbiguous}
 	case slices.Contains(stateful, m.Method):
 		return &refusal{http.StatusNotFound, rpc.Errorf(rpc.CodeMethodNotFound, "%s has no %s", mcp.Modern, m.Method)}
 	case m.Method == mcp.Listen && !x.acceptsEvents():

@@ -35,23 +35,31 @@ func (s *Server) streamable(x *exchange) *refusal {
 	return wrongMethod(x, http.MethodGet, http.MethodPost, http.MethodDelete)
 }
 
-func claimsStateless(x *exchange) bool { return x.header(mcp.HeaderVersion) >= mcp.Modern }
+// claimsStateless reports whether the headers are of the new era.
+func claimsStateless(x *exchange) bool {
+	return slices.ContainsFunc(x.r.Header[mcp.HeaderVersion], func(version string) bool { return version >= mcp.Modern })
+}
+
+// described reports whether the headers say what the body is, so that a proxy
+// may have judged it by them. No session checks that they are true.
+func described(x *exchange) bool { return claimsStateless(x) && x.r.Header[mcp.HeaderMethod] != nil }
 
 // post goes by the message: it is stateless, or opens a session, or is in one.
 func (s *Server) post(x *exchange) *refusal {
 	m, no := s.receive(x)
-	switch sessionID := x.header(mcp.HeaderSession); {
+	sessionID := x.header(mcp.HeaderSession)
+	switch inSession := sessionID != "" && !described(x); {
 	case no != nil:
 		return no
-	case m.Kind == rpc.Invalid && sessionID == "":
+	case m.Kind == rpc.Invalid && !inSession:
 		return x.refuseInvalid(m)
 	case m.Kind != rpc.Invalid && mcp.Version(m) != "":
 		return s.stateless(x, m)
 	case slices.ContainsFunc(m.Parts, func(part *rpc.Message) bool { return mcp.Version(part) != "" }):
 		return s.stateless(x, m) // which refuses it, or a batch would pass by the checks of headers
-	case m.Kind == rpc.Request && m.Method == mcp.Initialize:
+	case m.Kind == rpc.Request && m.Method == mcp.Initialize && (!described(x) || checkHeaders(x.r.Header, m) == nil):
 		return s.handshake(x, m)
-	case sessionID == "" && claimsStateless(x):
+	case !inSession && claimsStateless(x):
 		return s.stateless(x, m)
 	}
 	return s.inSession(x, func(_ *conversation, session *session) *refusal {
@@ -66,7 +74,7 @@ func (s *Server) post(x *exchange) *refusal {
 // receive returns the body of a POST. During a drain it takes only what helps
 // open calls to end: answers and notifications.
 func (s *Server) receive(x *exchange) (*rpc.Message, *refusal) {
-	m, no := x.readMessage(s.opts.Limit)
+	m, no := s.readMessage(x)
 	if no == nil && owed(m) > 0 {
 		no = s.checkOpen(x)
 	}
@@ -95,6 +103,7 @@ func (s *Server) inSession(x *exchange, serve func(*conversation, *session) *ref
 func (s *Server) useSession(x *exchange, id string, legacy bool) (*conversation, *session, *refusal) {
 	if c := s.table.use(key{x.credential, id}); c != nil {
 		if session, ok := c.party.(*session); ok && session.legacy == legacy {
+			x.outflow = c.outflow
 			return c, session, nil
 		}
 		s.table.release(c)
@@ -107,6 +116,7 @@ func (s *Server) useNewSession(x *exchange, legacy bool) (*conversation, *sessio
 	if no != nil {
 		return nil, nil, no
 	}
+	x.outflow = c.outflow
 	x.w.Header().Set(mcp.HeaderSession, c.session)
 	return c, c.party.(*session), nil
 }

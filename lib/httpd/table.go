@@ -33,14 +33,23 @@ type key struct {
 // A conversation is one Conn to the end, and who is using it.
 type conversation struct {
 	key
-	party  party
-	server *rpc.Peer
-	gone   chan struct{} // closed when the server has hung up
+	party   party
+	server  *rpc.Peer
+	outflow *outflow
+	gone    chan struct{} // closed when the server has hung up
 
 	// The table's lock guards the rest.
 	users     int // HTTP requests under way
 	idleSince time.Time
 	expiry    *time.Timer
+}
+
+// receive makes the server wait while its clients have many large messages to read.
+func (c *conversation) receive(m *rpc.Message) {
+	if len(m.Text) > piece {
+		c.outflow.await()
+	}
+	c.party.fromServer(m)
 }
 
 // abandonedAfter is how long a session must have been idle to lose its place to
@@ -53,6 +62,7 @@ var errSessionEnded = errors.New("the session has ended")
 type table struct {
 	end  rpc.End
 	idle time.Duration
+	room int64 // of each outflow
 	// places has a value for each session until its server is gone, which
 	// bounds processes and not only ids.
 	places  chan struct{}
@@ -62,8 +72,8 @@ type table struct {
 	open map[key]*conversation // nil once closed
 }
 
-func newTable(end rpc.End, maxSessions int, idle time.Duration) *table {
-	return &table{end: end, idle: idle, places: make(chan struct{}, maxSessions), open: map[key]*conversation{}}
+func newTable(end rpc.End, opts Options) *table {
+	return &table{end: end, idle: opts.Idle, room: roomFor(opts.Limit), places: make(chan struct{}, opts.MaxSessions), open: map[key]*conversation{}}
 }
 
 // use returns the conversation with this key, or nil. The caller must release it.
@@ -144,9 +154,9 @@ func (t *table) useOrOpen(k key, start func(*rpc.Peer) party) (*conversation, *r
 	if t.open == nil {
 		return nil, refusef(http.StatusServiceUnavailable, "%v", errStopping)
 	}
-	c := &conversation{key: k, server: rpc.NewPeer(nil), gone: make(chan struct{}), users: 1}
+	c := &conversation{key: k, server: rpc.NewPeer(nil), outflow: newOutflow(t.room), gone: make(chan struct{}), users: 1}
 	c.party = start(c.server)
-	if err := c.server.Open(t.end, c.party.fromServer, func(cause error) { t.hungUp(c, cause) }); err != nil {
+	if err := c.server.Open(t.end, c.receive, func(cause error) { t.hungUp(c, cause) }); err != nil {
 		return nil, &refusal{http.StatusBadGateway, rpc.Errorf(rpc.CodeInternal, "%v", err)}
 	}
 	c.expiry = time.AfterFunc(t.idle, func() { t.expire(c) })

@@ -1,0 +1,81 @@
+package httpd
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// roomFor returns how many bytes of large messages may be held at once: of all
+// requests together, and of what each conversation is writing to its clients.
+// A message is large if it is over one piece.
+func roomFor(limit int) int64 { return max(4*int64(limit), 64<<20) }
+
+var errNoRoom = errors.New("the bodies of open requests are at their limit")
+
+// An intake shares out the room for the bodies of open requests.
+type intake struct {
+	size int64
+	free *semaphore.Weighted
+}
+
+func newIntake(size int64) intake { return intake{size, semaphore.NewWeighted(size)} }
+
+// reserve reports whether there is room for a body of x, or soon was.
+func (in intake) reserve(x *exchange, size int64) bool {
+	if size <= piece {
+		return true
+	}
+	ok := in.free.TryAcquire(size)
+	// Over HTTP/2 a body that waited would use up the window of those that it waits for.
+	if !ok && x.r.ProtoMajor == 1 {
+		ctx, cancel := context.WithTimeout(x.r.Context(), stallTimeout)
+		defer cancel()
+		ok = in.free.Acquire(ctx, size) == nil
+	}
+	if ok {
+		x.reserved = size
+	}
+	return ok
+}
+
+// keep gives back what x has reserved beyond size.
+func (in intake) keep(x *exchange, size int64) {
+	if x.reserved > size {
+		in.free.Release(x.reserved - size)
+		x.reserved = size
+	}
+}
+
+// An outflow counts the bytes of the large messages that are being written.
+type outflow struct {
+	mu    sync.Mutex
+	freed sync.Cond
+	left  int64 // of its room; one message may take it below zero
+}
+
+func newOutflow(room int64) *outflow {
+	o := &outflow{left: room}
+	o.freed.L = &o.mu
+	return o
+}
+
+// add counts size bytes more, or fewer if that is negative.
+func (o *outflow) add(size int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.left -= int64(size)
+	o.freed.Broadcast()
+}
+
+// await returns when some room is left. That is soon, or else the clients that
+// are to blame lose their responses.
+func (o *outflow) await() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.left <= 0 {
+		o.freed.Wait()
+	}
+}
