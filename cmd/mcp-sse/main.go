@@ -2,19 +2,14 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"mcpipe/lib/app"
-	"mcpipe/lib/diag"
 	"mcpipe/lib/era"
 	"mcpipe/lib/fold"
 	"mcpipe/lib/keep"
 	"mcpipe/lib/oauth"
-	"mcpipe/lib/origin"
 	"mcpipe/lib/remote"
 	"mcpipe/lib/rules"
 	"mcpipe/lib/solo"
@@ -34,16 +29,6 @@ func main() {
 			{Name: "status", Summary: "List the stored sign-ins.", Usage: []string{"[URL]"}, Run: status},
 		},
 	})
-}
-
-func stageFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringSliceFlag{Name: "ignore-tool", Usage: "hide the tools that match `GLOB`, in any letter case"},
-		&cli.StringFlag{Name: "allow", Usage: "pass only what the rules in `FILE` allow"},
-		&cli.BoolFlag{Name: "modern", Usage: "answer server/discover for a server of the old era"},
-		&cli.BoolFlag{Name: "silent", Usage: "print only what the user must act on"},
-		app.MaxMessageFlag(),
-	}
 }
 
 func serve(c *app.Context) error {
@@ -70,11 +55,7 @@ func login(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := server.Login(c.Ctx); err != nil {
-		return err
-	}
-	diag.Printf("signed in to %s", origin.Display(server.URL()))
-	return nil
+	return server.Login(c.Ctx)
 }
 
 func logout(c *app.Context) error {
@@ -82,30 +63,16 @@ func logout(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := server.Logout(c.Ctx)
-	if found {
-		diag.Printf("signed out of %s", origin.Display(server.URL()))
-	} else if err == nil {
-		diag.Printf("there was no sign-in to %s", origin.Display(server.URL()))
-	}
-	return err
+	return server.Logout(c.Ctx)
 }
 
 func status(c *app.Context) error {
 	if len(c.Operands) == 0 {
-		usable, err := oauth.Status(os.Stdout, nil)
-		if usable == 0 && err == nil {
-			diag.Printf("not signed in to any server")
-		}
-		return err
+		return oauth.Status(os.Stdout, nil)
 	}
 	server, err := open(c, nil)
 	if err != nil {
 		return err
 	}
-	usable, err := oauth.Status(os.Stdout, server.URL())
-	if usable == 0 && err == nil {
-		return fmt.Errorf("not signed in to %s; run 'mcp-sse login' with that URL", origin.Display(server.URL()))
-	}
-	return err
+	return oauth.Status(os.Stdout, server.URL())
 }

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,25 +11,21 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"mcpipe/lib/origin"
-	"mcpipe/lib/raw"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	documentLimit  = 1 << 20
-	maxRedirects   = 10
-)
+// issuerMetadata is what an authorization server publishes of itself.
+type issuerMetadata struct {
+	oauthex.AuthServerMeta
+	DeviceEndpoint string `json:"device_authorization_endpoint"`
+}
 
 // A plan is where to sign in, and what to ask for.
 type plan struct {
-	oauthex.AuthServerMeta
-	deviceURL       string
+	issuerMetadata
 	resource, scope string
 	guessed         bool // there is no metadata, so the endpoints are the customary ones
 	login           bool // the user has asked for this sign-in, and is at the terminal
@@ -73,12 +68,12 @@ func (c *Client) resourceMetadata(ctx context.Context, named string) (oauthex.Pr
 			continue
 		}
 		var about oauthex.ProtectedResourceMetadata
-		switch document, err := c.fetch(ctx, address); {
+		switch err := c.fetch(ctx, address, &about); {
 		case err != nil:
 			failure = cmp.Or(failure, fmt.Errorf("reading the server's OAuth metadata: %w", err))
-		case json.Unmarshal(document, &about) != nil || about.Resource == "":
+		case about.Resource == "":
 		case !c.partOf(about.Resource) && c.Resource == "":
-			return about, fmt.Errorf("the server's OAuth metadata is for another resource, %q; if that is right, name it with -resource", about.Resource)
+			return about, fmt.Errorf("the server's OAuth metadata is for another resource, %.200q; if that is right, name it with -resource", about.Resource)
 		default:
 			return about, nil
 		}
@@ -94,38 +89,45 @@ func (c *Client) partOf(resource string) bool {
 	return err == nil && origin.Same(u, c.server) && strings.HasPrefix(c.server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
-// fetch returns the document at address, or nil if there is none.
-func (c *Client) fetch(ctx context.Context, address string) ([]byte, error) {
+// fetch decodes the document at address, and leaves into as it is if there is
+// none. Some sites answer every path with a page, which is none either.
+func (c *Client) fetch(ctx context.Context, address string, into any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	request.Header.Set("Accept", "application/json")
 	response, err := c.web.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	switch {
-	case response.StatusCode >= http.StatusInternalServerError:
-		return nil, fmt.Errorf("%s answered %d", origin.Display(request.URL), response.StatusCode)
+	case temporary(response.StatusCode):
+		return fmt.Errorf("%s answered %d; try again later", origin.Display(request.URL), response.StatusCode)
 	case response.StatusCode != http.StatusOK:
-		return nil, nil
+		return nil
 	}
-	return io.ReadAll(io.LimitReader(response.Body, documentLimit))
+	err = json.NewDecoder(response.Body).Decode(into)
+	if errors.Is(err, io.EOF) || errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError)) {
+		return nil // what is missing is named where it is needed
+	}
+	return err
+}
+
+// temporary reports whether the same request may get another status later.
+func temporary(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 }
 
 // findIssuer fills in p from the metadata of the authorization server. A server
 // that names none is its own, as in revision 2025-03-26.
 func (c *Client) findIssuer(ctx context.Context, p *plan, named []string) error {
 	issuer := cmp.Or(c.Issuer, cmp.Or(named...), c.serverOrigin())
-	documents := &documents{Client: c}
-	meta, err := auth.GetAuthServerMetadata(ctx, issuer, &http.Client{Transport: documents})
-	switch {
+	switch err := c.readIssuer(ctx, issuer, &p.issuerMetadata); {
 	case err != nil:
-		return fmt.Errorf("reading the metadata of the authorization server %q: %w", issuer, err)
-	case meta != nil:
-		p.AuthServerMeta, p.deviceURL = *meta, raw.String(documents.last, "device_authorization_endpoint")
+		return fmt.Errorf("reading the metadata of the authorization server %.200q: %w", issuer, err)
+	case p.Issuer != "":
 	case issuer == c.serverOrigin():
 		p.guessed = true
 		p.AuthServerMeta = oauthex.AuthServerMeta{
@@ -133,71 +135,29 @@ func (c *Client) findIssuer(ctx context.Context, p *plan, named []string) error 
 			AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token", RegistrationEndpoint: issuer + "/register",
 		}
 	default:
-		return fmt.Errorf("the authorization server %q publishes no metadata", issuer)
+		return fmt.Errorf("the authorization server %.200q publishes no metadata", issuer)
 	}
 	return nil
 }
 
-// documents serves the SDK's search for an issuer's metadata. It takes a page
-// that is not JSON for none, as sites that answer every path need, and keeps the
-// last document for the members that the SDK does not read.
-type documents struct {
-	*Client
-	last string
-}
-
-func (d *documents) RoundTrip(request *http.Request) (*http.Response, error) {
-	document, err := d.fetch(request.Context(), request.URL.String())
+// readIssuer leaves into with no Issuer if there is no metadata. The SDK's reader
+// is not used, as it refuses an issuer that has only an address on a private network.
+func (c *Client) readIssuer(ctx context.Context, issuer string, into *issuerMetadata) error {
+	u, err := webURL(issuer)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !json.Valid(document) || raw.Get(string(document), "issuer") == "" {
-		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
-	}
-	d.last = string(document)
-	return &http.Response{
-		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}},
-		Body: io.NopCloser(bytes.NewReader(document)),
-	}, nil
-}
-
-// A guard lets through only requests to addresses that [Client.permit] allows.
-type guard struct {
-	client *Client
-	next   http.RoundTripper
-}
-
-func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	// With -allow-http the server's own metadata is as exposed as the server is.
-	if request.Method != http.MethodGet || !origin.Same(request.URL, g.client.server) {
-		if err := g.client.permit(request.URL); err != nil {
-			return nil, err
+	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	root, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
+	for _, place := range slices.Compact([]string{oauth + path, openID + path, path + openID}) {
+		if err := c.fetch(ctx, root+place, into); err != nil {
+			return err
 		}
-	}
-	return g.next.RoundTrip(request)
-}
-
-// permit keeps credentials off plain http, and a distant server from aiming us
-// at the services of this machine.
-func (c *Client) permit(u *url.URL) error {
-	switch {
-	case !origin.Private(u):
-		return fmt.Errorf("a sign-in needs https, which %s is not", origin.Display(u))
-	case !origin.Loopback(u) || origin.Loopback(c.server):
-		return nil
-	}
-	if chosen, err := url.Parse(cmp.Or(c.Issuer, c.TokenEndpoint)); err == nil && origin.Same(u, chosen) {
-		return nil
-	}
-	return fmt.Errorf("a distant server may not send its sign-in to %s; if that is right, name it with -authorization-server", origin.Display(u))
-}
-
-func checkRedirect(request *http.Request, via []*http.Request) error {
-	switch first := via[0]; {
-	case len(via) >= maxRedirects:
-		return errors.New("too many redirects")
-	case first.Method != http.MethodGet && (request.Method != first.Method || !origin.Same(request.URL, first.URL)):
-		return errors.New("credentials do not follow this redirect")
+		if into.Issuer != "" && strings.TrimSuffix(into.Issuer, "/") != strings.TrimSuffix(issuer, "/") {
+			return fmt.Errorf("it is that of %.200q; if that is right, name it with -authorization-server", into.Issuer)
+		} else if into.Issuer != "" {
+			break
+		}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -103,7 +104,9 @@ func (c *Client) register(ctx context.Context, p *plan, redirect string) (identi
 		wanted.RedirectURIs = []string{redirect}
 	}
 	got, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, &wanted, c.web)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "successful registration") { // the SDK quotes the body, with its secret
+		return identity{}, errors.New("its answer is not a registration as RFC 7591 has it")
+	} else if err != nil {
 		return identity{}, err
 	}
 	id := identity{ID: got.ClientID, Secret: got.ClientSecret, Redirect: redirect, Scope: got.Scope, Expiry: got.ClientSecretExpiresAt}

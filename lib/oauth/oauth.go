@@ -29,6 +29,9 @@ const (
 	signInLife = 10 * time.Minute
 	// refreshPause is the time between tries to refresh a token that is due.
 	refreshPause = 5 * time.Second
+	// holdFor is how long a token is used before the store is read again, for a
+	// login or a logout that has happened meanwhile.
+	holdFor = time.Second
 )
 
 // A Challenge is what a server says in refusing a request for want of a token.
@@ -74,7 +77,7 @@ type Client struct {
 // held is the token in use.
 type held struct {
 	grant
-	until time.Time // when to look at the store again; zero if only after a refusal
+	until time.Time // when to look at the store again
 }
 
 // An attempt is the outcome of a refresh or a sign-in.
@@ -121,19 +124,24 @@ func (c *Client) Token(ctx context.Context) string {
 	}
 	if err != nil { // the server will say whether it matters
 		diag.Debugf("getting a stored token: %v", err)
+		if h := c.held.Load(); h != nil && g.Bearer == "" {
+			g = h.grant
+		}
 	}
 	return c.hold(g)
 }
 
-func (h *held) current() bool { return h != nil && !past(h.until) }
+func (h *held) current() bool { return h != nil && time.Now().Before(h.until) }
 
 func (c *Client) hold(g grant) string {
-	h := &held{grant: g, until: g.RenewAt}
+	wait := holdFor
 	if g.due() {
-		h.until = time.Now().Add(refreshPause)
+		wait = refreshPause
+	} else if !g.RenewAt.IsZero() {
+		wait = min(wait, time.Until(g.RenewAt))
 	}
-	c.held.Store(h)
-	return h.Bearer
+	c.held.Store(&held{g, time.Now().Add(wait).Round(0)}) // by the wall clock, as the token's own times are
+	return g.Bearer
 }
 
 // Accepted takes note that the server did not refuse token.
@@ -188,8 +196,6 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 	case refreshable:
 	case last.failure != nil:
 		return g, last.failure
-	case challenge.StepUp && covers(g.Scope, challenge.Scope):
-		return g, fmt.Errorf("the server wants the scope %q, which was asked for and not granted", challenge.Scope)
 	case fresh && last.signedIn && !challenge.StepUp:
 		return g, errRefused
 	case !attended:
@@ -208,7 +214,11 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 		return g, errNoSignIn
 	}
 	if challenge.StepUp {
-		p.scope = joinScopes(g.Scope, p.scope, challenge.Scope)
+		wanted := cmp.Or(challenge.Scope, p.scope) // a refusal need not name one
+		if g.Bearer != "" && covers(g.Scope, wanted) {
+			return g, fmt.Errorf("the server wants more than the sign-in was granted, though it asked for the scope %.200q", g.Scope)
+		}
+		p.scope = joinScopes(g.Scope, p.scope, wanted)
 	}
 	g, err = c.signIn(ctx, p, g.Bearer)
 	if err == nil || errors.As(err, new(denied)) && c.Flow != ClientCredentials {
@@ -260,10 +270,4 @@ func (c *Client) Login(ctx context.Context, challenge Challenge, challenged bool
 		c.hold(g)
 	}
 	return err
-}
-
-// Logout forgets every sign-in to the server, and reports whether there was one.
-func (c *Client) Logout(ctx context.Context) (bool, error) {
-	c.hold(grant{})
-	return c.store.removeAll(ctx)
 }

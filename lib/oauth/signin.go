@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"time"
 
@@ -107,7 +108,7 @@ func (c *Client) save(ctx context.Context, g grant) error {
 }
 
 func (c *Client) deviceFlow(ctx context.Context, p *plan, g grant) (grant, error) {
-	if p.deviceURL == "" {
+	if p.DeviceEndpoint == "" {
 		return g, fmt.Errorf("the authorization server %q does not offer the device flow; leave out -device-code", p.Issuer)
 	}
 	var err error
@@ -115,7 +116,7 @@ func (c *Client) deviceFlow(ctx context.Context, p *plan, g grant) (grant, error
 		return g, err
 	}
 	config := c.endpoint(g)
-	config.Endpoint.DeviceAuthURL = p.deviceURL
+	config.Endpoint.DeviceAuthURL = p.DeviceEndpoint
 	asked := c.askFor(g)
 	if config.ClientSecret != "" {
 		asked.Set("client_secret", config.ClientSecret)
@@ -136,9 +137,7 @@ func (c *Client) askFor(g grant) url.Values {
 	if g.Resource != "" {
 		params.Set("resource", g.Resource)
 	}
-	for name, values := range c.Params {
-		params[name] = values
-	}
+	maps.Copy(params, c.Params)
 	return params
 }
 

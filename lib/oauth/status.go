@@ -11,13 +11,15 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"mcpipe/lib/diag"
+	"mcpipe/lib/origin"
 	"mcpipe/lib/state"
 )
 
 // Status writes a table of the stored sign-ins to server, or to all servers if
-// that is nil. It holds no secret. It returns how many can still be used.
-func Status(out io.Writer, server *url.URL) (usable int, err error) {
-	prefix := ""
+// that is nil. It holds no secret. It fails if server has none that can be used.
+func Status(out io.Writer, server *url.URL) error {
+	prefix, usable := "", false
 	if server != nil {
 		prefix = store{server: server}.prefix()
 	}
@@ -30,17 +32,21 @@ func Status(out io.Writer, server *url.URL) (usable int, err error) {
 			continue
 		}
 		rows = append(rows, strings.Join([]string{r.Server, printable(g.Issuer), g.standing(), cmp.Or(printable(g.Scope), "-")}, "\t"))
-		if g.Refresh != "" || !g.expired() {
-			usable++
-		}
+		usable = usable || g.Refresh != "" || !g.expired()
 	}
-	if len(rows) == 0 {
-		return 0, err
+	if slices.Sort(rows); len(rows) > 0 {
+		w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(w, "SERVER\tISSUER\tSTATE\tSCOPE\n"+strings.Join(rows, "\n"))
+		err = errors.Join(err, w.Flush())
 	}
-	slices.Sort(rows)
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "SERVER\tISSUER\tSTATE\tSCOPE\n"+strings.Join(rows, "\n"))
-	return usable, errors.Join(err, w.Flush())
+	switch {
+	case usable || err != nil:
+		return err
+	case server != nil:
+		return fmt.Errorf("not signed in to %s; run 'mcp-sse login' with that URL", origin.Display(server))
+	}
+	diag.Printf("not signed in to any server")
+	return nil
 }
 
 func (g grant) standing() string {

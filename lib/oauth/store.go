@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -63,9 +62,10 @@ func covers(had, wanted string) bool { return joinScopes(had, wanted) == joinSco
 // joinScopes returns each scope of some lists once, in order.
 func joinScopes(lists ...string) string {
 	var scopes []string
+	seen := map[string]bool{}
 	for scope := range strings.FieldsSeq(strings.Join(lists, " ")) {
-		if !slices.Contains(scopes, scope) {
-			scopes = append(scopes, scope)
+		if !seen[scope] {
+			scopes, seen[scope] = append(scopes, scope), true
 		}
 	}
 	return strings.Join(scopes, " ")
@@ -148,10 +148,10 @@ func acquire(ctx context.Context, path string) (*flock.Flock, error) {
 	return lock, err
 }
 
-// removeAll deletes the records of all variants. Their locks stay, since another
-// process may have them open.
-func (s store) removeAll(ctx context.Context) (bool, error) {
-	paths, err := recordFiles(s.prefix())
+// Logout deletes the records of all variants of server, and reports whether
+// there was one. Their locks stay, since another process may have them open.
+func Logout(ctx context.Context, server *url.URL) (bool, error) {
+	paths, err := recordFiles(store{server: server}.prefix())
 	for _, path := range paths {
 		lock, err := acquire(ctx, path+".lock")
 		if err != nil {

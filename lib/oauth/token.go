@@ -41,8 +41,7 @@ func explain(err error) error {
 		return err
 	}
 	status := refusal.Response.StatusCode
-	if refusal.ErrorCode == "temporarily_unavailable" || refusal.ErrorCode == "server_error" ||
-		status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
+	if refusal.ErrorCode == "temporarily_unavailable" || refusal.ErrorCode == "server_error" || temporary(status) ||
 		refusal.ErrorCode == "" && status != http.StatusBadRequest && status != http.StatusUnauthorized {
 		return fmt.Errorf("the authorization server answered %d; try again later", status)
 	}

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -10,17 +11,71 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// readBody returns the message that a body is, and stops early at one over limit.
-func readBody(response *http.Response, limit int) (*rpc.Message, error) {
+// A download reads the body of an answer, and waits for a place when the
+// message in it turns out to be large.
+type download struct {
+	body   io.Reader
+	pace   *pacer
+	ctx    context.Context
+	size   int64 // of the message so far
+	placed bool
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	n, err := d.body.Read(p)
+	d.expect(int64(n))
+	return n, err
+}
+
+// expect takes note of more bytes of the message.
+func (d *download) expect(more int64) {
+	wasLarge := d.size >= largeMessage
+	if d.size += more; wasLarge || d.size < largeMessage {
+		return
+	}
+	for waiting := true; waiting; {
+		select {
+		case d.pace.downloads <- struct{}{}:
+			d.placed, waiting = true, false
+		case <-d.ctx.Done():
+			waiting = false
+		case <-time.After(downloadWait):
+			waiting = d.pace.delivering.Load() > 0
+		}
+	}
+}
+
+// deliver calls pass, which hands on the message, and makes d ready for the next.
+func (d *download) deliver(pass func()) {
+	if d.size >= largeMessage {
+		d.pace.delivering.Add(1)
+		defer d.pace.delivering.Add(-1)
+	}
+	pass()
+	d.reset()
+}
+
+// reset gives up the place, if d has one.
+func (d *download) reset() {
+	if d.placed {
+		<-d.pace.downloads
+	}
+	d.size, d.placed = 0, false
+}
+
+// message returns the message that a body is, and stops early at one over limit.
+func (d *download) message(response *http.Response, limit int) (*rpc.Message, error) {
 	var (
 		body string
 		err  error
 	)
 	if size := response.ContentLength; size < 0 {
 		var pile rpc.Pile
-		err = pile.AddAll(io.LimitReader(response.Body, int64(limit)+1))
+		d.body = io.LimitReader(response.Body, int64(limit)+1)
+		err = pile.AddAll(d)
 		body = pile.Take(nil)
 	} else if size <= int64(limit) {
+		d.expect(size)
 		buf := make([]byte, size)
 		_, err = io.ReadFull(response.Body, buf)
 		body = unsafe.String(unsafe.SliceData(buf), size) // buf is not written again

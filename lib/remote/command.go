@@ -75,7 +75,7 @@ func parsePrinted(text string) (http.Header, error) {
 		for name, value := range members {
 			header.Set(name, value)
 		}
-	} else if err := setHeaders(header, text, func(s string) (string, error) { return s, nil }); err != nil {
+	} else if err := parseHeaders(header, text, func(s string) (string, error) { return s, nil }); err != nil {
 		return nil, err
 	}
 	return canonical(header), checkHeaders(header)

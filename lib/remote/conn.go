@@ -79,7 +79,6 @@ func (c *conn) Send(m *rpc.Message) {
 			c.pass(m.Fail(refusal))
 			return
 		}
-		c.pace.admit()
 	}
 	if call, open := c.calls.Take(m.Cancels()); open {
 		if x.withdraws = call.Value; call.Value.version != "" && c.legacy.endpoint.Load() == nil {
@@ -89,6 +88,7 @@ func (c *conn) Send(m *rpc.Message) {
 	} else if m.Cancels() != "" && c.modern.Load() {
 		return
 	}
+	c.pace.admit()
 	c.start(x)
 }
 

@@ -3,8 +3,10 @@ package remote
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +23,11 @@ const (
 	fieldRoom = 2 * rpc.SalvageWindow
 	// largeEvent is how much of an event the EventStreamReader gets.
 	largeEvent = 64 << 10
+	// maxSkipped is how far past the limit the end of an event is looked for.
+	maxSkipped = 256 << 20
 )
+
+var errEndless = errors.New("the server sent an event that is over 256 MiB beyond the limit; raise that with -max-message")
 
 // An event is what matters here of a server-sent event.
 type event struct {
@@ -95,14 +101,24 @@ func (r *eventReader) next() (event, error) {
 
 func (r *eventReader) parse(text string) event {
 	var e event
-	data := make([]string, 0, 1)
+	var joined strings.Builder // the data, once it has a second line
+	lines := 0
 	for line := range strings.SplitSeq(text, "\n") {
 		name, value, _ := strings.Cut(line, ":")
 		switch value = strings.TrimPrefix(value, " "); name {
 		case "event":
 			e.name = value
 		case "data":
-			data = append(data, value)
+			if lines++; lines == 1 {
+				e.data = value
+				continue
+			} else if lines == 2 {
+				joined.Grow(len(text))
+				joined.WriteString(e.data)
+			}
+			joined.WriteByte('\n')
+			joined.WriteString(value)
+			e.data = joined.String()
 		case "id":
 			if value != r.at.lastID && !strings.ContainsFunc(value, isControl) {
 				r.at.lastID, r.at.fruitless = strings.Clone(value), 0
@@ -113,7 +129,6 @@ func (r *eventReader) parse(text string) event {
 			}
 		}
 	}
-	e.data = strings.Join(data, "\n")
 	return e
 }
 
@@ -133,6 +148,7 @@ type feeder struct {
 	owed    string   // line ends that did not fit into the last read
 	rest    rpc.Pile // of a large event
 	skipped []byte   // the last bytes of an event that is over the limit
+	excess  int      // all its bytes beyond that
 	err     error
 }
 
@@ -168,7 +184,7 @@ func (f *feeder) step(p []byte) int {
 	if b := buffered[0]; b == '\n' || b == '\r' {
 		_, _ = f.source.Discard(1)
 		if counts := b == '\r' || !f.afterCR; counts && !f.inLine && f.size > 0 {
-			f.owed, f.size = "\n\n", 0
+			f.owed, f.size, f.excess = "\n\n", 0, 0
 		} else if counts {
 			f.inLine = false
 		}
@@ -188,7 +204,10 @@ func (f *feeder) step(p []byte) int {
 	switch {
 	case f.size > f.limit && !f.joined:
 		f.skipped = append(f.skipped, piece...)
-		f.skipped = f.skipped[max(0, len(f.skipped)-rpc.SalvageWindow):]
+		f.skipped = slices.Delete(f.skipped, 0, max(0, len(f.skipped)-rpc.SalvageWindow))
+		if f.excess += len(piece); f.excess > maxSkipped {
+			f.err = errEndless
+		}
 	case !f.inLine && f.size > 0:
 		n, piece = put([]byte{'\n'}), nil
 	default:

@@ -49,7 +49,9 @@ type exchange struct {
 	mended int  // how often it was refused and sent again
 	relist bool // the server's tools must be listed before it goes
 
-	answered bool // on its own stream; only its worker touches this
+	// Only its worker touches the rest.
+	download download
+	answered bool // on its own stream
 }
 
 // claim returns the response that a message with no id is, on x's own stream.
@@ -82,6 +84,7 @@ func (c *conn) run(x *exchange) {
 		c.finish(x, err)
 		return
 	}
+	x.download = download{pace: &c.pace, ctx: x.ctx}
 	if mediaType(response) == typeEvents {
 		c.readAnswers(x, response.Body)
 	} else {
@@ -196,12 +199,13 @@ func mediaType(response *http.Response) string {
 // readAnswer reads a response that is one message.
 func (c *conn) readAnswer(x *exchange, response *http.Response) error {
 	defer response.Body.Close()
-	m, err := readBody(response, c.server.config.Limit)
+	defer x.download.reset()
+	m, err := x.download.message(response, c.server.config.Limit)
 	if err != nil {
 		return fmt.Errorf("the answer of %s was cut off: %w", origin.Display(c.server.url), err)
 	}
 	if m.Kind != rpc.Invalid || m.Fault.Code != rpc.CodeParse {
-		c.receive(m, x)
+		x.download.deliver(func() { c.receive(m, x) })
 	}
 	if x.answered {
 		return nil

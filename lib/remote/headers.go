@@ -18,6 +18,9 @@ import (
 
 // No error in this file quotes a header's value, or a line that may hold one.
 
+// maxHeaders is more than servers take.
+const maxHeaders = 200
+
 // Expand replaces each ${NAME} in text with that variable, which must be set.
 func Expand(text string) (string, error) {
 	var b strings.Builder
@@ -36,9 +39,16 @@ func Expand(text string) (string, error) {
 	}
 }
 
-// SetHeader sets in header what a line "Name: value" says, with variables expanded.
+// SetHeaders sets in header what each line "Name: value" says, with variables expanded.
 // The name keeps its letter case, on which the port of a sign-in depends.
-func SetHeader(header http.Header, line string) error { return setHeader(header, line, Expand) }
+func SetHeaders(header http.Header, lines []string) error {
+	for _, line := range lines {
+		if err := setHeader(header, line, Expand); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func setHeader(header http.Header, line string, expand func(string) (string, error)) error {
 	name, value, found := strings.Cut(line, ":")
@@ -50,7 +60,9 @@ func setHeader(header http.Header, line string, expand func(string) (string, err
 		return fmt.Errorf("the header %s: %w", name, err)
 	}
 	maps.DeleteFunc(header, func(other string, _ []string) bool { return strings.EqualFold(other, name) })
-	header[name] = []string{strings.TrimSpace(value)}
+	if header[name] = []string{strings.TrimSpace(value)}; len(header) > maxHeaders {
+		return fmt.Errorf("there are over %d headers", maxHeaders)
+	}
 	return nil
 }
 
@@ -62,19 +74,22 @@ func canonical(typed http.Header) http.Header {
 	return header
 }
 
-// ReadHeaders calls [SetHeader] for each line of a file but blank lines and comments.
-func ReadHeaders(header http.Header, path string) error {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return err
+// ReadHeaders is [SetHeaders] for the lines of files, but for blank ones and comments.
+func ReadHeaders(paths []string) (http.Header, error) {
+	header := http.Header{}
+	for _, path := range paths {
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := parseHeaders(header, string(text), Expand); err != nil {
+			return nil, fmt.Errorf("%s, %w", path, err)
+		}
 	}
-	if err := setHeaders(header, string(text), Expand); err != nil {
-		return fmt.Errorf("%s, %w", path, err)
-	}
-	return nil
+	return header, nil
 }
 
-func setHeaders(header http.Header, text string, expand func(string) (string, error)) error {
+func parseHeaders(header http.Header, text string, expand func(string) (string, error)) error {
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue

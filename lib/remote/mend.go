@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -105,7 +104,7 @@ func (c *conn) modernFields(x *exchange, header []field) []field {
 		}
 	}
 	for _, param := range c.server.tools.of(name) {
-		if value, ok := param.Value(raw.Get(m.Params, "arguments")); ok {
+		if value, ok := param.Value(m.Member("arguments")); ok {
 			header = append(header, field{http.CanonicalHeaderKey(mcp.HeaderParamPrefix + param.Name), mcp.EncodeHeader(value)})
 		}
 	}
@@ -144,7 +143,13 @@ func (t *toolHeaders) learn(reply *rpc.Message) *rpc.Message {
 	if t.params == nil {
 		t.params = map[string][]mcp.HeaderParam{}
 	}
-	maps.Copy(t.params, learnt)
+	for name, params := range learnt {
+		if params == nil { // its name would keep the whole page in memory
+			delete(t.params, name)
+		} else {
+			t.params[name] = params
+		}
+	}
 	if kept == listed {
 		return reply
 	}

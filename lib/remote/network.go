@@ -10,12 +10,10 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"mcpipe/lib/diag"
@@ -25,6 +23,9 @@ import (
 
 // DefaultConnectTimeout stands for a ConnectTimeout of zero.
 const DefaultConnectTimeout = 15 * time.Second
+
+// headerLimit is the size of the headers of a response.
+const headerLimit = 256 << 10
 
 // Network holds the settings of connections, to the server and for its sign-in.
 // The proxy variables and NODE_EXTRA_CA_CERTS are always heeded.
@@ -64,17 +65,18 @@ func (n Network) transport(server *url.URL) (*transport, error) {
 	}
 	dialer := &net.Dialer{Timeout: cmp.Or(n.ConnectTimeout, DefaultConnectTimeout)}
 	return &transport{Transport: http.Transport{
-		Proxy: http.ProxyFromEnvironment,
+		Proxy: proxyFor,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if n.IPv4 {
 				network = "tcp4"
 			}
 			return dialer.DialContext(ctx, network, address)
 		},
-		TLSClientConfig:       config,
-		TLSHandshakeTimeout:   dialer.Timeout,
-		ResponseHeaderTimeout: n.HeadersTimeout,
-		ForceAttemptHTTP2:     true,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    dialer.Timeout,
+		ResponseHeaderTimeout:  n.HeadersTimeout,
+		MaxResponseHeaderBytes: headerLimit,
+		ForceAttemptHTTP2:      true,
 		// All calls share one HTTP/2 connection, which must not die unnoticed.
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 		MaxIdleConnsPerHost: crowd,
@@ -83,12 +85,23 @@ func (n Network) transport(server *url.URL) (*transport, error) {
 	}}, nil
 }
 
+// proxyFor knows more spellings of loopback than the library, such as 0.0.0.0.
+// Plain http is allowed to all of them, and must not leave the machine.
+func proxyFor(request *http.Request) (*url.URL, error) {
+	if origin.Loopback(request.URL) {
+		return nil, nil
+	}
+	return http.ProxyFromEnvironment(request)
+}
+
 func (n Network) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(4)}
 	if err := trust(config, n.CAFile); err != nil {
 		return nil, err
 	}
-	if n.CertFile == "" {
+	if n.CertFile == "" && n.KeyFile != "" {
+		return nil, errors.New("-client-key needs -client-cert")
+	} else if n.CertFile == "" {
 		return config, nil
 	}
 	cert, err := textfile.Read(n.CertFile)
@@ -149,24 +162,4 @@ func (s *Server) explain(err error) error {
 		return fmt.Errorf("%s wants a client certificate; name one with -client-cert", where)
 	}
 	return fmt.Errorf("no answer from %s: %w", where, err)
-}
-
-// cookies is a jar for one origin that costs nothing until a cookie is set.
-type cookies struct{ jar atomic.Pointer[cookiejar.Jar] }
-
-// add leaves alone a Cookie header of the user's.
-func (c *cookies) add(request *http.Request) {
-	if jar := c.jar.Load(); jar != nil && request.Header["Cookie"] == nil {
-		for _, cookie := range jar.Cookies(request.URL) {
-			request.AddCookie(cookie)
-		}
-	}
-}
-
-func (c *cookies) keep(from *url.URL, response *http.Response) {
-	if response.Header["Set-Cookie"] != nil {
-		empty, _ := cookiejar.New(nil) // it cannot fail
-		c.jar.CompareAndSwap(nil, empty)
-		c.jar.Load().SetCookies(from, response.Cookies())
-	}
 }

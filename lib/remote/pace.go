@@ -8,23 +8,31 @@ import (
 )
 
 const (
-	// crowd is how many requests may await a response before more are slowed.
+	// crowd is how many messages may await a response before more are slowed.
 	crowd = 256
-	// crowdDelay is the wait for each request beyond crowd.
+	// crowdDelay is the wait for each message beyond crowd.
 	crowdDelay = 5 * time.Microsecond
 
-	largeUpload = 1 << 20
-	maxUploads  = 4
+	// At most maxLarge messages of largeMessage bytes are on their way in each direction.
+	largeMessage = 1 << 20
+	maxLarge     = 4
+	// downloadWait is how long a large answer waits for others that are slow to
+	// come. Its server might give up if it were longer.
+	downloadWait = 10 * time.Second
 )
 
-// A pacer lets a slow server slow its client. It sets no bound on open calls,
-// behind which a call would wait for another to end.
+// A pacer lets a slow server slow its client, and a slow client its server. It
+// sets no bound on open calls, behind which a call would wait for another to end.
 type pacer struct {
-	waiting atomic.Int32  // exchanges whose response has not begun
-	uploads chan struct{} // a place for each large message that is not yet written
+	waiting    atomic.Int32  // exchanges whose response has not begun
+	uploads    chan struct{} // a place for each large message that is not yet written
+	downloads  chan struct{} // and for each that the client has not yet taken
+	delivering atomic.Int32  // large answers that are read, and wait for the client
 }
 
-func newPacer() pacer { return pacer{uploads: make(chan struct{}, maxUploads)} }
+func newPacer() pacer {
+	return pacer{uploads: make(chan struct{}, maxLarge), downloads: make(chan struct{}, maxLarge)}
+}
 
 // admit waits the longer, the further the server has fallen behind.
 func (p *pacer) admit() {
@@ -35,7 +43,7 @@ func (p *pacer) admit() {
 
 // reserve waits, if x is large, until few others like it are still unwritten.
 func (p *pacer) reserve(x *exchange) {
-	if len(x.message.Text) < largeUpload {
+	if len(x.message.Text) < largeMessage {
 		return
 	}
 	p.uploads <- struct{}{}

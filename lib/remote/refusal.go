@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/origin"
@@ -14,8 +15,9 @@ import (
 )
 
 const (
-	refusalLimit = 1 << 20 // bytes of an error's body that are read
-	excerptLimit = 200     // characters of it that are quoted
+	refusalLimit = 1 << 20         // bytes of an error's body that are read
+	excerptLimit = 200             // characters of it that are quoted
+	refusalWait  = 3 * time.Second // for that body, which may never end
 )
 
 // A refusal is a response whose status is not one of success.
@@ -31,6 +33,7 @@ func (r *refusal) Error() string { return r.text }
 // refusal reads and closes the body of response.
 func (s *Server) refusal(response *http.Response) *refusal {
 	defer response.Body.Close()
+	defer time.AfterFunc(refusalWait, func() { response.Body.Close() }).Stop()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, refusalLimit)) // the status says enough
 	r := &refusal{status: response.StatusCode, body: string(body)}
 	r.text = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", origin.Display(response.Request.URL), r.status, http.StatusText(r.status)))

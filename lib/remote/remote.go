@@ -141,12 +141,10 @@ func Reporter() func(error) {
 	}
 }
 
-var errNoOAuth = errors.New("OAuth is turned off for this server")
-
-// Login signs in now, whether or not there is a sign-in already.
+// Login signs in now, whether or not there is a sign-in already, and tells the user.
 func (s *Server) Login(ctx context.Context) error {
 	if s.auth == nil {
-		return errNoOAuth
+		return errors.New("OAuth is turned off for this server")
 	}
 	response, err := s.knock(ctx)
 	if err != nil {
@@ -154,13 +152,19 @@ func (s *Server) Login(ctx context.Context) error {
 	}
 	response.Body.Close()
 	challenge, challenged := oauth.ChallengeOf(response)
-	return s.auth.Login(ctx, challenge, challenged)
+	if err = s.auth.Login(ctx, challenge, challenged); err == nil {
+		diag.Printf("signed in to %s", origin.Display(s.url))
+	}
+	return err
 }
 
-// Logout forgets every sign-in to the server's URL, and reports whether there was one.
-func (s *Server) Logout(ctx context.Context) (bool, error) {
-	if s.auth == nil {
-		return false, errNoOAuth
+// Logout forgets every sign-in to the server's URL, and tells the user.
+func (s *Server) Logout(ctx context.Context) error {
+	found, err := oauth.Logout(ctx, s.url)
+	if found {
+		diag.Printf("signed out of %s", origin.Display(s.url))
+	} else if err == nil {
+		diag.Printf("there was no sign-in to %s", origin.Display(s.url))
 	}
-	return s.auth.Logout(ctx)
+	return err
 }

@@ -71,10 +71,16 @@ func (c *conn) relay(events *eventReader, x *exchange) error {
 		if err != nil {
 			return err
 		}
-		if m := e.message(c.server.config.Limit); m != nil {
-			c.receive(m, x)
-		} else if e.name == "endpoint" && x != nil && x.message.Method == mcp.Initialize {
+		switch m := e.message(c.server.config.Limit); {
+		case x == nil && m != nil:
+			c.receive(m, nil)
+		case x == nil:
+		case m != nil:
+			x.download.deliver(func() { c.receive(m, x) })
+		case e.name == "endpoint" && x.message.Method == mcp.Initialize:
 			return errLegacyOnly
+		default:
+			x.download.reset()
 		}
 	}
 	return nil
@@ -99,8 +105,10 @@ func (c *conn) read(body io.Reader, at *cursor, x *exchange) error {
 func (c *conn) readAnswers(x *exchange, body io.ReadCloser) {
 	var at cursor
 	for {
-		err := c.read(body, &at, x)
-		if err == nil || errors.Is(err, errLegacyOnly) {
+		x.download.body = body
+		err := c.read(&x.download, &at, x)
+		x.download.reset()
+		if err == nil || errors.Is(err, errLegacyOnly) || errors.Is(err, errEndless) {
 			c.finish(x, err)
 			discard(body)
 			return
@@ -174,6 +182,10 @@ func (c *conn) listen(opened func()) {
 		case err == nil:
 			worked, err = true, c.read(response.Body, &at, nil)
 			response.Body.Close()
+			if errors.Is(err, errEndless) {
+				diag.Printf("%v", err)
+				at.lastID = "" // or it would be sent again
+			}
 		case !refused || !r.lasting():
 		case worked && r.forgotten() && c.session.Load().id != "":
 			c.lose(fmt.Errorf("the session has ended: %w", r))
