@@ -99,11 +99,6 @@ func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
 }
 
 func serverOptions(c *app.Context) (options httpd.Options, err error) {
-	for _, flag := range []string{"allow", "token-file", "tls-cert", "tls-key"} {
-		if c.IsSet(flag) && c.String(flag) == "" { // as from a variable that is not set
-			return options, app.Usagef("-%s needs the name of a file", flag)
-		}
-	}
 	options = httpd.Options{
 		MaxSessions: c.Int("max-sessions"), Idle: c.Time("idle"), Limit: c.Limit(),
 		DrainDelay: c.Time("drain-delay"), Drain: c.Time("drain"),

@@ -72,7 +72,9 @@ var jsonType = []string{"application/json"}
 func (x *exchange) writeJSON(status int, text string) {
 	h := x.w.Header()
 	h["Content-Type"] = jsonType
-	h["Content-Length"] = []string{strconv.Itoa(len(text))}
+	if len(text) > 1<<10 { // net/http measures a small body itself, at less cost
+		h["Content-Length"] = []string{strconv.Itoa(len(text))}
+	}
 	x.w.WriteHeader(status)
 	x.write(text)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,7 +54,8 @@ func newPool(server *rpc.Peer) *pool {
 // open returns m as the server is to get it, with a call open for it.
 func (p *pool) open(m *rpc.Message, c *caller) (*rpc.Message, error) {
 	id := rpc.ID(strconv.FormatUint(p.last.Add(1), 10))
-	c.id, c.token = m.ID, m.ProgressToken()
+	// As slices they would keep m in memory, beside its copy.
+	c.id, c.token = rpc.ID(strings.Clone(string(m.ID))), rpc.ID(strings.Clone(string(m.ProgressToken())))
 	c.logs = raw.String(m.Member("_meta"), mcp.KeyLogLevel) != ""
 	if c.token != "" {
 		m = m.WithParams(raw.Set(m.Params, string(id), "_meta", "progressToken"))

@@ -61,10 +61,11 @@ func checkStateless(x *exchange, m *rpc.Message) *refusal {
 // serve passes on a request and writes the response, whose closing cancels it.
 func (p *pool) serve(x *exchange, m *rpc.Message) {
 	stream, r := newStream()
-	request, err := p.open(m, &caller{stream: stream, events: x.acceptsEvents()})
-	if err != nil {
-		stream.end(m.Fail(err))
-	} else if err := p.schemas.check(x.r.Context(), x.r.Header, m); err != nil {
+	c := &caller{stream: stream, events: x.acceptsEvents()}
+	request, err := p.open(m, c)
+	if x.id = c.id; err != nil { // from here on nothing refers to m
+		stream.end(request.Fail(err).WithID(c.id))
+	} else if err := p.schemas.check(x.r.Context(), x.r.Header, request); err != nil {
 		p.settle(request.Fail(err))
 	} else {
 		p.server.Send(request)
@@ -75,7 +76,7 @@ func (p *pool) serve(x *exchange, m *rpc.Message) {
 		x.startEvents()
 		x.relay(stream, r)
 	case answer != nil:
-		x.writeJSON(statusOf(m, answer.Err()), answer.Text)
+		x.writeJSON(statusOf(request, answer.Err()), answer.Text)
 	}
 }
 

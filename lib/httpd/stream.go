@@ -31,6 +31,8 @@ type stream struct {
 	// name starts the ids of its events. It is "" unless the stream can be
 	// resumed, and then messages are held after they are taken.
 	name string
+
+	one [1]*rpc.Message // room in held for the usual number
 }
 
 // A reader is woken through this channel when its stream changes.
@@ -46,7 +48,7 @@ func (r reader) wake() {
 // newStream returns a stream and its first reader.
 func newStream() (*stream, reader) {
 	s := &stream{reader: make(reader, 1)}
-	s.taken.L = &s.mu
+	s.taken.L, s.held = &s.mu, s.one[:0]
 	return s, s.reader
 }
 
@@ -117,7 +119,7 @@ func (s *stream) trim() {
 			s.next++
 			s.unread -= weigh(oldest)
 		}
-		s.held[0], s.held = nil, s.held[1:]
+		s.held[0], s.held, s.one[0] = nil, s.held[1:], nil
 		s.first++
 		s.weight -= weigh(oldest)
 	}

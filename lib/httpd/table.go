@@ -47,6 +47,7 @@ type conversation struct {
 // receive makes the server wait while its clients have many large messages to read.
 func (c *conversation) receive(m *rpc.Message) {
 	if len(m.Text) > piece {
+		m.Flush()
 		c.outflow.await()
 	}
 	c.party.fromServer(m)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -53,6 +54,7 @@ func request(method, session, body string) string {
 }
 
 const (
+	limit = 1 << 20
 	hello = `{"jsonrpc":"2.0","id":0,"method":"initialize"}`
 	ping  = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 )
@@ -72,20 +74,25 @@ func (p *pipes) open(t *testing.T) string {
 }
 
 // onFakeClock runs test against a server with room for one session. Its end
-// answers all requests, and gives test each client.
+// answers all requests but "hold", and gives test each client.
 func onFakeClock(t *testing.T, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
 	synctest.Test(t, func(t *testing.T) {
 		clients := make(chan rpc.Conn, 10)
 		end := func(client rpc.Conn) (rpc.Conn, error) {
 			clients <- client
 			hangUp := sync.OnceFunc(func() { client.Close(nil) })
-			return rpc.Funcs{OnSend: func(m *rpc.Message) { client.Send(m.Reply("{}")) }, OnClose: func(error) { hangUp() }}, nil
+			return rpc.Funcs{OnClose: func(error) { hangUp() }, OnSend: func(m *rpc.Message) {
+				if m.Method != "hold" {
+					client.Send(m.Reply("{}"))
+				}
+			}}, nil
 		}
-		server := New(end, Options{Access: Access{Tokens: []string{"t"}}, MaxSessions: 1, Idle: time.Hour, Drain: time.Second, Limit: 1 << 20})
+		server := New(end, Options{Access: Access{Tokens: []string{"t"}}, MaxSessions: 1, Idle: time.Hour, Drain: time.Second, Limit: limit})
 		listener := &pipes{make(chan net.Conn), make(chan struct{})}
 		ctx, stop := context.WithCancel(t.Context())
 		var serving sync.WaitGroup
 		serving.Go(func() { _ = server.Serve(ctx, listener) })
+		defer time.Sleep(time.Second) // for which net/http lingers on a body that it has not read
 		defer serving.Wait()
 		defer stop()
 		test(t, listener, clients)
@@ -150,5 +157,77 @@ func TestAbandonedSessionMakesRoom(t *testing.T) {
 		}
 		time.Sleep(61 * time.Minute)
 		want(t, p.send(t, request("POST", second, ping)), 404)
+	})
+}
+
+// large returns the start of a request with a body of the largest size, and the rest.
+func large(session string) (start, rest string) {
+	body := ping + strings.Repeat(" ", limit-len(ping))
+	return strings.TrimSuffix(request("POST", session, body), body), body
+}
+
+func TestLargeBodiesTakeTurns(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
+		session := p.open(t)
+		start, rest := large(session)
+		var uploads []net.Conn
+		for range roomFor(limit) / limit {
+			uploads = append(uploads, p.send(t, start))
+		}
+		synctest.Wait()
+		want(t, p.send(t, request("POST", session, ping)), 200)
+
+		began := time.Now()
+		time.AfterFunc(time.Second, func() { uploads[0].Close() })
+		want(t, p.send(t, start+rest), 200)
+		if took := time.Since(began); took != time.Second {
+			t.Errorf("a body waited %v for room", took)
+		}
+
+		uploads[0] = p.send(t, start)
+		time.AfterFunc(stallTimeout/2, func() { // they are slow, but not stalled
+			for _, upload := range uploads {
+				_, _ = io.WriteString(upload, rest[:piece+1])
+			}
+		})
+		synctest.Wait()
+		want(t, p.send(t, start+rest), 429)
+	})
+}
+
+func TestUnreadAnswersSlowTheirServer(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
+		session := p.open(t)
+		client, result := <-clients, `{"x":"`+strings.Repeat("x", int(roomFor(limit)/4))+`"}`
+		start := time.Now()
+		for i := range 5 {
+			held := rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "hold", "")
+			p.send(t, request("POST", session, held.Text))
+			synctest.Wait()
+			client.Send(held.Reply(result))
+			if took := time.Since(start); took != time.Duration(i/4)*stallTimeout {
+				t.Errorf("answer %d was taken after %v", i, took)
+			}
+		}
+	})
+}
+
+// Its end may have got no further than the socket.
+func TestLargeAnswerThatWasWrittenIsKeptForAWhile(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
+		session, held := p.open(t), rpc.NewRequest("1", "hold", "")
+		stream := want(t, p.send(t, request("POST", session, held.Text)), 200)
+		(<-clients).Send(held.Reply(`{"x":"` + strings.Repeat("x", 2*writtenRoom) + `"}`))
+		resume := strings.Replace(request("GET", session, ""), "Host:", "Last-Event-ID: 1-0\r\nHost:", 1)
+		for range 2 {
+			if n, _ := io.Copy(io.Discard, stream.Body); n < 2*writtenRoom {
+				t.Fatalf("%d bytes came", n)
+			}
+			synctest.Wait()
+			stream = want(t, p.send(t, resume), 200)
+		}
+		_, _ = io.Copy(io.Discard, stream.Body)
+		time.Sleep(resumeWait + time.Second)
+		want(t, p.send(t, resume), 400)
 	})
 }

@@ -1,7 +1,13 @@
 package oauth
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -49,5 +55,65 @@ func TestSteadyPortIsThatOfMCPRemote(t *testing.T) {
 		if got := client.steadyPort(); got != want {
 			t.Errorf("%+v: the port is %d, want %d", config, got, want)
 		}
+	}
+}
+
+// pages is a web of documents by URL. One that is a number is that status.
+type pages map[string]string
+
+func (p pages) RoundTrip(request *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	page := cmp.Or(p[request.URL.String()], "404")
+	if status, err := strconv.Atoi(page); err == nil {
+		w.WriteHeader(status)
+	}
+	_, _ = w.WriteString(page)
+	return w.Result(), nil
+}
+
+func TestDiscovery(t *testing.T) {
+	const (
+		server, issuer = "https://10.0.0.1", "https://10.0.0.2/realm"
+		about          = server + "/.well-known/oauth-protected-resource"
+		names          = `{"resource":"` + server + `","authorization_servers":["` + issuer + `"]}`
+		first          = "https://10.0.0.2/.well-known/oauth-authorization-server/realm"
+		second         = "https://10.0.0.2/.well-known/openid-configuration/realm"
+		third          = issuer + "/.well-known/openid-configuration"
+	)
+	metadata := func(token string) string { return `{"issuer":"` + issuer + `","token_endpoint":"` + token + `"}` }
+	padded := func(size int) string { return strings.Repeat(" ", size-len(metadata("a"))) + metadata("a") }
+	for name, c := range map[string]struct {
+		web  pages
+		want string // the token endpoint, or part of the error
+	}{
+		"the first place":   {pages{about: names, first: metadata("a"), second: metadata("b"), third: metadata("c")}, "endpoint a"},
+		"the second":        {pages{about: names, first: "[]", second: metadata("b"), third: metadata("c")}, "endpoint b"},
+		"past a large page": {pages{about: names, first: strings.Repeat("<p>", documentLimit), third: metadata("c")}, "endpoint c"},
+		"nothing published": {pages{}, "endpoint " + server + "/token"},
+		"another issuer":    {pages{about: names, first: `{"issuer":"https://10.0.0.2"}`, third: metadata("c")}, "-authorization-server"},
+		"too many requests": {pages{about: "429"}, "try again later"},
+		"under the limit":   {pages{about: names, first: padded(documentLimit - 1)}, "endpoint a"},
+		"over the limit":    {pages{about: names, first: padded(documentLimit + 1)}, "limit of 1 MiB"},
+	} {
+		u, _ := url.Parse(server + "/mcp")
+		client, _ := New(u, Config{}, c.web)
+		p, err := client.discover(t.Context(), Challenge{})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = "endpoint " + p.TokenEndpoint
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %.300s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestBrokenRegistrationIsNotQuoted(t *testing.T) {
+	const endpoint = "https://login.test/register"
+	client, _ := New(&url.URL{Scheme: "https", Host: "mcp.test"}, Config{}, pages{endpoint: `{"client_secret":"SECRET","client_id":[]}`})
+	p := &plan{}
+	p.RegistrationEndpoint = endpoint
+	if _, err := client.register(t.Context(), p, ""); err == nil || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("got %v", err)
 	}
 }

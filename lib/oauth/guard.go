@@ -49,7 +49,7 @@ type document struct {
 func (d *document) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
 	if d.size += n; d.size >= documentLimit {
-		return n, errors.New("the answer is not under the limit of 1 MiB")
+		return 0, errors.New("the answer is not under the limit of 1 MiB")
 	}
 	return n, err
 }

@@ -33,6 +33,8 @@ func (d *download) expect(more int64) {
 	if d.size += more; wasLarge || d.size < largeMessage {
 		return
 	}
+	d.pace.held.Add(1)
+	defer d.pace.held.Add(-1)
 	for waiting := true; waiting; {
 		select {
 		case d.pace.downloads <- struct{}{}:
@@ -47,6 +49,8 @@ func (d *download) expect(more int64) {
 
 // deliver calls pass, which hands on the message, and makes d ready for the next.
 func (d *download) deliver(pass func()) {
+	d.pace.held.Add(1)
+	defer d.pace.held.Add(-1)
 	if d.size >= largeMessage {
 		d.pace.delivering.Add(1)
 		defer d.pace.delivering.Add(-1)

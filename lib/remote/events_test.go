@@ -101,3 +101,15 @@ func TestLargeEventIsCopiedTwice(t *testing.T) {
 		t.Errorf("%d events took %.1f times their size", len(all), float64(used)/size)
 	}
 }
+
+func TestEventOfManyLinesIsLinear(t *testing.T) {
+	const lines = 1 << 20
+	stream := strings.Repeat("data\n", lines) + "\n"
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	all := eventsOf(strings.NewReader(stream), len(stream))
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; len(all) != 1 || len(all[0].data) != lines-1 || used > uint64(4*len(stream)) {
+		t.Errorf("%d events took %.1f times their size", len(all), float64(used)/float64(len(stream)))
+	}
+}

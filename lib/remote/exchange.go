@@ -74,6 +74,9 @@ func (c *conn) run(x *exchange) {
 		defer x.withdraws.cancel()
 		sleep(x.ctx, headStart-x.withdraws.age())
 	}
+	if x.message.Kind == rpc.Request {
+		c.pace.yield(x.ctx)
+	}
 	response, err := c.post(x)
 	c.pace.waiting.Add(-1)
 	x.uploaded()

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,11 @@ const (
 	// downloadWait is how long a large answer waits for others that are slow to
 	// come. Its server might give up if it were longer.
 	downloadWait = 10 * time.Second
+
+	// maxHeld is how many answers may wait for the client before no more are asked for.
+	maxHeld = 64
+	// heldPause is the time between two requests that have had to wait for that.
+	heldPause = time.Millisecond
 )
 
 // A pacer lets a slow server slow its client, and a slow client its server. It
@@ -28,16 +34,33 @@ type pacer struct {
 	uploads    chan struct{} // a place for each large message that is not yet written
 	downloads  chan struct{} // and for each that the client has not yet taken
 	delivering atomic.Int32  // large answers that are read, and wait for the client
+	held       atomic.Int32  // answers of any size that wait for the client, or for a place
+	turn       chan struct{} // among the requests that wait for those
 }
 
 func newPacer() pacer {
-	return pacer{uploads: make(chan struct{}, maxLarge), downloads: make(chan struct{}, maxLarge)}
+	return pacer{uploads: make(chan struct{}, maxLarge), downloads: make(chan struct{}, maxLarge), turn: make(chan struct{}, 1)}
 }
 
 // admit waits the longer, the further the server has fallen behind.
 func (p *pacer) admit() {
 	if over := p.waiting.Load() - crowd; over > 0 {
 		time.Sleep(time.Duration(over) * crowdDelay)
+	}
+}
+
+// yield waits while the client is not reading its answers. It is for a worker,
+// since a client may write all its requests before it reads.
+func (p *pacer) yield(ctx context.Context) {
+	if p.held.Load() < maxHeld {
+		return
+	}
+	select {
+	case p.turn <- struct{}{}:
+		for sleep(ctx, heldPause) && p.held.Load() >= maxHeld { //nolint:revive // waiting is all
+		}
+		<-p.turn
+	case <-ctx.Done():
 	}
 }
 

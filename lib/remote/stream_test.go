@@ -41,12 +41,8 @@ func TestHowLongACallsStreamIsResumed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				server, err := New(Config{URL: "http://localhost/mcp"})
-				if err != nil {
-					t.Fatal(err)
-				}
-				start := time.Now()
-				server.transport.RegisterProtocol("http", fakeTransport(func(r *http.Request) (int, io.Reader) {
+				start, replies := time.Now(), make(chan *rpc.Message, 1)
+				conn := dial(t, func(r *http.Request) (int, io.Reader) {
 					switch {
 					case r.Method == http.MethodPost:
 						return 200, strings.NewReader("id: 1\ndata:\n\n")
@@ -54,10 +50,7 @@ func TestHowLongACallsStreamIsResumed(t *testing.T) {
 						return c.status, silence(c.lasts)
 					}
 					return 200, strings.NewReader(`data: {"jsonrpc":"2.0","id":1,"result":{}}` + "\n\n")
-				}))
-				replies := make(chan *rpc.Message, 1)
-				conn, _ := server.Open(rpc.Funcs{OnSend: func(m *rpc.Message) { replies <- m }, OnClose: func(error) {}})
-				defer conn.Close(nil)
+				}, func(m *rpc.Message) { replies <- m })
 				conn.Send(rpc.NewRequest("1", mcp.CallTool, "{}"))
 				if reply := <-replies; (reply.Result != "") != c.answered || reply.Unsent {
 					t.Errorf("after %v: %s", time.Since(start), reply.Text)

@@ -2,6 +2,7 @@ package http_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -152,4 +153,51 @@ func TestOldServersRefusalOfTheProbeDoesNotLookNew(t *testing.T) {
 	probe := h.Request("1", "server/discover", "{"+h.Meta+"}")
 	h.Want(t, serve(t, "--", "mock").stateless(probe).status(400).answer(), "error.code", "-32601")
 	h.WantIn(t, serve(t, "-modern", "--", "mock").stateless(probe).status(200).answer().Get("result.supportedVersions").Raw, "2026-07-28")
+}
+
+func TestMessageThatReadsTwoWaysReachesNoServer(t *testing.T) {
+	t.Parallel()
+	record := file(t, "")
+	s := serve(t, "-token-file", file(t, "t"), "--", "mock", "-record", record) // with a token no rules judge
+	c := s.bearing("t")
+	modern := h.Call("1", "crash", "{}", h.Meta)
+	inSession := []string{
+		strings.Replace(modern, `"params":`, `"params":{"name":"echo"},"params":`, 1),
+		strings.TrimSuffix(modern, "}") + `,"params":{"name":"crash"}}`,
+		strings.Replace(modern, `"method":`, `"Method":"ping","method":`, 1),
+		h.Call("1", "crash", "{}", `"_meta":{}`, h.Meta),
+		strings.Replace(modern, `"_meta":{`, `"_meta":{"io.modelcontextprotocol/protocolVersion":null,`, 1),
+	}
+	session := c.session()
+	for _, request := range inSession {
+		session.post(request).refused(400, "repeated")
+		session.post("["+request+"]").refused(400, "repeated")
+	}
+	for _, request := range append(inSession,
+		h.Call("1", "crash", "{}", meta(`"progressToken":"mine","progressToken":1`)),
+		h.Call("1", "crash", "{}", meta(`"io.modelcontextprotocol/clientCapabilities":{"roots":{}}`)),
+		h.Call("1", "crash", "{}", h.Meta, `"requestState":""`, `"requestState":"x"`),
+	) {
+		c.describing(modern).post(request).refused(400, "repeated")
+	}
+	session.call("echo", "{}")
+	text, err := os.ReadFile(record)
+	h.Check(t, err)
+	same(t, "whether one got through", strings.Contains(string(text), "crash"), false)
+}
+
+// A server may echo any version in its handshake.
+func TestNoSessionHidesBehindTheHeadersOfAnotherRequest(t *testing.T) {
+	t.Parallel()
+	const script = `while read -r line; do
+		id=${line#*'"id":'}
+		printf '{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2026-07-28"}}\n' "${id%%,*}"
+	done`
+	s := serve(t, "--", "sh", "-c", script)
+	harmless, hello := h.Request("1", "tools/list", "{}"), initialize("2026-07-28")
+	session := s.with("Mcp-Session-Id", s.post(hello).status(200).Header.Get("Mcp-Session-Id"))
+	session.describing(harmless).post(h.Call("1", "crash", "{}")).refused(400, "Mcp-Method")
+	s.describing(harmless).post(hello).refused(400, "Mcp-Method")
+	s.describing(hello).post(hello).status(200)
+	s.describing(harmless).do("POST", "/message?sessionId=x", h.Call("1", "crash", "{}")).refused(400, "/mcp")
 }

@@ -295,3 +295,33 @@ func TestResourceCanBeLeftOutAsWithMCPRemote(t *testing.T) {
 		})
 	}
 }
+
+func TestLogoutReachesACopyThatIsRunning(t *testing.T) {
+	w := newWorld(t)
+	wantEnd(t, w.signIn())
+	s := w.bridge("-auth-timeout", "0.05")
+	wantAnswer(t, s)
+	wantEnd(t, w.run("logout", w.url))
+	h.Eventually(t, "a call was refused", func() bool { return s.Ask(echo).Get("error").Exists() })
+}
+
+func TestStepUpThatNamesNoScopeAsksForAllThatAreListed(t *testing.T) {
+	w := newWorld(t)
+	w.change(func() { w.challenge, w.supported = "read", "write" })
+	s := w.signIn()
+	w.change(func() { w.callScope, w.coy = "write", true })
+	s.Send(echo)
+	w.visit(w.tab(2))
+	wantAnswer(t, s)
+	w.change(func() { w.callScope = "admin" })
+	wantError(t, s.Ask(echo), `it asked for the scope "read write"`)
+}
+
+// The file has the format and the name that the first release gave it.
+func TestSignInOfTheFirstReleaseOpens(t *testing.T) {
+	t.Parallel()
+	home, proxy := t.TempDir(), newSite(t, nil)
+	h.Check(t, os.CopyFS(filepath.Join(home, ".local/state/mcpipe/oauth"), os.DirFS(filepath.Join(h.Root(), "tests/sse/testdata/oauth1"))))
+	wantEcho(t, start(t, []string{"HOME=" + home, "HTTP_PROXY=" + proxy.URL}, "http://mcp.invalid/mcp", "-allow-http", "-H", "X-Tenant: a"))
+	equal(t, "the token", proxy.seen("tools/call")[0].header("Authorization"), "Bearer stored")
+}

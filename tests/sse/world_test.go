@@ -43,6 +43,7 @@ type policy struct {
 	lifetime             int    // of a token, in seconds
 	challenge, supported string // scopes
 	callScope            string // that a call needs
+	coy                  bool   // the refusal does not name that
 	tokenError           string // for every token request
 	refreshError         string
 	refuseAll            bool // the site takes no token
@@ -112,6 +113,9 @@ func (w *world) guard(v visit) bool {
 		v.WriteHeader(http.StatusUnauthorized)
 	case v.name() == "tools/call" && !strings.Contains(scope, w.callScope):
 		v.ResponseWriter.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer error="insufficient_scope", scope=%q`, w.callScope))
+		if w.coy {
+			v.ResponseWriter.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope"`)
+		}
 		v.WriteHeader(http.StatusForbidden)
 	case v.answer() == "":
 		v.WriteHeader(http.StatusAccepted)
