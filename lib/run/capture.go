@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"mcpipe/lib/coding"
 )
 
 const (
@@ -24,7 +26,7 @@ type capture struct {
 
 	mu    sync.Mutex
 	head  []byte // the first bytes
-	tail  []byte // the last bytes: at least limit of them, if there are as many
+	tail  []byte // the last bytes: at least those that text and lastLine need
 	total int64
 }
 
@@ -34,9 +36,10 @@ func (c *capture) Write(p []byte) (int, error) {
 	c.total += int64(len(p))
 	room := max(c.limit, c.binaryLimit, sniffLength) - len(c.head)
 	c.head = append(c.head, p[:min(room, len(p))]...)
-	c.tail = append(c.tail, p[max(0, len(p)-c.limit):]...)
-	if len(c.tail)/2 > c.limit {
-		c.tail = append(c.tail[:0], c.tail[len(c.tail)-c.limit:]...)
+	keep := max(c.limit/4, maxProgressLine)
+	c.tail = append(c.tail, p[max(0, len(p)-keep):]...)
+	if len(c.tail)/2 > keep {
+		c.tail = append(c.tail[:0], c.tail[len(c.tail)-keep:]...)
 	}
 	return len(p), nil
 }
@@ -53,8 +56,25 @@ func (c *capture) isBinary() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	start := c.head[:runeStart(c.head, min(len(c.head), max(c.limit, sniffLength)))]
-	isControl := func(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != escape }
 	return !utf8.Valid(start) && slices.ContainsFunc(start, isControl) || bytes.Contains(start, []byte{0, 0, 0})
+}
+
+// isControl reports whether b is a control character that text does not use.
+func isControl(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != escape }
+
+// decoded returns the stream in UTF-8 if it is a whole UTF-16 file, and otherwise c.
+func (c *capture) decoded() *capture {
+	data, cut := c.start()
+	if cut || len(coding.Of(data).Mark) != 2 {
+		return c
+	}
+	text, _, err := coding.Decode(data)
+	if err != nil || slices.ContainsFunc(text, isControl) {
+		return c
+	}
+	d := &capture{limit: c.limit}
+	_, _ = d.Write(text)
+	return d
 }
 
 // start returns as much of a binary stream as is allowed, and whether there was more.

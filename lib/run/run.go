@@ -55,7 +55,7 @@ type Result struct {
 	// Binary means that Stdout is not text. If it is also Truncated, it is the
 	// start of the output, with no mark.
 	Binary bool
-	// Exact is what was printed, if Stdout has escapes and is too short to be surely text.
+	// Exact is what was printed, if Stdout differs from it and is too short to be surely text.
 	Exact     []byte
 	Truncated bool
 	TimedOut  bool

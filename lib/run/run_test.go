@@ -49,6 +49,7 @@ func TestRun(t *testing.T) {
 		{"kill $$", Request{}, "", "", 143},
 		{"[ -c /dev/stdin ] && cat", Request{}, "", "", 0},
 		{"cat", Request{Stdin: new("héllo")}, "héllo", "", 0},
+		{"cat", Request{Stdin: new("\xff\xfeh\x00\xe9\x00")}, "hé", "", 0},
 		{"echo unread", Request{Stdin: &long}, "unread\n", "", 0},
 		{`[ -t 0 -a -t 1 ] && printf '1%%\r\033[1mok\033[0m\n' >&2`, Request{Terminal: true}, "ok\n", "", 0},
 		{"read answer </dev/tty || echo nobody", Request{Terminal: true}, "nobody\n", "", 0},

@@ -148,18 +148,21 @@ func (s *streams) progress(elapsed time.Duration) Progress {
 func (s *streams) result(r Request) Result {
 	var result Result
 	var cutOut, cutErr, escaped bool
-	if result.Binary = !r.Terminal && s.stdout.isBinary(); result.Binary {
-		result.Stdout, cutOut = s.stdout.start()
+	stdout := s.stdout.decoded()
+	if result.Binary = !r.Terminal && stdout.isBinary(); result.Binary {
+		result.Stdout, cutOut = stdout.start()
 		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput)
 	} else {
-		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput - int(min(s.stdout.size(), int64(r.MaxOutput/2))))
-		result.Stdout, cutOut, escaped = s.stdout.readable(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
+		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput - int(min(stdout.size(), int64(r.MaxOutput/2))))
+		result.Stdout, cutOut, escaped = stdout.readable(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
 	}
 	if escaped {
 		result.Hint = `Bytes of the output that are not UTF-8 are shown as \xNN.`
-		if !cutOut && s.stdout.size() <= maxDoubtful {
-			result.Exact, _ = s.stdout.start()
-		}
+	} else if stdout != s.stdout {
+		result.Hint = "The output was UTF-16."
+	}
+	if result.Hint != "" && !cutOut && s.stdout.size() <= maxDoubtful {
+		result.Exact, _ = s.stdout.start()
 	}
 	result.Truncated = cutOut || cutErr
 	return result
