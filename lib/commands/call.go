@@ -11,7 +11,9 @@ import (
 	"mcpipe/lib/helptext"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/policy"
+	"mcpipe/lib/raw"
 	"mcpipe/lib/run"
+	"mcpipe/lib/sandbox"
 	"mcpipe/lib/toolserver"
 	"mcpipe/lib/toolspec"
 )
@@ -29,6 +31,9 @@ type decision struct {
 }
 
 func (t *tool) decide(arguments string) decision {
+	if len(arguments)-len(raw.Get(arguments, toolspec.Stdin)) > sandbox.MaxArguments {
+		return decision{Verdict: audit.Invalid, Rule: "argv", Reason: sandbox.ErrTooLong.Error()}
+	}
 	call, err := t.Read(arguments)
 	if err != nil {
 		return decision{Verdict: audit.Invalid, Rule: "schema", Reason: err.Error()}

@@ -9,6 +9,7 @@ import (
 
 	"mcpipe/lib/child"
 	"mcpipe/lib/envfile"
+	"mcpipe/lib/sandbox"
 	"mcpipe/lib/textfile"
 )
 
@@ -22,6 +23,9 @@ func ReadEnvFile(name string) ([]string, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
+	}
+	if len(text) > sandbox.MaxArguments { // which variables share
+		return nil, fmt.Errorf("%s is over the system's limit of %d MiB for variables", name, sandbox.MaxArguments>>20)
 	}
 	variables, err := envfile.Parse(string(text), envfile.Literal)
 	if err != nil {

@@ -17,6 +17,9 @@ import (
 	"mcpipe/lib/textfile"
 )
 
+// maxSize bounds a config, which takes many times its size to hold.
+const maxSize = 1 << 20
+
 // A Config is the whole file.
 type Config struct {
 	ServerName string `json:"server_name"`
@@ -93,6 +96,9 @@ func Load(path string) (*Config, error) {
 	text, err := textfile.ReadJSON(path)
 	if err != nil {
 		return nil, err
+	}
+	if len(text) > maxSize {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxSize>>20)
 	}
 	config, err := parse(text)
 	if err != nil {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -53,4 +55,14 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestLargeFileIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "policy.json")
+	if err := os.WriteFile(path, []byte(`{"clis":[`+strings.Repeat("{},", maxSize/3)+`{}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "over the limit of 1 MiB") {
+		t.Errorf("got %v", err)
+	}
 }

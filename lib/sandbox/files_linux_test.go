@@ -126,7 +126,7 @@ func TestFolder(t *testing.T) {
 	if dir, err := box.Folder("sub"); dir != s.work+"/sub" {
 		t.Errorf("got %q, %v", dir, err)
 	}
-	for cwd, want := range map[string]string{"..": "outside", "out": "outside", "out/absent": "outside", "absent": "no such", "file": "not a folder"} {
+	for cwd, want := range map[string]string{"..": "outside", "out": "outside", "out/absent": "outside", "absent": "no such", "file": "not a folder", strings.Repeat("a/", 1<<20): "over the limit"} {
 		_, err := box.Folder(cwd)
 		wantError(t, err, want)
 	}

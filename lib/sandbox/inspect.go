@@ -119,8 +119,11 @@ func (in *inspection) follow(path string) string {
 // staysInside reports whether a path that is written in dir leads only to what
 // is inspected too, or nowhere, as one that was made in a container does.
 func (in *inspection) staysInside(dir, path string) bool {
+	if len(path) > maxPath || strings.Contains(path, "\x00") {
+		return false
+	}
 	target, links := resolve(pathFrom(dir, path))
-	return links == nil && !strings.Contains(path, "\x00") && (in.rootOf(target) != "" || !present(target))
+	return links == nil && (in.rootOf(target) != "" || !present(target))
 }
 
 // text reads a file. What is there but cannot be read is judged whole.

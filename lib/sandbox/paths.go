@@ -11,11 +11,15 @@ const separator = string(filepath.Separator)
 // maxLinks is how many symbolic links one path may pass through, as in Linux.
 const maxLinks = 40
 
+// maxPath is the length of the longest path that Linux takes.
+const maxPath = 4095
+
 // A link is a symbolic link whose own path passes through no other.
 type link struct{ path, target string }
 
 // resolve returns path made absolute and free of links, and the links that it
-// passed through. Parts that do not exist are kept as they are.
+// passed through. Parts that do not exist are kept as they are, and a path
+// that grows too long for the system ends there.
 func resolve(path string) (string, []link) {
 	if !filepath.IsAbs(path) {
 		wd, _ := os.Getwd()
@@ -23,7 +27,7 @@ func resolve(path string) (string, []link) {
 	}
 	var links []link
 	done, rest := splitRoot(path)
-	for rest != "" {
+	for rest != "" && len(done) <= maxPath {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
 		next := filepath.Join(done, name)

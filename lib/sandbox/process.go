@@ -7,11 +7,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // entered records that Enter was called, without which a re-executed helper
 // would run the program itself.
 var entered bool
+
+// MaxArguments is the most that Linux takes, as it is usually set up, in bytes.
+const MaxArguments = 2 << 20
+
+// ErrTooLong refuses arguments that no program could be given.
+var ErrTooLong = errors.New("the arguments are over the system's limit (128 KiB each, 2 MiB in all); give long text as stdin")
 
 // A Command is one program to start.
 type Command struct {
@@ -41,6 +48,13 @@ func (s *Sandbox) Start(c Command) (*Process, error) {
 	if slices.ContainsFunc(slices.Concat(c.Argv, c.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
 		return nil, errors.New("an argument cannot hold a NUL character")
 	}
+	size := 0
+	for _, arg := range c.Argv {
+		size += len(arg)
+	}
+	if size > MaxArguments {
+		return nil, ErrTooLong
+	}
 	var err error
 	if c.Dir, err = s.Folder(c.Dir); err != nil {
 		return nil, err
@@ -50,6 +64,9 @@ func (s *Sandbox) Start(c Command) (*Process, error) {
 	p, err := s.start(c)
 	if err != nil {
 		end()
+		if strings.HasSuffix(err.Error(), syscall.E2BIG.Error()) { // a keeper's errors are text
+			return nil, ErrTooLong
+		}
 		return nil, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
 	}
 	wait := p.wait

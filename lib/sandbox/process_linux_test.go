@@ -82,7 +82,10 @@ func TestMemoryReserve(t *testing.T) {
 func TestCannotStart(t *testing.T) {
 	s := newScene(t, None)
 	box := s.open(Config{})
-	for want, argv := range map[string][]string{"no such file": {s.work + "/absent"}, "permission denied": {s.work + "/file"}, "NUL": {"/bin/sh", "a\x00"}} {
+	for want, argv := range map[string][]string{
+		"no such file": {s.work + "/absent"}, "permission denied": {s.work + "/file"}, "NUL": {"/bin/sh", "a\x00"},
+		"as stdin": {"/bin/sh", strings.Repeat("a", MaxArguments-100)}, "2 MiB": {"/bin/sh", strings.Repeat("a", MaxArguments)},
+	} {
 		_, err := box.Start(Command{Argv: argv})
 		wantError(t, err, want)
 	}

@@ -167,6 +167,9 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	if cwd == "" {
 		return s.dir, nil
 	}
+	if len(cwd) > maxPath {
+		return "", fmt.Errorf("the path is over the limit of %d bytes", maxPath)
+	}
 	path := pathFrom(s.dir, textfile.Expand(cwd))
 	// Judged before it is looked at, so that the error does not tell what exists outside.
 	if target, _ := resolve(path); s.backend != None && s.view.access(target) < readable {

@@ -65,6 +65,12 @@ func TestBinaryOutput(t *testing.T) {
 	harness.Want(t, result, "content.2.resource.blob", "Y2Fm6Q==")
 }
 
+func TestArgumentsThatNoProgramCouldTake(t *testing.T) {
+	s, long := serveShell(t, "-dry-run"), strings.Repeat("a", 3<<20)
+	harness.WantIn(t, call(s, "do", `{"script":"`+long+`"}`).Get("structuredContent.reason").Str, "give long text as stdin")
+	harness.Want(t, call(s, "do", `{"script":"cat","stdin":"`+long+`"}`), "structuredContent.verdict", "allow")
+}
+
 func TestTerminal(t *testing.T) {
 	s := serveShell(t, "-tty")
 	result := call(s, "do", `{"script":"[ -t 1 ] && printf '10%%\\r\\033[1mdone\\033[0m\\n'"}`)
