@@ -124,9 +124,9 @@ func (d *decoder) stdio(e *Entry) {
 
 func (d *decoder) timeout() time.Duration {
 	if ms := d.get("startup_timeout_ms"); ms.Exists() {
-		return time.Duration(ms.Num * float64(time.Millisecond))
+		return time.Duration(ms.Float() * float64(time.Millisecond))
 	}
-	return time.Duration(d.get(d.client.shape.timeout).Num * float64(d.client.shape.timeoutUnit))
+	return time.Duration(d.get(d.client.shape.timeout).Float() * float64(d.client.shape.timeoutUnit))
 }
 
 // get returns the first of keys that is set.

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -177,7 +176,15 @@ func explain(err error) error {
 }
 
 // cause drops the path as well.
-func cause(err error) error { return cmp.Or(errors.Unwrap(err), err) }
+func cause(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return inner.Err
+	}
+	if inner, ok := errors.AsType[*os.LinkError](err); ok {
+		return inner.Err
+	}
+	return err
+}
 
 // clip returns at most n bytes of text, and no part of a character.
 func clip[T string | []byte](text T, n int) T {

@@ -98,7 +98,7 @@ func (w *Workspace) create(path string, data []byte, o original) error {
 		}
 		defer old.Close()
 		if err := filemeta.Copy(f, old, 0); err != nil {
-			return fmt.Errorf("%v; change it with run_command", cause(err))
+			return fmt.Errorf("%w; change it with run_command", cause(err))
 		}
 	}
 	return f.Sync()

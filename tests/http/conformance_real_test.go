@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 
 	h "mcpipe/tests/harness"
 )
