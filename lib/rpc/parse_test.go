@@ -90,6 +90,13 @@ func TestAnAnswerThatIsTooDeepFailsItsCall(t *testing.T) {
 	}
 }
 
+func TestARequestThatIsTooDeepFailsAtOnce(t *testing.T) {
+	_, err := rpc.NewPeer(nil).Call(t.Context(), "a", nested(rpc.MaxDepth))
+	if err == nil || !strings.Contains(err.Error(), "limit of 1000") {
+		t.Fatal(err)
+	}
+}
+
 // checkMembers holds what m remembers of its members to what its text says.
 func checkMembers(t *testing.T, m *rpc.Message) {
 	body := m.Params

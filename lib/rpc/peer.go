@@ -56,6 +56,10 @@ func (p *Peer) NewID() ID {
 // Ask sends a request whose id is from [Peer.NewID]. Unless it is cancelled,
 // done gets its one response, and must not block.
 func (p *Peer) Ask(request *Message, done func(reply *Message)) {
+	if request.Fault != nil { // it was made too deep, and no server would answer it
+		done(request.Fail(request.Fault))
+		return
+	}
 	if err := p.calls.Add(request, done); err != nil {
 		done(request.Fail(err))
 		return

@@ -3,6 +3,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"sync"
@@ -20,6 +21,9 @@ type Config struct {
 	Deny     []string // globs, of which none may match in any letter case
 	ReadOnly bool     // a tool must be annotated as read-only
 	NoCode   bool     // a tool must not look able to run code
+
+	// OnlyName and DenyName say to the user where those globs come from, if not from -only and -deny.
+	OnlyName, DenyName string
 }
 
 // Rules are the rules of a Config. They are safe for concurrent use, and any
@@ -72,17 +76,18 @@ func (r *Rules) compile() error {
 			return err
 		}
 	}
-	only := &allowList{absent: "not matched by -only"}
+	onlyName, denyName := cmp.Or(r.OnlyName, "-only"), cmp.Or(r.DenyName, "-deny")
+	only := &allowList{absent: "not matched by " + onlyName}
 	e.lists = append(e.lists, only)
 	for _, glob := range r.Only {
-		p, err := parsePattern(glob, fmt.Sprintf("-only %q", glob))
+		p, err := parsePattern(glob, fmt.Sprintf("%s %q", onlyName, glob))
 		if err != nil {
 			return err
 		}
 		e.addAllow(only, p)
 	}
 	for _, glob := range r.Deny {
-		p, err := parsePattern(glob, fmt.Sprintf("-deny %q", glob))
+		p, err := parsePattern(glob, fmt.Sprintf("%s %q", denyName, glob))
 		if err != nil {
 			return err
 		}

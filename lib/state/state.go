@@ -55,10 +55,16 @@ func Save[T any](path string, format int, v T) error {
 	return WriteFile(path, append(data, '\n'))
 }
 
+// limit is far above the size of anything that is stored.
+const limit = 64 << 20
+
 // Load reads what [Save] stored. A missing file gives [os.ErrNotExist], and one
 // of another format is an error too.
 func Load[T any](path string, format int) (T, error) {
 	var none T
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > limit) {
+		return none, fmt.Errorf("%s is damaged: it is not a plain file of at most %d MiB", path, limit>>20)
+	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return none, err
