@@ -1,9 +1,9 @@
 package serverlist
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,70 +14,93 @@ import (
 
 	"mcpipe/lib/clientconfig"
 	"mcpipe/lib/document"
+	"mcpipe/lib/textfile"
 )
 
-// An entryReader reads what mcporter's entries have beyond those of clients.
+// An entryReader makes a Server of one entry, and keeps its first fault.
 type entryReader struct {
-	resolver
-	client *clientconfig.Client
-	value  gjson.Result
+	loader   *loader
+	file     clientconfig.File
+	host     clientconfig.Host // its Dir is the base of relative paths
+	settings gjson.Result
+	secrets  []string
+	expanded int // bytes
+	err      error
 }
 
-func (l *loader) ownEntry(file clientconfig.File, name string, value gjson.Result) Server {
-	r := entryReader{resolver{host: l.host}, l.client, value}
-	r.host.Dir = filepath.Dir(file.Path) // the base of relative paths, and the default cwd
-	e := l.client.Decode(name, value)
-	r.splitCommand(&e)
-	r.references(&e)
-	r.bearer(&e)
-	if e.AllowedTools != nil && e.BlockedTools != nil {
-		r.fail("it has both allowedTools and blockedTools; keep one")
+func (l *loader) server(file clientconfig.File, e clientconfig.Entry) Server {
+	r := entryReader{loader: l, file: file, host: l.host, settings: e.Settings, err: e.Err}
+	s := Server{
+		Name: e.Name, Source: file.Path, Description: e.Description, Startup: e.StartupTimeout,
+		Tags: r.labels("tags"), BestFor: r.labels("bestFor"), Heavy: r.get("heavy").Bool(), imported: file.Client != l.client,
 	}
-	if e.Cwd == nil {
-		e.Cwd = clientconfig.Literal(".")
+	if e.Disabled {
+		s.Skip = ErrDisabled
+		return s
 	}
-	oauth := r.oauth()
-	ephemeral, idle := r.lifecycle(name)
-	s := r.resolve(e)
-	s.Source, s.OAuth, s.Ephemeral, s.Idle = file.Path, oauth, ephemeral, idle
-	s.AllowHTTP = r.get("allowHttp").Type == gjson.True
-	s.Tags, s.BestFor, s.Heavy = r.labels("tags"), r.labels("bestFor"), r.get("heavy").Bool()
+	if !s.imported {
+		r.asMcporter(&e)
+	}
+	if e.URL != nil {
+		s.Launch = r.remote(e)
+	} else {
+		s.Launch = r.local(e)
+	}
+	if s.URL == "" && (s.Argv == nil || s.Argv[0] == "") {
+		r.fail("its command or URL is empty")
+	}
+	s.Allowed, s.Blocked = e.AllowedTools, e.BlockedTools
+	s.Ephemeral, s.Idle = r.lifecycle(e.Name)
+	slices.Sort(r.secrets)
+	s.Secrets, s.Skip = slices.Compact(r.secrets), r.err
 	return s
 }
 
-// get returns a setting by its name in camel case, or else in snake case.
-func (r *entryReader) get(camel string) gjson.Result {
-	if v := document.Get(r.value, camel); v.Exists() {
-		return v
-	}
-	var snake strings.Builder
-	for _, c := range camel {
-		if unicode.IsUpper(c) {
-			snake.WriteByte('_')
+func (r *entryReader) fail(format string, args ...any) {
+	r.err = cmp.Or(r.err, fmt.Errorf(format, args...))
+}
+
+// get returns the first setting that is there. Each is named in camel case, which
+// stands for snake case too, with a dot before a key within another.
+func (r *entryReader) get(names ...string) gjson.Result {
+	for _, camel := range names {
+		var snake strings.Builder
+		for _, c := range camel {
+			if unicode.IsUpper(c) {
+				snake.WriteByte('_')
+			}
+			snake.WriteRune(unicode.ToLower(c))
 		}
-		snake.WriteRune(unicode.ToLower(c))
+		for _, name := range []string{camel, snake.String()} {
+			if v := document.Get(r.settings, strings.Split(name, ".")...); v.Exists() {
+				return v
+			}
+		}
 	}
-	return document.Get(r.value, snake.String())
+	return gjson.Result{}
 }
 
 // labels returns a setting that is one text or a list of them.
-func (r *entryReader) labels(key string) []string {
+func (r *entryReader) labels(names ...string) []string {
 	var labels []string
-	for _, v := range r.get(key).Array() {
-		labels = append(labels, v.String())
+	for _, v := range r.get(names...).ForEach {
+		if v.Type != gjson.Null {
+			labels = append(labels, v.String())
+		}
 	}
 	return labels
 }
 
-// text reads the references in a value, which may as a whole be $env:NAME.
-func (r *entryReader) text(value string) clientconfig.Text {
-	if name, ok := strings.CutPrefix(value, "$env:"); ok {
-		return clientconfig.Text{{Raw: value, Var: name}}
+// asMcporter reads what differs in an entry of the list's own files.
+func (r *entryReader) asMcporter(e *clientconfig.Entry) {
+	r.host.Dir = filepath.Dir(r.file.Path)
+	if e.Cwd == nil {
+		e.Cwd = clientconfig.Literal(".")
 	}
-	return r.client.Typed(value)
-}
-
-func (r *entryReader) references(e *clientconfig.Entry) {
+	if e.AllowedTools != nil && e.BlockedTools != nil {
+		r.fail("it has both allowedTools and blockedTools; keep one")
+	}
+	r.splitCommand(e)
 	for _, text := range []*clientconfig.Text{&e.Command, &e.Cwd, &e.URL} {
 		*text = r.text(text.String())
 	}
@@ -91,104 +114,34 @@ func (r *entryReader) references(e *clientconfig.Entry) {
 	}
 	// A lone ${NAME} passes a variable on if there is one.
 	maps.DeleteFunc(e.Env, func(_ string, text clientconfig.Text) bool {
+		if len(text) != 1 || !strings.HasPrefix(text[0].Raw, "${") {
+			return false
+		}
 		_, unset := text.Expand(r.host)
-		return len(text) == 1 && unset != nil && strings.HasPrefix(text[0].Raw, "${")
+		return unset != nil
 	})
 }
 
-// splitCommand takes a command with no args as a command line, unless it names a file.
-func (r *entryReader) splitCommand(e *clientconfig.Entry) {
-	line := e.Command.String()
-	if len(e.Args) > 0 || r.get("command").IsArray() || !strings.ContainsAny(line, " \t'\"") {
-		return
+func (r *entryReader) local(e clientconfig.Entry) Launch {
+	if r.get("sandboxEnabled").Bool() {
+		r.fail(`it has "sandboxEnabled", and only its client can confine it so; to run it unconfined, give it an entry in %s`, r.loader.Path)
 	}
-	if path, err := r.text(line).Expand(r.host); err == nil {
-		if _, err := os.Stat(r.host.Abs(path)); err == nil {
-			return
+	var l Launch
+	for i, text := range append([]clientconfig.Text{e.Command}, e.Args...) {
+		word := r.expand(text)
+		if i == 0 {
+			word = strings.TrimSpace(word)
 		}
-	}
-	words, err := splitLine(line, r.host.OS != "windows")
-	if err != nil {
-		r.fail("%w", err)
-		return
-	}
-	e.Command = clientconfig.Literal(words[0])
-	for _, word := range words[1:] {
-		e.Args = append(e.Args, clientconfig.Literal(word))
-	}
-}
-
-// splitLine cuts a line into at least one word, at the blanks outside quotes.
-func splitLine(line string, escapes bool) ([]string, error) {
-	words := [][]rune{nil}
-	var quote rune
-	escaped, begun := false, false
-	for _, c := range strings.TrimSpace(line) {
-		word := &words[len(words)-1]
-		switch {
-		case escaped:
-			*word, escaped = append(*word, c), false
-		case c == '\\' && escapes && quote != '\'':
-			escaped = true
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == 0 && unicode.IsSpace(c):
-			if begun {
-				words, begun = append(words, nil), false
-			}
-			continue
-		default:
-			*word = append(*word, c)
+		if _, atHome := textfile.CutHome(word); atHome && (i == 0 || r.file.Client.Name == "vscode") {
+			word = r.host.Abs(word)
 		}
-		begun = true
+		l.Argv = append(l.Argv, word)
 	}
-	if quote != 0 || escaped {
-		return nil, errors.New(`its command has an unfinished quote; close it, or put the arguments in "args"`)
+	if e.Cwd != nil || r.file.Scope != clientconfig.User { // the same words in another project are another server
+		l.Dir = r.host.Abs(r.expand(e.Cwd))
 	}
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = string(word)
-	}
-	return texts, nil
-}
-
-func (r *entryReader) bearer(e *clientconfig.Entry) {
-	var header clientconfig.Text
-	if token := r.get("bearerToken").Str; token != "" {
-		header = append(clientconfig.Literal("Bearer "), r.text(token)...)
-	}
-	if name := r.get("bearerTokenEnv").Str; name != "" {
-		header = r.text("$env:" + name)
-	}
-	if header == nil {
-		if e.URL != nil && r.get("auth").Str == "refreshable_bearer" {
-			r.fail(`"auth": "refreshable_bearer" is not supported; use "oauth" or bearerToken`)
-		}
-		return
-	}
-	headers := map[string]clientconfig.Text{"Authorization": header}
-	for key, text := range e.Headers {
-		if !strings.EqualFold(key, "Authorization") {
-			headers[key] = text
-		}
-	}
-	e.Headers = headers
-}
-
-func (r *entryReader) oauth() OAuth {
-	setting := func(key string) string { return r.expand(r.text(r.get(key).Str)) }
-	o := OAuth{
-		ClientID: setting("oauthClientId"), ClientSecret: setting("oauthClientSecret"),
-		ClientName: setting("clientName"), ClientMetadataURL: setting("oauthClientMetadataUrl"),
-		AuthMethod: setting("oauthTokenEndpointAuthMethod"), RedirectURL: setting("oauthRedirectUrl"), Scope: setting("oauthScope"),
-	}
-	if name := r.get("oauthClientSecretEnv").Str; name != "" {
-		o.ClientSecret = r.expand(r.text("$env:" + name))
-	}
-	r.secrets = append(r.secrets, o.ClientSecret)
-	return o
+	l.Env, l.Unset = r.environment(e)
+	return l
 }
 
 func (r *entryReader) lifecycle(name string) (ephemeral bool, idle time.Duration) {

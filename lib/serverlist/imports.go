@@ -47,39 +47,54 @@ func (l *loader) readImports() {
 			continue
 		}
 		l.imports = append(l.imports, name)
-		docs := map[string]*document.Document{} // one file may hold two scopes
-		for _, file := range append(client.Files(l.host), l.olderFiles(client)...) {
-			doc, read := docs[file.Path]
-			if !read {
-				doc = l.open(file)
-				docs[file.Path] = doc
-			}
-			if doc == nil {
-				continue
-			}
-			for _, entry := range entriesIn(file, doc) {
-				r := resolver{host: l.host}
-				s := r.resolve(entry)
-				s.Source, s.imported = file.Path, true
-				l.add(s)
-			}
+		l.importFrom(client)
+	}
+}
+
+func (l *loader) importFrom(client *clientconfig.Client) {
+	files := append(client.Files(l.host), l.olderFiles(client)...)
+	docs := map[string]*document.Document{} // one file may hold two scopes
+	for _, file := range files {
+		if _, read := docs[file.Path]; !read {
+			docs[file.Path] = l.open(file)
+		}
+	}
+	files = slices.DeleteFunc(files, func(file clientconfig.File) bool { return docs[file.Path] == nil })
+	var switches switches
+	for _, file := range files {
+		l.readSwitches(&switches, file, docs[file.Path])
+	}
+	for _, file := range files {
+		doc := docs[file.Path]
+		if file = locate(file, doc); !l.fits(file, doc) {
+			continue
+		}
+		entries := file.EntriesIn(doc)
+		if file.Key == nil { // what is no server is a setting, then
+			entries = slices.DeleteFunc(entries, func(e clientconfig.Entry) bool { return e.Err != nil })
+		}
+		if len(entries) == 0 || file.Scope == clientconfig.Project && !l.trusted(file.Path, doc.Bytes(), entries) {
+			continue
+		}
+		for _, e := range entries {
+			e.Disabled = e.Disabled || switches.disable(e.Name, file.Scope)
+			l.add(l.server(file, e))
 		}
 	}
 }
 
-// entriesIn returns a file's entries. One that is for nothing but servers may
-// have them under another client's key, or under none.
-func entriesIn(file clientconfig.File, doc *document.Document) []clientconfig.Entry {
+// locate returns file with the key that its servers are under. One
+// that is for nothing else may have them under another client's key, or under none.
+func locate(file clientconfig.File, doc *document.Document) clientconfig.File {
 	if !slices.Contains([]string{"mcp.json", "mcp_config.json"}, strings.TrimPrefix(filepath.Base(file.Path), ".")) {
-		return file.EntriesIn(doc)
+		return file
 	}
-	for _, file.Key = range [][]string{file.Key, {"mcpServers"}, {"servers"}, {"mcp"}} {
+	for _, file.Key = range [][]string{file.Key, {"mcpServers"}, {"servers"}, {"mcp"}, nil} {
 		if doc.Get(file.Key...).Exists() {
-			return file.EntriesIn(doc)
+			break
 		}
 	}
-	file.Key = nil
-	return slices.DeleteFunc(file.EntriesIn(doc), func(e clientconfig.Entry) bool { return e.Err != nil }) // a setting, then
+	return file
 }
 
 // olderFiles returns the places where mcporter looks and the client itself does not.

@@ -3,13 +3,10 @@ package serverlist
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"mcpipe/lib/clientconfig"
 )
 
 // The reasons for skipping an entry that are no fault of it.
@@ -43,15 +40,17 @@ type Server struct {
 
 // A Launch is all that decides what a server offers. It has Argv or URL.
 type Launch struct {
-	Argv []string
-	Env  map[string]string // laid over our own
-	Dir  string            // "" for our own
+	Argv  []string
+	Env   map[string]string // laid over our own
+	Unset []string          // variables of ours that it does not get
+	Dir   string            // "" for our own
 
-	URL       string
-	SSE       bool // it asks for the older transport
-	AllowHTTP bool // the URL may be plain http beyond loopback
-	Headers   map[string]string
-	OAuth     OAuth
+	URL           string
+	SSE           bool // it asks for the older transport
+	AllowHTTP     bool // the URL may be plain http beyond loopback
+	Headers       map[string]string
+	HeaderCommand string // a shell command that prints more
+	OAuth         OAuth
 
 	Allowed []string // nil allows all tools
 	Blocked []string
@@ -61,68 +60,9 @@ type Launch struct {
 type OAuth struct {
 	ClientID, ClientSecret, ClientName, ClientMetadataURL string
 	AuthMethod, RedirectURL, Scope                        string
-}
 
-// A resolver fills in the variables of one entry, and keeps its first fault.
-type resolver struct {
-	host    clientconfig.Host
-	secrets []string
-	err     error
-}
-
-func (r *resolver) fail(format string, args ...any) {
-	r.err = cmp.Or(r.err, fmt.Errorf(format, args...))
-}
-
-func (r *resolver) expand(text clientconfig.Text) string {
-	var whole string
-	for _, part := range text {
-		value, err := clientconfig.Text{part}.Expand(r.host)
-		r.err = cmp.Or(r.err, err)
-		if whole += value; part.Var != "" {
-			r.secrets = append(r.secrets, value)
-		}
-	}
-	return whole
-}
-
-func (r *resolver) expandSecrets(texts map[string]clientconfig.Text) map[string]string {
-	values := map[string]string{}
-	for key, text := range texts {
-		values[key] = r.expand(text)
-		_, credential, _ := strings.Cut(values[key], " ") // what follows Bearer
-		r.secrets = append(r.secrets, values[key], credential)
-	}
-	return values
-}
-
-func (r *resolver) resolve(e clientconfig.Entry) Server {
-	r.err = cmp.Or(e.Err, r.err)
-	s := Server{Name: e.Name, Description: e.Description, Startup: e.StartupTimeout}
-	s.Allowed, s.Blocked = e.AllowedTools, e.BlockedTools
-	if e.URL != nil {
-		s.URL, s.SSE, s.Headers = r.expand(e.URL), e.SSE, r.expandSecrets(e.Headers)
-	} else {
-		for _, word := range append([]clientconfig.Text{e.Command}, e.Args...) {
-			s.Argv = append(s.Argv, r.expand(word))
-		}
-		s.Env = r.expandSecrets(e.Env)
-		if e.Cwd != nil {
-			s.Dir = r.host.Abs(r.expand(e.Cwd))
-		}
-		if s.Argv[0] = strings.TrimSpace(s.Argv[0]); strings.HasPrefix(s.Argv[0], "~/") {
-			s.Argv[0] = r.host.Abs(s.Argv[0])
-		}
-	}
-	if s.URL == "" && (s.Argv == nil || s.Argv[0] == "") {
-		r.fail("its command or URL is empty")
-	}
-	slices.Sort(r.secrets)
-	s.Secrets, s.Skip = slices.Compact(r.secrets), r.err
-	if e.Disabled {
-		s.Skip = ErrDisabled
-	}
-	return s
+	Resource string
+	Off      bool // a 401 is only an error
 }
 
 // isSelf reports whether s plainly serves this same list. The registry finds

@@ -20,16 +20,19 @@ import (
 // A List is what the files said at one moment.
 type List struct {
 	Path    string   // the user's own file, which may not exist
+	Named   bool     // Path was given, and not looked for
 	Servers []Server // by name, with those that cannot be used
 	// Broken has why each file could not be read.
 	Broken map[string]error
 	// Untrusted has the working folder's files that were passed over.
 	Untrusted []Untrusted
+	// EnvFiles has the files that give servers their variables.
+	EnvFiles []string
 
 	host    clientconfig.Host
 	config  string
-	imports []string         // the clients to import from, in order
-	stamps  map[string]stamp // of every path that was looked at
+	imports []string               // the clients to import from, in order
+	seen    map[string]fs.FileInfo // every path that was looked at; nil if it was missing
 }
 
 // Load reads the list. Config, or else $MCPORTER_CONFIG, names its only file,
@@ -45,12 +48,12 @@ func reread(before *List) (*List, error) {
 	own, _ := clientconfig.Lookup(clientconfig.Registry) // the table always has it
 	var err error
 	l := &loader{
-		List:   &List{Broken: map[string]error{}, host: host, config: before.config, stamps: map[string]stamp{}},
+		List:   &List{Broken: map[string]error{}, host: host, config: before.config, seen: map[string]fs.FileInfo{}},
 		before: before, client: own, servers: map[string]Server{},
 	}
 	variable, _ := host.Env(configVariable)
 	if named := cmp.Or(l.config, variable); named != "" {
-		l.Path = host.Abs(named)
+		l.Path, l.Named = host.Abs(named), true
 		if !l.watch(l.Path) {
 			l.broke(l.Path, fmt.Errorf("the list %s does not exist", l.Path))
 		}
@@ -78,30 +81,37 @@ type loader struct {
 func (l *loader) discover() {
 	files := l.client.Files(l.host)
 	l.Path = files[len(files)-1].Path
-	folders := []string{filepath.Dir(l.Path), filepath.Join(l.host.Home, ".mcporter")}
-	if xdg, _ := l.host.Env("XDG_CONFIG_HOME"); filepath.IsAbs(xdg) {
-		folders = append(folders, filepath.Join(xdg, "mcporter"))
-	}
 	l.readLists(files...)
-	for _, folder := range folders {
+	for _, folder := range append([]string{filepath.Dir(l.Path)}, l.homeFolders()...) {
 		l.watch(filepath.Join(folder, "mcporter.json")) // a new file may take the place of Path
 		l.watch(filepath.Join(folder, "mcporter.jsonc"))
 		l.readHeavy(folder)
 	}
 }
 
+// homeFolders returns the places of the user's own list.
+func (l *loader) homeFolders() []string {
+	folders := []string{filepath.Join(l.host.Home, ".mcporter")}
+	if xdg, _ := l.host.Env("XDG_CONFIG_HOME"); filepath.IsAbs(xdg) {
+		folders = append(folders, filepath.Join(xdg, "mcporter"))
+	}
+	return folders
+}
+
 // readLists reads the list's own files. With none, everything is imported.
 func (l *loader) readLists(files ...clientconfig.File) {
 	found := false
 	for _, file := range files {
-		doc := l.open(file)
+		doc := l.openList(file)
 		if doc != nil {
 			l.readList(file, doc)
 		}
-		if l.Broken[file.Path] != nil {
+		// One of the working folder that is broken from the start was never trusted, and has no say.
+		broken := l.Broken[file.Path] != nil && (file.Scope != clientconfig.Project || l.before.seen != nil)
+		if broken {
 			l.imports = append(l.imports, l.before.imports...)
 		}
-		found = found || doc != nil || l.Broken[file.Path] != nil
+		found = found || doc != nil || broken
 	}
 	if !found {
 		l.imports = defaultImports
@@ -120,6 +130,10 @@ func (l *loader) readList(file clientconfig.File, doc *document.Document) {
 // readHeavy reads heavy/available below folder. A file of the same name in heavy/active makes one ordinary.
 func (l *loader) readHeavy(folder string) {
 	available := filepath.Join(folder, "heavy", "available")
+	scope := clientconfig.User
+	if !slices.Contains(l.homeFolders(), folder) {
+		scope = clientconfig.Project // beside a named list, where a server may be able to write
+	}
 	l.watch(available)
 	files, _ := os.ReadDir(available) // most users have no such folder
 	for _, f := range files {
@@ -128,8 +142,8 @@ func (l *loader) readHeavy(folder string) {
 			continue
 		}
 		active := filepath.Join(folder, "heavy", "active", name)
-		file := l.client.File(clientconfig.User, filepath.Join(available, f.Name()))
-		if doc := l.open(file); doc != nil {
+		file := l.client.File(scope, filepath.Join(available, f.Name()))
+		if doc := l.openList(file); doc != nil {
 			l.readEntries(file, doc, !l.watch(active) && !l.watch(active+".json"))
 		}
 	}
@@ -143,7 +157,7 @@ func (l *loader) readEntries(file clientconfig.File, doc *document.Document, hea
 		return false
 	}
 	for _, m := range document.Members(entries) {
-		s := l.ownEntry(file, m.Key, m.Value)
+		s := l.server(file, l.client.Decode(m.Key, m.Value))
 		s.Heavy = s.Heavy || heavy
 		l.add(s)
 	}
@@ -170,25 +184,53 @@ func (l *loader) add(s Server) {
 	}
 }
 
-// open returns a file's document, or nil if it is missing, broken or not trusted.
+// openList is [loader.open] for one of the list's own files. It gives nil too if that is not trusted.
+func (l *loader) openList(file clientconfig.File) *document.Document {
+	doc := l.open(file)
+	if doc == nil || !l.fits(file, doc) || file.Scope == clientconfig.Project && !l.trusted(file.Path, doc.Bytes(), file.EntriesIn(doc)) {
+		return nil
+	}
+	return doc
+}
+
+// The limits on a file. A client's own may be larger, as some keep their history there.
+const (
+	maxFile    = 1 << 20
+	maxServers = 2000
+)
+
+// open returns a file's document, or nil if it is missing or broken.
 func (l *loader) open(file clientconfig.File) *document.Document {
 	if !l.watch(file.Path) {
 		return nil
 	}
-	data, err := document.ReadFile(file.Path)
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			l.broke(file.Path, err)
-		}
-		return nil
-	}
-	doc, err := document.Parse(file.Client.Format, data)
-	if err != nil {
-		l.broke(file.Path, fmt.Errorf("%s: %w", file.Path, err))
-		return nil
-	}
-	if file.Scope == clientconfig.Project && !l.trusted(file, doc) {
-		return nil
+	doc, err := l.parse(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.broke(file.Path, err)
 	}
 	return doc
+}
+
+func (l *loader) parse(file clientconfig.File) (*document.Document, error) {
+	if l.size(file.Path) > maxFile && (file.Client == l.client || file.Scope == clientconfig.Project) {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", file.Path, maxFile>>20)
+	}
+	data, err := document.ReadFile(file.Path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Parse(data)
+}
+
+// fits reports whether a file's map of servers is within the limits, before it is decoded.
+func (l *loader) fits(file clientconfig.File, doc *document.Document) bool {
+	servers, count := doc.Get(file.Key...), 0
+	for range servers.ForEach {
+		count++
+	}
+	fits := count <= maxServers && len(servers.Raw) <= maxFile
+	if !fits {
+		l.broke(file.Path, fmt.Errorf("%s is over the limit of %d servers, or %d MiB of them", file.Path, maxServers, maxFile>>20))
+	}
+	return fits
 }

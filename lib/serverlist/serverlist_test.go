@@ -20,15 +20,10 @@ import (
 // host returns a machine with these files, whose paths begin at its home. ~ in a variable is that home.
 func host(t *testing.T, files, env map[string]string) clientconfig.Host {
 	home := t.TempDir()
+	t.Setenv("HOME", home)
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	for name, text := range files {
-		path := filepath.Join(home, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		write(t, filepath.Join(home, name), text)
 	}
 	return clientconfig.Host{OS: "linux", Home: home, Dir: filepath.Join(home, "project"), Env: func(name string) (string, bool) {
 		value, set := env[name]
@@ -47,7 +42,7 @@ func load(t *testing.T, h clientconfig.Host) *List {
 
 func entry(t *testing.T, text string) (Server, string) {
 	h := host(t, map[string]string{".mcporter/mcporter.json": `{"mcpServers":{"s":` + text + `}}`, ".mcporter/my server": ""},
-		map[string]string{"KEY": "k e y", "EMPTY": "", "MCPORTER_DISABLE_KEEPALIVE": "other"})
+		map[string]string{"KEY": "k e y", "EMPTY": "", "LONG": strings.Repeat("x", 1000), "MCPORTER_DISABLE_KEEPALIVE": "other"})
 	return load(t, h).Servers[0], h.Home
 }
 
@@ -122,6 +117,7 @@ func TestLayers(t *testing.T) {
 		files, env map[string]string
 	}{
 		{want: "a=cursor b=cursor c=claude"},
+		{"a=cursor b=cursor c=claude", map[string]string{"project/config/mcporter.json": "{"}, nil},
 		{"a=own b=cursor c=claude", map[string]string{".mcporter/mcporter.jsonc": "\ufeff// mine\r\n{" + servers("own", "a")}, nil},
 		{"a=own", map[string]string{".mcporter/mcporter.json": `{"imports":[],` + servers("own", "a")}, nil},
 		{"a=cursor b=codex c=claude", map[string]string{".mcporter/mcporter.json": `{"imports":["codex"]}`}, nil},

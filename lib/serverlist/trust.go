@@ -3,9 +3,9 @@ package serverlist
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"mcpipe/lib/clientconfig"
-	"mcpipe/lib/document"
 	"mcpipe/lib/state"
 )
 
@@ -41,14 +41,16 @@ func trustRecord(path string) (string, error) {
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // trusted judges the very bytes that were parsed, and notes a file that is passed over.
-func (l *loader) trusted(file clientconfig.File, doc *document.Document) bool {
-	u := Untrusted{Path: file.Path, Entries: entriesIn(file, doc), digest: digest(doc.Bytes())}
-	if record, err := trustRecord(file.Path); err == nil && l.watch(record) {
+func (l *loader) trusted(path string, data []byte, entries []clientconfig.Entry) bool {
+	u := Untrusted{Path: path, Entries: entries, digest: digest(data)}
+	if record, err := trustRecord(path); err == nil && l.watch(record) {
 		if given, err := state.Load[consent](record, trustFormat); err == nil && given.Digest == u.digest {
 			return true
 		}
 	}
-	if len(u.Entries) > 0 || file.Client == l.client {
+	if i := slices.IndexFunc(l.Untrusted, func(other Untrusted) bool { return other.Path == path }); i >= 0 {
+		l.Untrusted[i].Entries = append(l.Untrusted[i].Entries, entries...) // several share an envFile
+	} else {
 		l.Untrusted = append(l.Untrusted, u)
 	}
 	return false

@@ -1,30 +1,38 @@
 package serverlist
 
 import (
+	"io/fs"
 	"os"
 	"time"
 )
 
-// A stamp changes when a file does.
-type stamp struct {
-	exists         bool
-	size, modified int64
-}
-
-func stampOf(path string) stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stamp{}
-	}
-	return stamp{true, info.Size(), info.ModTime().UnixNano()}
-}
-
 // watch notes how a path is before it is read, and reports whether it exists.
 func (l *loader) watch(path string) bool {
-	if _, noted := l.stamps[path]; !noted {
-		l.stamps[path] = stampOf(path)
+	if _, noted := l.seen[path]; !noted {
+		l.seen[path], _ = os.Stat(path)
 	}
-	return l.stamps[path].exists
+	return l.seen[path] != nil
+}
+
+// size watches a path and returns its size, which is 0 if it is missing.
+func (l *loader) size(path string) int64 {
+	l.watch(path)
+	return sizeOf(l.seen[path])
+}
+
+func sizeOf(info fs.FileInfo) int64 {
+	if info == nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func unchanged(was, now fs.FileInfo) bool {
+	if was == nil || now == nil {
+		return was == now
+	}
+	// Files that a package manager links into place all have one time.
+	return os.SameFile(was, now) && was.Size() == now.Size() && was.Mode() == now.Mode() && was.ModTime().Equal(now.ModTime())
 }
 
 // saveTime is how long a file may be missing or empty while an editor saves it.
@@ -33,9 +41,9 @@ const saveTime = 200 * time.Millisecond
 // Current returns the list as the files are now: l itself if none has changed.
 func (l *List) Current() *List {
 	changed := false
-	for path, was := range l.stamps {
-		now := stampOf(path)
-		if changed = changed || now != was; now.size == 0 && was.size > 0 {
+	for path, was := range l.seen {
+		now, _ := os.Stat(path)
+		if changed = changed || !unchanged(was, now); sizeOf(now) == 0 && sizeOf(was) > 0 {
 			time.Sleep(saveTime)
 			break
 		}
