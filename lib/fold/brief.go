@@ -12,8 +12,9 @@ import (
 // What a Brief keeps of a definition.
 const (
 	maxSummary    = 200 // characters
-	maxParameters = 12
-	maxChoices    = 200 // bytes
+	maxParameters = 12  // unless more are required
+	maxRequired   = 100
+	maxText       = 200 // bytes of a parameter's name, and of its choices
 )
 
 // A Brief is enough of a definition to choose a tool, and mostly to call it.
@@ -38,39 +39,51 @@ func (t Tool) Brief() Brief {
 	schema := raw.Get(t.Definition, "inputSchema")
 	required := map[string]bool{}
 	for name := range raw.Items(raw.Get(schema, "required")) {
-		required[raw.String(name)] = true
+		if len(required) < maxRequired {
+			required[raw.String(name)] = true
+		}
 	}
-	needed, optional := []Parameter{}, []Parameter{}
+	needed, optional, count := []Parameter{}, []Parameter{}, 0
 	for name, property := range raw.Members(raw.Get(schema, "properties")) {
-		p := Parameter{
-			Name: name, Type: strings.Join(Types(property), "|"), Required: required[name],
-			Summary: Summary(raw.String(property, "description")),
-		}
-		if choices := raw.Get(property, "enum"); len(choices) <= maxChoices {
-			p.Choices = json.RawMessage(choices)
-		}
-		if p.Required {
-			needed = append(needed, p)
-		} else {
-			optional = append(optional, p)
+		switch count++; {
+		case len(name) > maxText:
+		case required[name]:
+			needed = append(needed, parameter(name, property, true))
+			delete(required, name)
+		case len(optional) < maxParameters:
+			optional = append(optional, parameter(name, property, false))
 		}
 	}
 	room := min(len(optional), max(0, maxParameters-len(needed)))
 	return Brief{
 		Name: t.Name, Summary: Summary(cmp.Or(raw.String(t.Definition, "description"), raw.String(t.Definition, "title"))),
-		Parameters: append(needed, optional[:room]...), More: len(optional) - room,
+		Parameters: append(needed, optional[:room]...), More: count - len(needed) - room,
 	}
 }
 
-// Types returns the types that a schema names, itself or in its alternatives.
+func parameter(name, schema string, required bool) Parameter {
+	p := Parameter{Name: name, Type: strings.Join(Types(schema), "|"), Required: required, Summary: Summary(raw.String(schema, "description"))}
+	if choices := raw.Get(schema, "enum"); len(choices) <= maxText {
+		p.Choices = json.RawMessage(choices)
+	}
+	return p
+}
+
+// Types returns the JSON types that a schema names, itself or in its alternatives.
 func Types(schema string) []string {
 	var types []string
-	for _, choice := range slices.Concat([]string{schema},
-		slices.Collect(raw.Items(raw.Get(schema, "anyOf"))), slices.Collect(raw.Items(raw.Get(schema, "oneOf")))) {
-		named := raw.Get(choice, "type")
-		for _, item := range append(slices.Collect(raw.Items(named)), named) {
-			if name := raw.String(item); name != "" && !slices.Contains(types, name) {
-				types = append(types, name)
+	note := func(item string) {
+		name := raw.String(item)
+		if slices.Contains([]string{"string", "number", "integer", "boolean", "array", "object", "null"}, name) && !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	for _, choices := range []string{raw.Array(schema), raw.Get(schema, "anyOf"), raw.Get(schema, "oneOf")} {
+		for choice := range raw.Items(choices) {
+			named := raw.Get(choice, "type")
+			note(named)
+			for item := range raw.Items(named) {
+				note(item)
 			}
 		}
 	}
@@ -79,7 +92,8 @@ func Types(schema string) []string {
 
 // Summary returns the first sentence of a description, on one line and cut short if it is long.
 func Summary(description string) string {
-	first, _ := firstSentence(description)
+	const enough = 20 * maxSummary // bytes
+	first, _ := firstSentence(description[:min(len(description), enough)])
 	runes := []rune(strings.Join(strings.Fields(first), " "))
 	if len(runes) > maxSummary {
 		return string(runes[:maxSummary-1]) + "…"

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"encoding/json"
+	"iter"
 	"slices"
 	"sync"
 
@@ -32,8 +33,8 @@ type Catalog struct {
 	Fixed []string
 	// Unknown names the servers whose tools are lacking, as they have failed or not yet answered.
 	Unknown []string
-	// Indexes, if not nil, returns the [Index] of each run of Tools, in order.
-	Indexes func() []rank.Index
+	// Indexes, if not nil, yields the [Index] of each run of Tools, in order.
+	Indexes iter.Seq[rank.Index]
 
 	once   sync.Once
 	byName map[string]*Tool

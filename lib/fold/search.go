@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -38,9 +39,9 @@ func (s *searcher) search(c *Catalog, query string, limit int) Found {
 	return found
 }
 
-func (s *searcher) indexes(c *Catalog) []rank.Index {
+func (s *searcher) indexes(c *Catalog) iter.Seq[rank.Index] {
 	if c.Indexes != nil {
-		return c.Indexes()
+		return c.Indexes
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,7 +50,7 @@ func (s *searcher) indexes(c *Catalog) []rank.Index {
 		s.index = Index(c.Tools)
 	}
 	s.tools = c.Tools
-	return []rank.Index{s.index}
+	return slices.Values([]rank.Index{s.index})
 }
 
 // Index makes tools ready for searching.
@@ -73,17 +74,17 @@ func (t Tool) document() rank.Document {
 }
 
 func parameterText(schema string) string {
-	var texts []string
+	var text strings.Builder
 	for name, property := range raw.Members(raw.Get(schema, "properties")) {
-		texts = append(texts, name)
+		text.WriteString(" " + name)
 		for key, value := range raw.Members(property) {
 			switch key {
 			case "description":
-				texts = append(texts, raw.String(value))
+				text.WriteString(" " + raw.String(value))
 			case "enum":
-				texts = append(texts, value)
+				text.WriteString(" " + value)
 			}
 		}
 	}
-	return strings.Join(texts, " ")
+	return text.String()
 }

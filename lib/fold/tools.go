@@ -53,7 +53,7 @@ type Found struct {
 }
 
 func (f *folder) search(m *rpc.Message) {
-	arguments := raw.Get(m.Params, "arguments")
+	arguments := m.Member("arguments")
 	limit, err := number(arguments, "limit")
 	if !strings.HasPrefix(raw.Get(arguments, "query"), `"`) {
 		err = errors.New("query must be a string: say what the tool should do")
@@ -73,7 +73,7 @@ func (f *folder) describe(m *rpc.Message) {
 
 // lookUp gives then the tool that m's arguments name, or fails m.
 func (f *folder) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool)) {
-	name := raw.String(m.Params, "arguments", "name")
+	name := raw.String(m.Member("arguments"), "name")
 	if name == "" {
 		f.answer(m, mcp.Failure(errors.New("name must be the name of a tool; search_tools finds them")))
 		return
@@ -94,7 +94,7 @@ func (f *folder) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool))
 // call turns a call of call_tool into the call within it. The id, the progress
 // token and any answers to questions stay, so all that comes back passes unchanged.
 func (f *folder) call(m *rpc.Message) {
-	outer := raw.Get(m.Params, "arguments")
+	outer := m.Member("arguments")
 	arguments, timeout, err := readCall(outer)
 	if err != nil {
 		f.answer(m, mcp.Failure(err))
@@ -106,9 +106,12 @@ func (f *folder) call(m *rpc.Message) {
 	}
 	send := func(tool *Tool) {
 		call := m.WithParams(raw.Set(raw.Set(m.Params, arguments, "arguments"), raw.Get(tool.Definition, "name"), "name"))
-		if timeout > 0 {
+		switch {
+		case call.Fault != nil: // arguments that came in a string are too deep
+			f.answer(m, mcp.Failure(call.Fault))
+		case timeout > 0:
 			f.sendTimed(call, timeout, deadline)
-		} else {
+		default:
 			f.Server.Send(call)
 		}
 	}

@@ -3,13 +3,12 @@ package rank
 import (
 	"encoding/binary"
 	"hash/fnv"
-	"math"
 	"slices"
 	"sort"
 )
 
 // Format changes whenever an [Index] of the same documents would.
-const Format = 1
+const Format = 2
 
 // A Document is what is known of one tool.
 type Document struct {
@@ -20,7 +19,14 @@ type Document struct {
 	Context    string // what its server is for
 }
 
-const fields = 5
+const (
+	fields = 5
+	// So many bytes of each are read: the documents share fieldBudget, within bounds.
+	// The most has fewer than 1<<16 terms.
+	fieldBudget, minField, maxField = 8 << 20, 128, 64 << 10
+	// maxKnown is how many words' terms are remembered while indexing.
+	maxKnown = 50_000
+)
 
 func (d Document) texts() [fields]string {
 	return [...]string{d.Name, d.Summary, d.Details, d.Parameters, d.Context}
@@ -54,34 +60,46 @@ func hash(stem string) uint32 {
 func New(n int, document func(i int) Document) Index {
 	x := binary.LittleEndian.AppendUint32(nil, uint32(n))
 	var all []posting
-	known := map[string][]uint32{} // most words recur, and stemming is the slow part
+	known, room := lexicon{}, min(max(fieldBudget/max(n, 1), minField), maxField)
 	for i := range n {
 		for field, text := range document(i).texts() {
-			before := len(all)
-			for word := range words(text) {
-				terms, ok := known[word]
-				if !ok {
-					for _, stem := range stems(word) {
-						terms = append(terms, hash(stem))
-					}
-					known[word] = terms
-				}
-				for _, term := range terms {
-					all = append(all, posting(term)<<32|posting(i<<8|field<<5))
+			var terms []uint32
+			for word := range words(text[:min(len(text), room)]) {
+				terms = append(terms, known.terms(word)...)
+			}
+			x = binary.LittleEndian.AppendUint16(x, uint16(len(terms)))
+			slices.Sort(terms)
+			for j, term := range terms {
+				if j == 0 || term != terms[j-1] {
+					all = append(all, posting(term)<<32|posting(i<<8|field<<5|1))
+				} else if last := &all[len(all)-1]; last.count() < maxCount {
+					*last++
 				}
 			}
-			x = binary.LittleEndian.AppendUint16(x, uint16(min(len(all)-before, math.MaxUint16)))
 		}
 	}
 	slices.Sort(all)
 	x = slices.Grow(x, 8*len(all))
-	for first, next := 0, 0; first < len(all); first = next {
-		for next < len(all) && all[next] == all[first] {
-			next++
-		}
-		x = binary.LittleEndian.AppendUint64(x, uint64(all[first])|uint64(min(next-first, maxCount)))
+	for _, p := range all {
+		x = binary.LittleEndian.AppendUint64(x, uint64(p))
 	}
 	return x
+}
+
+// A lexicon remembers the terms of words: most recur, and stemming is slow.
+type lexicon map[string][]uint32
+
+func (l lexicon) terms(word string) []uint32 {
+	terms, known := l[word]
+	if !known {
+		for _, stem := range stems(word) {
+			terms = append(terms, hash(stem))
+		}
+		if len(l) < maxKnown {
+			l[word] = terms
+		}
+	}
+	return terms
 }
 
 func (x Index) documents() int { return int(binary.LittleEndian.Uint32(x)) }
@@ -90,11 +108,31 @@ func (x Index) length(document, field int) float32 {
 	return float32(binary.LittleEndian.Uint16(x[4+2*(document*fields+field):]))
 }
 
-// find calls each with the postings of a term, by rising document.
-func (x Index) find(term uint32, each func(posting)) {
-	all := x[4+2*fields*x.documents():]
-	n, at := len(all)/8, func(i int) posting { return posting(binary.LittleEndian.Uint64(all[8*i:])) }
-	for i := sort.Search(n, func(i int) bool { return at(i).term() >= term }); i < n && at(i).term() == term; i++ {
-		each(at(i))
+// head returns all of x but its postings.
+func (x Index) head() Index { return x[:4+2*fields*x.documents()] }
+
+// only returns a copy of x that has the postings of no other terms. They must rise.
+func (x Index) only(terms []uint32) Index {
+	parts := append(make([]Index, 0, 1+len(terms)), x.head())
+	for _, term := range terms {
+		parts = append(parts, Index(x.find(term)))
 	}
+	return slices.Concat(parts...)
 }
+
+// find returns the postings of a term, by rising document.
+func (x Index) find(term uint32) postings {
+	all := postings(x[len(x.head()):])
+	first := sort.Search(all.len(), func(i int) bool { return all.at(i).term() >= term })
+	end := first
+	for end < all.len() && all.at(end).term() == term {
+		end++
+	}
+	return all[8*first : 8*end]
+}
+
+// postings are some of those in an [Index].
+type postings []byte
+
+func (p postings) len() int         { return len(p) / 8 }
+func (p postings) at(i int) posting { return posting(binary.LittleEndian.Uint64(p[8*i:])) }

@@ -7,8 +7,11 @@ import (
 	"unicode"
 )
 
-// maxQueryTerms is how much of a query is read.
-const maxQueryTerms = 256
+// How much of a query is read.
+const (
+	maxQuery      = 8 << 10 // bytes
+	maxQueryTerms = 256
+)
 
 // A request in plain words holds more than the need. These count for less.
 const (
@@ -33,7 +36,7 @@ type query []term
 func parseQuery(text string) query {
 	var q query
 	previous := ""
-	for token := range strings.FieldsSeq(text) {
+	for token := range strings.FieldsSeq(text[:min(len(text), maxQuery)]) {
 		token = strings.Trim(token, `"'()<>,.;:!?`+"`")
 		switch word := " " + strings.ToLower(token) + " "; {
 		case strings.Contains(token, "://"):
@@ -81,4 +84,17 @@ func (q *query) add(text string, weight float32) {
 			}
 		}
 	}
+}
+
+// hashes returns, in order, those of the query's stems and of their synonyms.
+func (q query) hashes() []uint32 {
+	var all []uint32
+	for _, t := range q {
+		all = append(all, hash(t.stem))
+		for _, synonym := range synonyms()[t.stem] {
+			all = append(all, hash(synonym))
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }

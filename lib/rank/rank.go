@@ -6,6 +6,7 @@ package rank
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 )
@@ -22,10 +23,13 @@ const (
 // Search returns the documents that fit query best, best first. They are
 // numbered on from one index to the next, and rank as they would in a single
 // one. Each shares at least a word or a synonym with the query.
-func Search(indexes []Index, query string, limit int) []int {
-	c := newCorpus(indexes)
+//
+// No index is used once the next is asked for, so all may pass through one buffer.
+func Search(indexes iter.Seq[Index], query string, limit int) []int {
+	q := parseQuery(query)
+	c := newCorpus(indexes, q.hashes())
 	scores, best := make([]float32, c.size), make([]float32, c.size)
-	for _, t := range parseQuery(query) {
+	for _, t := range q {
 		c.match(t, best)
 		for i, score := range best {
 			scores[i] += score
@@ -51,7 +55,7 @@ func Search(indexes []Index, query string, limit int) []int {
 	return found
 }
 
-// A corpus is some indexes, taken as one.
+// A corpus is what some indexes, taken as one, say of some terms.
 type corpus struct {
 	indexes []Index
 	size    int
@@ -65,10 +69,10 @@ type hit struct {
 	frequency float32 // weighted by field and by length
 }
 
-func newCorpus(indexes []Index) *corpus {
-	c := &corpus{indexes: indexes}
+func newCorpus(indexes iter.Seq[Index], terms []uint32) *corpus {
+	c := &corpus{}
 	var totals, filled [fields]float64
-	for _, x := range indexes {
+	for x := range indexes {
 		for document := range x.documents() {
 			for field := range fields {
 				if length := x.length(document, field); length > 0 {
@@ -77,7 +81,7 @@ func newCorpus(indexes []Index) *corpus {
 				}
 			}
 		}
-		c.size += x.documents()
+		c.indexes, c.size = append(c.indexes, x.only(terms)), c.size+x.documents()
 	}
 	for field := range fields {
 		c.means[field] = float32(max(totals[field], 1) / max(filled[field], 1))
@@ -89,13 +93,15 @@ func newCorpus(indexes []Index) *corpus {
 func (c *corpus) lookUp(stem string) []hit {
 	start, first, term := len(c.hits), 0, hash(stem)
 	for _, x := range c.indexes {
-		x.find(term, func(p posting) {
+		found := x.find(term)
+		for i := range found.len() {
+			p := found.at(i)
 			if document := int32(first + p.document()); len(c.hits) == start || c.hits[len(c.hits)-1].document != document {
 				c.hits = append(c.hits, hit{document: document})
 			}
 			relative := x.length(p.document(), p.field()) / c.means[p.field()]
 			c.hits[len(c.hits)-1].frequency += float32(p.count()) * weights[p.field()] / (1 - lengthEffect + lengthEffect*relative)
-		})
+		}
 		first += x.documents()
 	}
 	return c.hits[start:]

@@ -23,7 +23,7 @@ var tools = []Document{
 
 func TestSearch(t *testing.T) {
 	index := func(tools []Document) Index { return New(len(tools), func(i int) Document { return tools[i] }) }
-	x, parts := []Index{index(tools)}, []Index{index(tools[:5]), index(nil), index(tools[5:])}
+	x, parts := slices.Values([]Index{index(tools)}), slices.Values([]Index{index(tools[:5]), index(nil), index(tools[5:])})
 	for query, want := range map[string]string{
 		"turn the lamp off":           "lamp_off",
 		"turn the lamp on":            "lamp_on",
@@ -60,8 +60,8 @@ func FuzzSearch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var q query
 		q.add(text, 1)
-		got := Search([]Index{New(1, func(int) Document { return Document{Summary: text} })}, text, 2)
-		if len(q) > 0 && !slices.Equal(got, []int{0}) {
+		got := Search(slices.Values([]Index{New(1, func(int) Document { return Document{Summary: text} })}), text, 2)
+		if len(q) > 0 && len(text) <= maxQuery && !slices.Equal(got, []int{0}) {
 			t.Fatalf("%q finds %v", text, got)
 		}
 	})

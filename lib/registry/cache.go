@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,15 +27,28 @@ func heading(format string, body []byte) string {
 
 func cachePath(file string) (string, error) { return state.CachePath("catalogs", file) }
 
-// readCache returns the body of a cache file, or nil on a miss.
-func readCache(file, format string) []byte {
+// maxCached is the size of the largest cache file.
+const maxCached = 256 << 20
+
+// readCache returns the body of a cache file, within buffer, or nil on a miss.
+func readCache(file, format string, buffer *[]byte) []byte {
 	path, _ := cachePath(file)
-	data, _ := os.ReadFile(path)
-	size := len(heading(format, nil))
-	if len(data) <= size || string(data[:size]) != heading(format, data[size:]) {
+	start := len(heading(format, nil))
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() <= int64(start) || info.Size() > maxCached {
 		return nil
 	}
-	return data[size:]
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	data := slices.Grow((*buffer)[:0], int(info.Size()))[:info.Size()]
+	*buffer = data
+	if _, err := io.ReadFull(f, data); err != nil || string(data[:start]) != heading(format, data[start:]) {
+		return nil
+	}
+	return data[start:]
 }
 
 func writeCache(file, format string, body []byte) error {
@@ -42,7 +56,11 @@ func writeCache(file, format string, body []byte) error {
 	if err != nil {
 		return err
 	}
-	return state.WriteFile(path, append([]byte(heading(format, body)), body...))
+	data := slices.Concat([]byte(heading(format, body)), body)
+	if len(data) > maxCached {
+		return fmt.Errorf("it is over the limit of %d MiB", maxCached>>20)
+	}
+	return state.WriteFile(path, data)
 }
 
 // A catalog is cached as lines, so that thousands of tools load with no parsing:
@@ -52,7 +70,7 @@ const catalogFormat = "mcpipe-catalog 2"
 
 // loadCatalog returns an empty catalog on a miss.
 func loadCatalog(key string, s serverlist.Server) *catalog {
-	data := readCache(key, catalogFormat)
+	data := readCache(key, catalogFormat, new([]byte))
 	return decodeCatalog(restore(unsafe.String(unsafe.SliceData(data), len(data)), s))
 }
 
@@ -62,6 +80,7 @@ func decodeCatalog(text string) *catalog {
 	if json.Unmarshal([]byte(first), &c.facts) != nil {
 		return &catalog{}
 	}
+	all := make([]item, 0, strings.Count(rest, "\n")) // each list is a run of these
 	for line := range strings.Lines(rest) {
 		var it item
 		method, line, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
@@ -70,23 +89,23 @@ func decodeCatalog(text string) *catalog {
 		if it.name == "" {
 			it.name = raw.String(it.original)
 		}
-		c.lists[method] = append(c.lists[method], it)
+		all = append(all, it)
+		c.lists[method] = all[len(all)-1-len(c.lists[method]):]
 	}
 	return c
 }
 
 func (c *catalog) encode() string {
-	var b strings.Builder
-	fmt.Fprintln(&b, raw.Marshal(c.facts))
+	parts := []string{raw.Marshal(c.facts), "\n"}
 	for _, list := range mcp.Lists {
 		for _, it := range c.items(list) {
 			if list.Key != "name" {
 				it.name = "" // a URI may hold anything
 			}
-			fmt.Fprintf(&b, "%s\t%s\t%s\t%s\n", list.Method, it.name, it.original, it.definition)
+			parts = append(parts, list.Method, "\t", it.name, "\t", it.original, "\t", it.definition, "\n")
 		}
 	}
-	return b.String()
+	return strings.Join(parts, "")
 }
 
 // save writes a member's catalog as it is now, if it has changed.
@@ -101,10 +120,10 @@ func (r *Registry) save(m *member) {
 		return
 	}
 	r.pruneOld.Do(r.prune)
-	if err := writeCache(m.key, catalogFormat, []byte(hide(c.encode(), entry))); err != nil {
+	if err := writeCache(m.key, catalogFormat, hide(c.encode(), entry)); err != nil {
 		diag.Printf("the catalog of %s is not cached: %v", m.name, err)
 	}
-	index.read(m.key + indexSuffix) // which caches it
+	index.read(new([]byte)) // which caches it
 }
 
 // prune removes the files of entries that were edited or removed long ago.

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,6 +9,25 @@ import (
 	"mcpipe/lib/raw"
 	"mcpipe/lib/serverlist"
 )
+
+func TestNamesWithOneChecksumDiffer(t *testing.T) {
+	long := strings.Repeat("x", maxName)
+	taken := strings.TrimPrefix(publicNames("p", []string{long})[0], "p"+separator)
+	if names := publicNames("p", []string{long, taken}); names[0] == names[1] || names[1] != "p"+separator+taken {
+		t.Fatalf("the names are %q", names)
+	}
+}
+
+func TestStderrHidesSecretsInPieces(t *testing.T) {
+	var out strings.Builder
+	e := newStderr(serverlist.Server{Secrets: []string{"hush-one\nhush-two", "hush-three"}}, &out)
+	for _, piece := range []string{"hush-one\nhush-two\n", strings.Repeat("x", 3*maxLine) + "hush-", "three\n"} {
+		fmt.Fprint(e, piece)
+	}
+	if text := out.String(); strings.Contains(text, "hush") || strings.Count(text, "***") != 3 || strings.Count(text, "x") != 3*maxLine {
+		t.Fatalf("it passes on %q", strings.ReplaceAll(text, "x", ""))
+	}
+}
 
 // FuzzCache checks that a catalog comes back whole, whatever its names and
 // secrets are, and that its public names are distinct and fit every client.
@@ -22,7 +42,7 @@ func FuzzCache(f *testing.F) {
 			})
 		}
 		s := serverlist.Server{Secrets: []string{secret}}
-		stored := hide(c.encode(), s)
+		stored := string(hide(c.encode(), s))
 		if len(secret) >= minSecret && !strings.Contains(secret, blank) && strings.Contains(stored, secret) {
 			t.Fatalf("%q is stored in %q", secret, stored)
 		}

@@ -16,6 +16,7 @@ type catalog struct {
 
 	once   sync.Once
 	byName map[string]map[string]*item // by method
+	bytes  int                         // see [catalog.toolBytes]
 }
 
 // facts are all of a catalog but its lists.
@@ -60,6 +61,16 @@ func (c *catalog) find(list mcp.List, name string) *item {
 	return c.byName[list.Method][name]
 }
 
+// toolBytes returns the size of the tools' definitions. The registry's lock must be held.
+func (c *catalog) toolBytes() int {
+	if c.bytes == 0 {
+		for _, it := range c.items(mcp.Tools) {
+			c.bytes += len(it.definition)
+		}
+	}
+	return c.bytes
+}
+
 func (c *catalog) offers(capability ...string) bool {
 	value := raw.Get(c.Capabilities, capability...)
 	return value != "" && value != "false" && value != "null"
@@ -93,7 +104,7 @@ func itemsOf(prefix string, list mcp.List, definitions []string) []item {
 		if strings.Contains(definition, "outputSchema") && raw.String(definition, "outputSchema", "type") != "object" {
 			definition = raw.Delete(definition, "outputSchema")
 		}
-		items[i].name, items[i].definition = name, definition
+		items[i] = item{name, strings.Clone(items[i].original), definition} // so that the page can be freed
 	}
 	return items
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -103,6 +104,10 @@ func (n *run) command() (rpc.End, error) {
 		}
 	}
 	c := child.Command{Argv: append([]string{program}, s.Argv[1:]...), Dir: s.Dir, Env: os.Environ(), Stderr: n.stderr, Limit: n.registry.options.MaxMessage}
+	c.Env = slices.DeleteFunc(c.Env, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(s.Unset, name)
+	})
 	if s.Dir != "" {
 		c.Env = append(c.Env, "PWD="+s.Dir)
 	}

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -43,14 +44,17 @@ func (r *Registry) discover(m *rpc.Message) error {
 
 // capabilities adds the members' extensions to our own, and their tasks in the old era.
 func (r *Registry) capabilities(modern bool) string {
-	all := capabilities
+	all, extensions := capabilities, map[string]json.RawMessage{}
 	for _, m := range r.members {
 		for name, settings := range raw.Members(raw.Get(m.catalog.Capabilities, "extensions")) {
-			all = raw.Set(all, settings, "extensions", name)
+			extensions[name] = json.RawMessage(settings)
 		}
 		if !modern && m.catalog.offers("tasks", "requests", "tools", "call") {
 			all = raw.Set(all, `{"cancel":{},"requests":{"tools":{"call":{}}}}`, "tasks")
 		}
+	}
+	if len(extensions) > 0 {
+		all = raw.Set(all, raw.Marshal(extensions), "extensions")
 	}
 	return all
 }
@@ -93,6 +97,9 @@ func lineageOf(path string) []string {
 func (r *Registry) serverInfo() string {
 	return raw.Set(raw.Marshal(r.options.Info), raw.Quote(r.lineage[0]), listKey)
 }
+
+// maxGreeting bounds what one member adds to our own greeting, which all depend on.
+const maxGreeting = 1 << 20
 
 // factsOf reads the result of a member's handshake or discovery.
 func factsOf(greeting string) facts {

@@ -3,13 +3,14 @@ package registry
 import (
 	"fmt"
 	"hash/crc32"
-	"runtime"
+	"iter"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 	"unsafe"
-
-	"golang.org/x/sync/errgroup"
 
 	"mcpipe/lib/diag"
 	"mcpipe/lib/fold"
@@ -18,11 +19,14 @@ import (
 )
 
 // An index is a member's tools as a search needs them. It is cached in a file
-// beside the catalog, which is read at the first search.
+// beside the catalog, which each search reads: they are few, and memory is dear.
 type index struct {
 	items   []item
 	context string
-	load    func() rank.Index
+	file    string
+	format  func() string // which only an index of these very tools has
+
+	made atomic.Pointer[rank.Index] // if the file has once been lacking
 }
 
 // currentIndex returns the index of m's tools as they are now. The lock must be held.
@@ -30,14 +34,11 @@ func (m *member) currentIndex() *index {
 	items := m.catalog.items(mcp.Tools)
 	context := strings.TrimSpace(strings.Join(slices.Concat([]string{m.entry.Description}, m.entry.Tags, m.entry.BestFor), " "))
 	if m.index == nil || m.index.context != context || !slices.Equal(m.index.items, items) {
-		x := &index{items: items, context: context}
-		x.load = sync.OnceValue(func() rank.Index { return x.read(m.key + indexSuffix) })
-		m.index = x
+		m.index = &index{items: items, context: context, file: m.key + ".index"}
+		m.index.format = sync.OnceValue(m.index.fingerprint)
 	}
 	return m.index
 }
-
-const indexSuffix = ".index"
 
 func (x *index) appendTools(tools []fold.Tool) []fold.Tool {
 	for _, it := range x.items {
@@ -46,33 +47,43 @@ func (x *index) appendTools(tools []fold.Tool) []fold.Tool {
 	return tools
 }
 
-// read returns the cached index if that is of these very tools, and else makes and caches it.
-func (x *index) read(file string) rank.Index {
+func (x *index) fingerprint() string {
 	sum := crc32.ChecksumIEEE([]byte(x.context))
 	for _, it := range x.items {
 		sum = crc32.Update(sum, crc32.IEEETable, unsafe.Slice(unsafe.StringData(it.definition), len(it.definition)))
 	}
-	format := fmt.Sprintf("mcpipe-index %d %d %08x", rank.Format, len(x.items), sum)
-	if cached := readCache(file, format); cached != nil {
-		return cached
-	}
-	made := fold.Index(x.appendTools(nil))
-	if err := writeCache(file, format, made); err != nil {
-		diag.Debugf("an index is not cached: %v", err)
-	}
-	return made
+	return fmt.Sprintf("mcpipe-index %d %d %08x", rank.Format, len(x.items), sum)
 }
 
-func loadAll(indexes []*index) []rank.Index {
-	loaded := make([]rank.Index, len(indexes))
-	var readers errgroup.Group
-	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, x := range indexes {
-		readers.Go(func() error {
-			loaded[i] = x.load()
-			return nil
-		})
+// read returns the cached index, in buffer, or else one that it makes and caches.
+func (x *index) read(buffer *[]byte) (_ rank.Index, made bool) {
+	if cached := readCache(x.file, x.format(), buffer); cached != nil {
+		return cached, false
 	}
-	_ = readers.Wait()
-	return loaded
+	fresh := fold.Index(x.appendTools(nil))
+	if err := writeCache(x.file, x.format(), fresh); err != nil {
+		diag.Debugf("an index is not cached: %v", err)
+	}
+	return fresh, true
+}
+
+// readAll yields each index in turn. One that it has to make, it keeps.
+func readAll(indexes []*index) iter.Seq[rank.Index] {
+	return func(yield func(rank.Index) bool) {
+		// The catalogs are most of the heap, and the collector would let garbage grow as large.
+		defer time.AfterFunc(time.Millisecond, debug.FreeOSMemory)
+		var buffer []byte
+		for _, x := range indexes {
+			current := x.made.Load()
+			if current == nil {
+				read, made := x.read(&buffer)
+				if current = &read; made {
+					x.made.Store(current)
+				}
+			}
+			if !yield(*current) {
+				return
+			}
+		}
+	}
 }

@@ -129,10 +129,7 @@ func (r *Registry) Diagnose(ctx context.Context) (Diagnosis, error) {
 func (m *member) checkup(run *run) Checkup {
 	c := Checkup{Server: m.describe(func(string) bool { return m.fault == nil }), Source: m.entry.Source}
 	if run != nil && m.fault == nil {
-		for _, it := range m.catalog.items(mcp.Tools) {
-			c.Tokens += len(it.definition)
-		}
-		c.Millis, c.Tokens = run.took.Milliseconds(), (c.Tokens+3)/4
+		c.Millis, c.Tokens = run.took.Milliseconds(), (m.catalog.toolBytes()+3)/4
 	}
 	return c
 }

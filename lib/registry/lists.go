@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
-	"mcpipe/lib/rank"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 )
@@ -26,10 +24,13 @@ const (
 	None Mode = "none"
 )
 
+// maxListed is how many bytes of definitions count as one tool against the budget, if that makes more of them.
+const maxListed = 64 << 10
+
 // shown returns the members whose tools are listed. The lock must be held.
 func (r *Registry) shown() map[*member]bool {
 	shown, room := map[*member]bool{}, r.options.Budget
-	size := func(m *member) int { return len(m.catalog.items(mcp.Tools)) }
+	size := func(m *member) int { return max(len(m.catalog.items(mcp.Tools)), m.catalog.toolBytes()/maxListed) }
 	// The client's choices come last, so that none changes how another member is listed.
 	for _, m := range slices.SortedStableFunc(slices.Values(r.members), func(a, b *member) int { return size(a) - size(b) }) {
 		fits := r.options.Fold == Auto && !m.entry.Heavy && size(m) <= room
@@ -168,10 +169,7 @@ func (r *Registry) allTools() *fold.Catalog {
 			}
 		}
 	}
-	r.tools = &fold.Catalog{
-		Tools: tools, Fixed: fixedTools(), Unknown: unknown,
-		Indexes: sync.OnceValue(func() []rank.Index { return loadAll(indexes) }),
-	}
+	r.tools = &fold.Catalog{Tools: tools, Fixed: fixedTools(), Unknown: unknown, Indexes: readAll(indexes)}
 	return r.tools
 }
 

@@ -92,7 +92,8 @@ func safe(name string) string {
 }
 
 // distinct tidies names. One that is then too long or empty, or has become the
-// same as another, ends in a checksum of its own spelling, so order does not matter.
+// same as another, ends in a checksum of its own spelling, so order
+// matters only to those whose checksums are the same too.
 func distinct(names []string, room int, tidy func(string) string) []string {
 	tidied, holders := make([]string, len(names)), map[string]int{}
 	for i, name := range names {
@@ -101,8 +102,11 @@ func distinct(names []string, room int, tidy func(string) string) []string {
 	}
 	for i, name := range tidied {
 		if name == "" || len(name) > room || name != names[i] && holders[name] > 1 {
-			sum := fmt.Sprintf("-%06x", crc32.ChecksumIEEE([]byte(names[i]))>>8)
-			tidied[i] = strings.TrimPrefix(name[:min(len(name), room-len(sum))]+sum, "-")
+			for salted := names[i]; holders[tidied[i]] > 0; salted = digest(salted) {
+				sum := fmt.Sprintf("-%06x", crc32.ChecksumIEEE([]byte(salted))>>8)
+				tidied[i] = strings.TrimPrefix(name[:min(len(name), room-len(sum))]+sum, "-")
+			}
+			holders[tidied[i]]++
 		}
 	}
 	return tidied

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -143,6 +144,13 @@ func (r *Registry) reload() {
 func (r *Registry) adopt(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, file := range list.EnvFiles { // whoever can write one can run code as its server
+		if !slices.Contains(child.Protected(), file) {
+			if err := child.Protect(file); err != nil {
+				diag.Printf("%v", err)
+			}
+		}
+	}
 	said, old := r.notes(), map[string]*member{}
 	for _, m := range r.members {
 		old[m.key] = m
@@ -199,9 +207,13 @@ func (r *Registry) fileNotes() []string {
 		notes = append(notes, err.Error())
 	}
 	slices.Sort(notes)
+	trust := "mcp-registry trust"
+	if r.list.Named {
+		trust += " -config " + strconv.Quote(r.list.Path)
+	}
 	for _, file := range r.list.Untrusted {
-		notes = append(notes, fmt.Sprintf("%s is not loaded, as it can start programs; the user can read it and run 'mcp-registry trust' in %s",
-			file.Path, r.dir))
+		notes = append(notes, fmt.Sprintf("%s is not loaded, as it can start programs; the user can read it and run '%s' in %s",
+			file.Path, trust, r.dir))
 	}
 	if len(r.members)+len(r.list.Broken) == 0 && !slices.ContainsFunc(r.skipped, func(s serverlist.Server) bool { return healthOf(s.Skip) == Failed }) {
 		notes = append(notes, fmt.Sprintf("there are no servers yet; add one with 'mcp-cfg install -client registry -name NAME -- COMMAND', "+

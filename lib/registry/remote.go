@@ -23,14 +23,17 @@ func (n *run) dial() (rpc.End, error) {
 	if n.wanted {
 		n.startup = max(n.startup, signInTime)
 	}
-	config := remote.Config{URL: s.URL, AllowHTTP: s.AllowHTTP, Limit: options.MaxMessage, Header: http.Header{}}
+	config := remote.Config{
+		URL: s.URL, AllowHTTP: s.AllowHTTP, Limit: options.MaxMessage,
+		Header: http.Header{}, HeaderCommand: remote.HeaderCommand{Line: s.HeaderCommand},
+	}
 	if s.SSE {
 		config.Transport = remote.SSEFirst
 	}
 	for name, value := range s.Headers {
 		config.Header.Set(name, value)
 	}
-	if config.Header.Get("Authorization") == "" {
+	if config.Header.Get("Authorization") == "" && !s.OAuth.Off {
 		var err error
 		if config.OAuth, err = signIn(s.OAuth, n.wanted); err != nil {
 			return nil, err
@@ -49,12 +52,13 @@ func (n *run) dial() (rpc.End, error) {
 func signIn(o serverlist.OAuth, attended bool) (*oauth.Config, error) {
 	back, err := url.Parse(o.RedirectURL)
 	if err != nil || o.RedirectURL != "" && back.Scheme != "http" {
-		return nil, errors.New("oauthRedirectUrl must be such as http://localhost:3334/callback")
+		return nil, errors.New("its redirect URL must be such as http://localhost:3334/callback")
 	}
 	port, _ := strconv.Atoi(back.Port()) // with none, the server's steady one
 	return &oauth.Config{
 		Unattended: !attended,
 		ClientID:   o.ClientID, ClientSecret: o.ClientSecret, ClientName: o.ClientName, MetadataURL: o.ClientMetadataURL,
-		AuthMethod: o.AuthMethod, Scope: o.Scope, Host: back.Hostname(), Port: port, CallbackPath: back.Path,
+		AuthMethod: o.AuthMethod, Scope: o.Scope, Resource: o.Resource,
+		Host: back.Hostname(), Port: port, CallbackPath: back.Path,
 	}, nil
 }

@@ -158,19 +158,27 @@ func (n *run) updated(m *rpc.Message) {
 	r := n.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	own, ours := raw.String(m.Params, "uri"), mcp.SubscriptionOf(m)
-	as := func(uri string) *rpc.Message { return m.WithParams(raw.Set(m.Params, raw.Quote(uri), "uri")) }
-	switch alias := n.aliases[own]; {
-	case ours == "" && alias != "" && alias != own:
-		r.mu.Post(r.client, as(alias))
-	case ours == "":
-		r.mu.Post(r.client, m)
+	own, ours := raw.String(m.Member("uri")), mcp.SubscriptionOf(m)
+	// It may be about a part of what was subscribed to, which is then qualified as that was.
+	under := func(subscribed string) *rpc.Message {
+		if n.ownURI(subscribed) == subscribed {
+			return m
+		}
+		return m.WithParams(raw.Set(m.Params, raw.Quote(n.member.qualify(own)), "uri"))
+	}
+	covers := func(subscribed string) bool { return mcp.Covers(n.ownURI(subscribed), own) }
+	if ours == "" {
+		alias := n.aliases[own]
+		for _, other := range n.aliases {
+			if alias == "" && covers(other) {
+				alias = other
+			}
+		}
+		r.mu.Post(r.client, under(alias))
 	}
 	for _, listen := range r.listens {
-		for _, uri := range listen.URIs {
-			if listen.ID == n.listens[ours].listen && n.ownURI(uri) == own {
-				r.mu.Post(r.client, listen.Tag(as(uri)))
-			}
+		if i := slices.IndexFunc(listen.URIs, covers); i >= 0 && listen.ID == n.listens[ours].listen {
+			r.mu.Post(r.client, listen.Tag(under(listen.URIs[i])))
 		}
 	}
 }

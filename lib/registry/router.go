@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mcpipe/lib/mcp"
@@ -34,10 +33,7 @@ func (r *Registry) fromClient(m *rpc.Message) {
 			r.client.Send(m.Fail(err))
 		}
 	case rpc.Response:
-		if q, open := r.asked.Take(m.ID); open {
-			q.Value.run.Send(m.WithID(q.Value.request.ID))
-			q.Value.run.roots.noteAnswer(q.Request)
-		}
+		r.passAnswer(m)
 	default:
 		r.notified(m)
 	}
@@ -99,7 +95,7 @@ func unknownName(list mcp.List, name string) error {
 
 // routeByName takes a request that names an entry of list, at a path in its params.
 func (r *Registry) routeByName(m *rpc.Message, list mcp.List, path ...string) error {
-	name := raw.String(m.Params, path...)
+	name := raw.String(m.Member(path[0]), path[1:]...)
 	if list.Method == mcp.ListTools && !strings.Contains(name, separator) {
 		return r.callFixed(m, name)
 	}
@@ -189,9 +185,7 @@ func (r *Registry) routeTask(m *rpc.Message) error {
 
 func (r *Registry) notified(m *rpc.Message) {
 	if m.Method == mcp.Progress {
-		if q, open := r.asked.Get(rpc.ID(raw.Get(m.Params, "progressToken"))); open {
-			q.Value.run.Send(m.WithParams(raw.Set(m.Params, string(q.Value.request.ProgressToken()), "progressToken")))
-		}
+		r.passProgress(m)
 		return
 	}
 	r.mu.Lock()
@@ -214,38 +208,4 @@ func (r *Registry) setLevel(m *rpc.Message) {
 		run.outbox.later(run.setLevel)
 	}
 	r.mu.Post(r.client, m.Reply("{}"))
-}
-
-// A question is a member's request to the client.
-type question struct {
-	run     *run
-	request *rpc.Message // as the member sent it
-}
-
-// ask passes on a member's request under an id, and a progress token, that no other member uses.
-func (r *Registry) ask(from *run, m *rpc.Message) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.clock++
-	asked := m.WithID(rpc.ID(strconv.Itoa(r.clock)))
-	if m.ProgressToken() != "" {
-		asked = asked.WithParams(raw.Set(m.Params, string(asked.ID), "_meta", "progressToken"))
-	}
-	if err := r.asked.Add(asked, question{from, m}); err != nil {
-		r.mu.Post(from, m.Fail(err))
-		return
-	}
-	r.mu.Post(r.client, asked)
-}
-
-// unask withdraws a member's request from the client, or all of them if id is "".
-func (r *Registry) unask(from *run, id rpc.ID) {
-	for _, q := range r.asked.All() {
-		if q.Value.run != from || id != "" && id.Key() != q.Value.request.ID.Key() {
-			continue
-		}
-		if _, open := r.asked.Take(q.Request.ID); open {
-			r.client.Send(rpc.NewCancel(q.Request.ID, from.member.name+" no longer needs it"))
-		}
-	}
 }

@@ -27,6 +27,7 @@ type run struct {
 	startup  time.Duration
 	stderr   *stderr
 	outbox   *outbox
+	replies  *outbox // to its own requests
 	roots    rootsWatch
 	calls    rpc.Calls[struct{}] // the client's
 	ctx      context.Context     // ends, with the cause, when it is stopped
@@ -47,6 +48,9 @@ type run struct {
 	tasks   map[string]bool   // that it has created
 	aliases map[string]string // the client's name for each resource that it has subscribed to
 	listens map[rpc.ID]share  // the listens of ours on the client's behalf
+
+	questions     map[rpc.ID]rpc.ID // the client's id for each of its open requests
+	questionBytes int
 }
 
 // use returns the run that takes a member's calls. The lock must be held.
@@ -76,9 +80,10 @@ func (r *Registry) start(m *member, wanted bool) error {
 	n := &run{
 		Peer: rpc.NewPeer(nil), registry: r, member: m, entry: m.entry, like: r.like, wanted: wanted,
 		called: make(chan struct{}), gone: make(chan struct{}), roots: rootsWatch{answered: make(chan struct{}, 1)},
-		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]share{},
+		tasks: map[string]bool{}, aliases: map[string]string{}, listens: map[rpc.ID]share{}, questions: map[rpc.ID]rpc.ID{},
 	}
 	n.outbox = newOutbox(func(m *rpc.Message) { n.Send(m) }, &n.calls, r.options.MaxMessage)
+	n.replies = newOutbox(nil, nil, r.options.MaxMessage)
 	end, err := n.end()
 	if err == nil {
 		n.ctx, n.cancel = context.WithCancelCause(context.Background())
@@ -118,6 +123,8 @@ func (n *run) open(hello string) {
 	told := factsOf(greeting)
 	if slices.Contains(r.lineage, raw.String(told.ServerInfo, listKey)) {
 		err = serverlist.ErrSelf
+	} else if len(greeting) > maxGreeting {
+		err = fmt.Errorf("its answer to %s is over the limit of %d MiB", method, maxGreeting>>20)
 	}
 	if err != nil {
 		n.fail(err)
@@ -211,7 +218,7 @@ func (n *run) noteAnswer(request, reply *rpc.Message) *rpc.Message {
 		reply = n.noteResource(request, reply)
 	} else if len(reply.Result) < maxTaskResult && strings.Contains(reply.Result, "taskId") {
 		if task := cmp.Or(raw.String(reply.Result, "taskId"), raw.String(reply.Result, "task", "taskId")); task != "" {
-			n.tasks[task] = true
+			n.tasks[strings.Clone(task)] = true
 		}
 	}
 	if _, bounded := n.member.lifetime(); bounded {

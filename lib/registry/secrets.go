@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -70,6 +71,11 @@ func spellings(values []string) []string {
 // since a failure is often about one.
 func masker(s serverlist.Server) *strings.Replacer {
 	secrets := slices.Concat(s.Secrets, credentials(append([]string{s.URL}, s.Argv...)), inherited())
+	for _, secret := range secrets {
+		if strings.Contains(secret, "\n") { // as in a key, which is printed a line at a time
+			secrets = append(secrets, strings.FieldsFunc(secret, func(r rune) bool { return r == '\n' || r == '\r' })...)
+		}
+	}
 	return replacer(slices.DeleteFunc(secrets, filepath.IsAbs), func(string) string { return "***" })
 }
 
@@ -84,8 +90,10 @@ func private(s serverlist.Server) []string {
 }
 
 // hide makes text fit for the cache.
-func hide(text string, s serverlist.Server) string {
-	return replacer(append(private(s), inherited()...), func(value string) string { return blank + token(value) + blank }).Replace(text)
+func hide(text string, s serverlist.Server) []byte {
+	hidden := bytes.NewBuffer(make([]byte, 0, len(text)))
+	_, _ = replacer(append(private(s), inherited()...), func(value string) string { return blank + token(value) + blank }).WriteString(hidden, text)
+	return hidden.Bytes()
 }
 
 // restore undoes [hide]. It gives "" if a value is no longer to be had.

@@ -11,7 +11,7 @@ import (
 	"mcpipe/lib/serverlist"
 )
 
-// maxLine is where a line of a member's stderr is broken.
+// maxLine is the length up to which a line of a member's stderr is never broken.
 const maxLine = 8 << 10
 
 // A stderr passes on a member's lines after its name and without its secrets,
@@ -34,16 +34,22 @@ func (e *stderr) Write(p []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for piece := range bytes.Lines(p) {
-		if e.partial = append(e.partial, piece...); piece[len(piece)-1] == '\n' || len(e.partial) > maxLine {
-			e.flush()
+		switch e.partial = append(e.partial, piece...); {
+		case piece[len(piece)-1] == '\n':
+			e.flush(0)
+		case len(e.partial) > 2*maxLine:
+			e.flush(maxLine) // which may end in half of a secret
 		}
 	}
 	return len(p), nil
 }
 
-func (e *stderr) flush() {
-	line := e.mask().Replace(strings.TrimRight(string(e.partial), " \r\n"))
-	if e.partial = e.partial[:0]; line == "" {
+// flush passes on the line so far, but for its last few bytes.
+func (e *stderr) flush(but int) {
+	masked := e.mask().Replace(string(e.partial))
+	end := max(len(masked)-but, 0)
+	line := strings.TrimRight(masked[:end], " \r\n")
+	if e.partial = append(e.partial[:0], masked[end:]...); line == "" {
 		return
 	}
 	fmt.Fprintf(e.out, "%s: %s\n", e.name, line)
@@ -57,7 +63,7 @@ func (e *stderr) flush() {
 func (e *stderr) explain(err error) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.flush()
+	e.flush(0)
 	text := e.mask().Replace(err.Error())
 	if said := cmp.Or(e.lastError, e.last); said != "" {
 		text += fmt.Sprintf("; it said: %.300s", strings.TrimSpace(said))

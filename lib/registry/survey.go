@@ -219,6 +219,8 @@ func (n *run) readList(s *survey, list mcp.List, again bool, gotTools func()) {
 	case err == nil:
 	case list == mcp.Tools && n.member.catalog.offers(list.Capability) && !n.serving():
 		n.failLocked(err)
+	case n.member.catalog.offers(list.Capability) && n.ctx.Err() == nil:
+		diag.Printf("%s: %s", n.member.name, n.stderr.mask().Replace(err.Error()))
 	default:
 		diag.Debugf("%s: %v", n.member.name, err)
 	}
@@ -238,6 +240,13 @@ func (n *run) fetch(list mcp.List, offered bool) ([]item, error) {
 	ctx, cancel := context.WithTimeoutCause(n.ctx, n.startup, fmt.Errorf("no answer within %v", n.startup))
 	defer cancel()
 	definitions, err := client.List(ctx, n.Peer, list, n.like)
+	// The members' lists leave as one message, which no one of them may fill.
+	room := n.registry.options.MaxMessage / 2
+	for _, definition := range definitions {
+		if room -= len(definition); room < 0 {
+			return nil, fmt.Errorf("%s: its list is over the limit of %d bytes, half of -max-message", list.Method, n.registry.options.MaxMessage/2)
+		}
+	}
 	return itemsOf(n.member.prefix, list, definitions), err
 }
 

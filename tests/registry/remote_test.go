@@ -39,7 +39,8 @@ func TestRemoteServers(t *testing.T) {
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	u := newHome(t, fmt.Sprintf(`"token":{"baseUrl":"%s/mcp","bearerToken":"open-sesame"},"sse":{"url":"%[1]s/sse","type":"sse"},
-		"wrong":{"url":"%[1]s/mcp","headers":{"authorization":"Bearer another"}},"login":{"url":"%[1]s/mcp"}`, server.URL))
+		"wrong":{"url":"%[1]s/mcp","headers":{"authorization":"Bearer another"}},"login":{"url":"%[1]s/mcp"},
+		"helper":{"url":"%[1]s/mcp","headersHelper":"echo '{\"Authorization\":\"Bearer open-sesame\"}'"}`, server.URL))
 	u.write("browser", "#!/bin/sh\ntouch "+u.path("opened"))
 	h.Check(t, os.Chmod(u.path("browser"), 0o700))
 	cmd := u.command("mcp-registry")
@@ -47,6 +48,7 @@ func TestRemoteServers(t *testing.T) {
 	c := client{Session: h.Start(t, cmd), t: t}
 
 	c.want("token__hello", "{}", "from afar")
+	c.want("helper__hello", "{}", "from afar")
 	c.want("call_tool", `{"name":"sse__hello"}`, "from afar")
 	h.WantIn(t, c.call("wrong__hello", "{}").Get("error.message").Str, "401")
 	h.Eventually(t, "it asks for a sign-in", func() bool { return c.server("login").Get("health").Str == "failed" })

@@ -11,9 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"mcpipe/lib/document"
 	"mcpipe/lib/fold"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
@@ -84,13 +82,16 @@ func typeOf(text string) string {
 
 // readArguments reads a JSON object, or nothing.
 func readArguments(input io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), rpc.DefaultLimit))
+	data, err := io.ReadAll(io.LimitReader(input, rpc.DefaultLimit+1))
 	if err != nil {
 		return "", err
 	}
-	text := cmp.Or(strings.TrimSpace(string(data)), "{}")
-	if typeOf(text) != "object" {
-		return "", fmt.Errorf("%ws: the input must be one JSON object of up to %d MiB, or empty", ErrArguments, rpc.DefaultLimit>>20)
+	if len(data) > rpc.DefaultLimit {
+		return "", fmt.Errorf("%ws: the input is over the limit of %d MiB", ErrArguments, rpc.DefaultLimit>>20)
 	}
-	return text, nil
+	doc, err := document.Parse(document.JSON, data)
+	if err != nil {
+		return "", fmt.Errorf("%ws: the input must be one JSON object, or empty: %w", ErrArguments, err)
+	}
+	return strings.TrimSpace(doc.Get().Raw), nil
 }

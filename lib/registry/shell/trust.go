@@ -9,6 +9,7 @@ import (
 
 	"mcpipe/lib/clientconfig"
 	"mcpipe/lib/diag"
+	"mcpipe/lib/document"
 	"mcpipe/lib/serverlist"
 )
 
@@ -53,7 +54,9 @@ func Trust(config string, out Output) error {
 
 // starts returns an entry as it is written, with only the names of its variables.
 func starts(e clientconfig.Entry) string {
-	if e.URL != nil {
+	if helper := document.Get(e.Settings, "headersHelper").Str; e.URL != nil && helper != "" {
+		return e.URL.String() + ", with headers from: " + helper
+	} else if e.URL != nil {
 		return e.URL.String()
 	}
 	var words []string
