@@ -1,9 +1,6 @@
 package helptext
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // hasWordFlags reports whether several single-dash flags cannot be clusters.
 func hasWordFlags(forms [][]term) bool {
@@ -22,16 +19,12 @@ func hasWordFlags(forms [][]term) bool {
 
 // spell reads a flag word of a usage form, which may be a cluster of letters.
 func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, clustered bool) {
-	if once, again, ok := strings.Cut(w, "["); ok && len(once) > 1 && strings.Trim(again, "[]"+once[len(once)-1:]) == "" {
-		w = once // "-qv[v]" only says that the last letter may be doubled
-	}
 	spellings, _ = parseFlag(w)
 	letters := w[1:]
 	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil {
 		return spellings, false
 	}
-	known := s.table.byFlag[w[:2]]
-	if len(spellings) == 1 && (s.style.isGlued(w) || known != nil && slices.Contains(known.Placeholders, w[2:])) {
+	if len(spellings) == 1 && s.style.isGlued(w) {
 		spellings[0].flag = w[:2]
 		spellings[0].take(Required, Glued, w[2:])
 		return spellings, false

@@ -107,7 +107,7 @@ func addsNames(head, cell, rest string) bool {
 		return false
 	}
 	goesOn := rest != "" || strings.HasSuffix(head, ",") || !strings.Contains(head, "--")
-	return goesOn || s.spellings[0].value == None && (s.spellings[0].short() || negates(s.spellings[0].flag, firstWord(head)))
+	return goesOn || s.spellings[0].value == None && s.spellings[0].short()
 }
 
 func isValueColumn(cell string) bool {
@@ -115,8 +115,8 @@ func isValueColumn(cell string) bool {
 	if len(words) > 2 || len(words) == 2 && words[1].text != "RANGE" {
 		return false
 	}
-	if _, bracket := unwrap(cell); bracket == '[' {
-		return !strings.Contains(cell, " ") && !isTypeTag(cell)
+	if isTypeTag(cell) {
+		return false
 	}
 	return looksLikePlaceholder(words[0].text) && !strings.Contains(strings.TrimSuffix(cell, ">..."), "..") || isTypeName(cell)
 }
@@ -125,10 +125,10 @@ func isValueColumn(cell string) bool {
 func cutMark(text string) (head, tail string, ok bool) {
 	for _, w := range splitWords(clip(text, maxSpec)) {
 		end := w.at + len(w.text)
-		if end < len(text) && (oneOf(w.text, "- -- # =") || strings.HasSuffix(w.text, ":") || len(w.text) > len(ellipsis) && isDots(w.text)) {
+		if end < len(text) && (oneOf(w.text, "- -- # =") || strings.HasSuffix(w.text, ":")) {
 			tail = strings.TrimLeft(text[end:], " ")
 			isValue := w.text == "=" && looksLikePlaceholder(firstWord(tail))
-			return text[:w.at] + strings.TrimRight(w.text, "-#=:."), tail, !startsWithFlag(tail) && !isValue
+			return text[:w.at] + strings.TrimRight(w.text, "-#=:"), tail, !startsWithFlag(tail) && !isValue
 		}
 	}
 	return "", "", false

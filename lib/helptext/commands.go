@@ -144,7 +144,7 @@ func (d *document) commandsIn(it item) []Subcommand {
 		return nil
 	}
 	name := strings.TrimPrefix(strings.TrimSuffix(words[0], "*"), strings.Join(d.name, "-")+"-")
-	if len(name) < 2 && len(words) < 3 || d.isProgram(name) && len(d.name) == 1 {
+	if len(name) < 2 && len(words) < 3 {
 		return nil
 	}
 	c := Subcommand{Name: name, Description: newAbout(it.about).summary()}

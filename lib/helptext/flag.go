@@ -73,7 +73,7 @@ func expandFlag(w string) []string {
 	}
 	part, after, closed := strings.Cut(w[open+1:], string(closers[strings.IndexByte(openers, w[open])]))
 	before := w[:open]
-	inName := strings.HasPrefix(w, "--") || before == "-" || len(before) > 2 && (strings.HasSuffix(before, "-") || strings.HasSuffix(part, "-"))
+	inName := strings.HasPrefix(w, "--") || before == "-"
 	if !closed || !inName || w[open] != '[' && !strings.HasSuffix(part, "-") || !isKeyword(strings.Trim(part, "-")) {
 		return []string{w}
 	}
@@ -99,7 +99,7 @@ func flagLen(w string) int {
 // readSuffix reads what is joined to the flag's name.
 func (s *spelling) readSuffix(suffix string) bool {
 	switch {
-	case suffix == "" || strings.HasPrefix(suffix, "[:") || oneOf(suffix, "{true} {false}"):
+	case suffix == "" || strings.HasPrefix(suffix, "[:"):
 	case suffix == ellipsis:
 		s.repeatable = true
 	case strings.HasPrefix(suffix, "[="):
@@ -113,10 +113,8 @@ func (s *spelling) readSuffix(suffix string) bool {
 		}
 		s.take(Required, Equals, suffix[1:])
 	case suffix[0] == '[':
-		inner, bracket := unwrap(suffix)
-		if s.take(Optional, Glued, inner); bracket == 0 && strings.HasSuffix(suffix, ">") {
-			s.value = Required
-		}
+		inner, _ := unwrap(suffix)
+		s.take(Optional, Glued, inner)
 	case suffix[0] == '<' || suffix[0] == '{' || suffix == "#":
 		s.take(Required, Glued, suffix)
 	case len(suffix) > 1 && among(suffix[0], ":,") && looksLikePlaceholder(suffix[1:]):

@@ -1,7 +1,6 @@
 package helptext
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,9 +85,6 @@ func (d *document) positionalsOf(form []operand) []Positional {
 	return list
 }
 
-// stem is a name without the number that tells it from its fellows.
-func stem(name string) string { return cmp.Or(strings.TrimRight(name, "0123456789_"), name) }
-
 func (d *document) positional(o operand) Positional {
 	inner, _ := unwrap(o.text)
 	p := Positional{Optional: o.optional, Repeatable: o.repeats || strings.HasSuffix(inner, ellipsis) || containsAny(inner, "(s)", "(S)")}
@@ -153,56 +149,4 @@ func (d *document) describeOperands(c *Command, items []item) {
 			c.Positionals[at].Repeatable = c.Positionals[at].Repeatable || t.repeats
 		}
 	}
-}
-
-// markExpression recognises a usage that ends in an expression made of the
-// options that it does not itself show.
-func (d *document) markExpression(c *Command, s *synopsis) {
-	n := len(c.Positionals)
-	if n < 2 || c.Positionals[n-1].Name != "expression" || s.namesOptions || !s.style.wordFlags {
-		return
-	}
-	c.Positionals = c.Positionals[:n-1]
-	c.Options = append(c.Options, d.operators(s.table)...)
-	leading := map[string]bool{}
-	for _, m := range s.options {
-		leading[m.names[0].flag] = true
-	}
-	for i := range c.Options {
-		o := &c.Options[i]
-		if o.Trailing = !leading[o.Flags[0]] && !strings.HasPrefix(o.Flags[0], "--"); !o.Trailing {
-			continue
-		}
-		switch {
-		case o.Value == None:
-		case isExpression(o.Placeholders[0]): // an operator
-			o.Value, o.Type, o.Attach, o.Placeholders = None, Boolean, nil, nil
-		case o.Type == Integer: // a comparison may carry a sign
-			o.Type = String
-		case o.Value == Optional && len(o.Placeholders[0]) > 1: // brackets around a set of letters
-			o.Value = Required
-		}
-	}
-}
-
-func isExpression(placeholder string) bool {
-	return oneOf(stem(nounOf(placeholder)), "expr expression")
-}
-
-// operators finds the flags in lines such as "EXPR1 -or EXPR2" that known lacks.
-func (d *document) operators(known *optionSet) []Option {
-	found := newOptionSet()
-	for _, l := range d.lines {
-		words := strings.Fields(clip(l.text, maxSpec))
-		isOther := func(w string) bool { return len(w) > 1 && !isExpression(w) && !startsWithFlag(w) }
-		if !slices.ContainsFunc(words, isExpression) || slices.ContainsFunc(words, isOther) {
-			continue
-		}
-		for _, w := range words {
-			if startsWithFlag(w) && flagLen(w) == len(w) && known.byFlag[w] == nil {
-				found.add(Option{Flags: []string{w}, Value: None, Type: Boolean, Source: d.source})
-			}
-		}
-	}
-	return found.list()
 }

@@ -46,7 +46,7 @@ func joinStacked(rows []*row) []*row {
 		wrapped := len(r.about) > 0
 		r.about = slices.Concat(r.about, below.about)
 		first, next := r.spellings[0], below.spellings[0]
-		if wrapped || len(r.spellings) == 1 && first.short() && !next.short() && (first.value == next.value || r.listed) {
+		if wrapped || len(r.spellings) == 1 && first.short() && !next.short() && first.value == next.value {
 			r.spellings, r.listed = append(r.spellings, below.spellings...), true
 			rows[i+1] = nil
 		}
@@ -63,31 +63,22 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 			shorts++
 		}
 	}
-	respective := len(r.about) > 0 && strings.Contains(r.about[0], "respectively")
-	mereList := shorts == len(spellings) || shorts == 0 && respective || !r.listed && len(r.about) == 0 && (shorts == 0 || len(spellings) > 3)
+	// Several flags with no words of their own are a list of options, not of names for one.
+	undescribed := len(r.about) == 0 && (len(spellings) > 3 || shorts == 0 && !r.listed)
+	respective := shorts == 0 && len(r.about) > 0 && strings.Contains(r.about[0], "respectively")
 	var groups [][]spelling
 	for i, s := range spellings {
-		if i > 0 && !s.unrelated && !mereList {
-			if at := slices.IndexFunc(groups, func(g []spelling) bool { return hasFlag(g, s.flag) }); at >= 0 {
-				groups[at] = append(groups[at], s)
-				continue
-			}
-			at := len(groups) - 1
-			if s.short() && at > 0 && negates(groups[at][0].flag, groups[at-1][0].flag) && len(groups[at-1]) == 1 {
-				at--
-			}
-			if d.joins(groups[at], spellings[i:], shorts) {
-				groups[at] = append(groups[at], s)
-				continue
-			}
+		joins := i > 0 && !s.unrelated && shorts < len(spellings) && !respective && d.joins(groups[len(groups)-1], spellings[i:], shorts)
+		if joins && undescribed {
+			joins = r.listed && spellings[i-1].short() && strings.HasPrefix(s.flag, "--")
 		}
-		groups = append(groups, []spelling{s})
+		if joins {
+			groups[len(groups)-1] = append(groups[len(groups)-1], s)
+		} else {
+			groups = append(groups, []spelling{s})
+		}
 	}
 	return groups
-}
-
-func hasFlag(names []spelling, flag string) bool {
-	return slices.ContainsFunc(names, func(s spelling) bool { return s.flag == flag })
 }
 
 // joins reports whether the first of rest is another name for group.

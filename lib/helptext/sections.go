@@ -88,7 +88,7 @@ func topicOf(title string) topic {
 	switch {
 	case title == "name":
 		return aboutName
-	case oneOf(title, "usage usages synopsis syntax") || strings.HasPrefix(title, "usage of ") || strings.HasSuffix(title, " usage") && !isLabel:
+	case oneOf(title, "usage usages synopsis syntax") || strings.HasPrefix(title, "usage of "):
 		return aboutUsage
 	case mentions(title, "example examples") && isLabel:
 		return aboutExamples

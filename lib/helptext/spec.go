@@ -126,9 +126,6 @@ func (r *specReader) flag(w string) int {
 
 // aside reads flags in brackets: other names, or the same one again.
 func (r *specReader) aside(inner string) int {
-	if strings.ContainsAny(inner[1:], "[(") && strings.Count(inner, " ") > maxPhrase {
-		return 0
-	}
 	within := parseSpec(inner, 1)
 	if !within.complete() {
 		return 0
@@ -186,7 +183,7 @@ func (r *specReader) placeholder(w string) int {
 		return 1
 	case s.value != None && r.phrase == maxPhrase && (w == "|" || strings.HasSuffix(s.placeholders[0], ";")):
 		return len(r.words) // more about the same value
-	case s.value != None && !among(w[0], openers) && (opensSentence || strings.HasPrefix(s.placeholders[0], "<")), w == "A" && opensSentence:
+	case s.value != None && !among(w[0], openers) && (opensSentence || strings.HasPrefix(s.placeholders[0], "<")):
 		return 0
 	}
 	r.addWord(w)
@@ -234,8 +231,7 @@ func (r *specReader) plainWords() int {
 // wordBeforeSentence takes the "file" of "-o file Write the result".
 func (r *specReader) wordBeforeSentence() int {
 	w := r.words[0].text
-	sentenceFollows := oneOf(r.peek(1), "- -- :") || isTitle(r.peek(1)) && isValueNoun(w)
-	if r.last().value != None || !isKeyword(w) || !sentenceFollows {
+	if r.last().value != None || !isValueNoun(w) || !isTitle(r.peek(1)) {
 		return 0
 	}
 	r.addWord(w)
@@ -243,6 +239,5 @@ func (r *specReader) wordBeforeSentence() int {
 }
 
 func endsSentence(w string) bool {
-	return strings.HasSuffix(w, ".") && !strings.HasSuffix(w, "..") || w == "," || strings.HasSuffix(w, ";") ||
-		strings.HasSuffix(w, ")") && !strings.Contains(w, "(")
+	return strings.HasSuffix(w, ".") && !strings.HasSuffix(w, "..") || w == ","
 }

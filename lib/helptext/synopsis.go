@@ -82,7 +82,7 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 		case len(operands) > 0 && s.lateList(t):
 		case t.group != nil:
 			operands = append(operands, s.group(t, ctx)...)
-		case isAssignment(t.text) && s.table.byFlag[t.text[:strings.IndexByte(t.text, '=')]] != nil:
+		case s.isAssignment(t.text):
 		case namesOperand(t.text):
 			operands = append(operands, operand{text: t.text, optional: ctx.optional, repeats: ctx.repeats || t.repeats, afterDashes: s.afterDashes})
 			if s.afterDashes = false; s.under == "" && !ctx.optional {
@@ -98,9 +98,10 @@ func namesOperand(w string) bool {
 	return strings.ContainsFunc(w, unicode.IsLetter) && w[0] != '-' && (w[0] != '+' || isCapitals(w) && len(w) > 2)
 }
 
-func isAssignment(w string) bool {
+// isAssignment reports whether w shows a key=value operand that the table explains.
+func (s *synopsis) isAssignment(w string) bool {
 	key, _, ok := strings.Cut(w, "=")
-	return ok && isKeyword(key)
+	return ok && s.table.byFlag[key] != nil
 }
 
 // group reads a group. Of alternatives, the one with most operands speaks for all.
@@ -118,7 +119,7 @@ func (s *synopsis) group(t term, ctx context) []operand {
 		t.group = t.group[:1]
 	}
 	var best []operand
-	fewest, repeats := -1, false
+	fewest := -1
 	for _, terms := range t.group {
 		operands := s.sequence(terms, ctx)
 		if len(operands) > len(best) {
@@ -127,11 +128,9 @@ func (s *synopsis) group(t term, ctx context) []operand {
 		if fewest < 0 || len(operands) < fewest {
 			fewest = len(operands)
 		}
-		repeats = repeats || slices.ContainsFunc(operands, func(o operand) bool { return o.repeats })
 	}
 	for i := range best {
 		best[i].optional = best[i].optional || i >= fewest
-		best[i].repeats = best[i].repeats || repeats && len(best) == 1
 	}
 	return best
 }

@@ -105,7 +105,7 @@ func (d *document) goesOn(above, r *row) bool {
 // start with a flag. The line lies in the description of parent, if any.
 func (d *document) rowAt(i int, parent *row, column int) *row {
 	l := d.lines[i]
-	isUsage := isFragment(l.text) && !strings.Contains(l.text, gap) && d.nextText(i).indent <= l.indent
+	isUsage := isFragment(l.text) && !strings.Contains(l.text, gap) && d.at(i+1).indent <= l.indent
 	if isUsage || !startsWithFlag(strings.TrimPrefix(l.text, "[")) {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (d *document) isHelpRow(i int, r *row, fit fit, nested bool) bool {
 	case nested:
 		return heads && above.empty()
 	case d.isMidParagraph(i):
-		return heads || fit == alone && flagBelow
+		return heads || fit == alone && flagBelow && !r.unfinished
 	case fit == runOn:
 		return above.role == optionLine || flagBelow || r.in.topic == aboutOptions || r.opensSentence()
 	}
@@ -181,42 +181,4 @@ func (r *row) opensSentence() bool { return len(r.about) > 0 && isTitle(r.about[
 func isData(text string) bool {
 	_, cells := cutColumn(text)
 	return strings.Contains(cells, gap) && strings.ToUpper(cells) == cells
-}
-
-// findAssignments claims a table of key=value operands. It must come before
-// any option, since later ones list what an option's value may hold.
-func (d *document) findAssignments() []*row {
-	var rows []*row
-	first, end := 0, 0
-	for i, l := range d.lines {
-		if l.role == optionLine {
-			break
-		}
-		if l.role != prose || l.in.topic == aboutExamples {
-			continue
-		}
-		head, tail := cutColumn(l.text)
-		if d.manual && tail == "" {
-			head, tail, _ = strings.Cut(head, " ")
-		}
-		key, value, _ := strings.Cut(head, "=")
-		if isKeyword(key) && isLiteral(value) && isCapitals(value) {
-			if len(rows) == 0 {
-				first = i
-			}
-			s := spelling{flag: key, value: Required, attach: Equals, placeholders: []string{value}}
-			rows = append(rows, &row{spec: spec{spellings: []spelling{s}}, indent: l.indent, in: l.in})
-			l.text = tail
-		} else if len(rows) == 0 || l.indent <= rows[len(rows)-1].indent {
-			continue
-		}
-		if end = i + 1; l.text != "" {
-			rows[len(rows)-1].extend(l, false)
-		}
-	}
-	if len(rows) < 2 {
-		return nil
-	}
-	d.claim(first, end, optionLine)
-	return rows
 }

@@ -1,7 +1,9 @@
 package helptext
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -177,3 +179,12 @@ func clip(s string, n int) string {
 	}
 	return strings.ToValidUTF8(s[:n], "")
 }
+
+// snakeCase makes a name of a placeholder.
+func snakeCase(placeholder string) string {
+	name := strings.Replace(strings.ToLower(placeholder), "(s)", "s", 1)
+	return strings.Join(slices.Collect(terms(name)), "_")
+}
+
+// stem is a name without the number that tells it from its fellows.
+func stem(name string) string { return cmp.Or(strings.TrimRight(name, "0123456789_"), name) }
