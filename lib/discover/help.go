@@ -47,7 +47,7 @@ func (s *survey) help(ctx context.Context, c Command, parent *node) reading {
 		case parent != nil && r.repeats(parent.help):
 			repeated = true
 			continue
-		case r.worth() > best.worth() || best.text == "":
+		case r.worth() > best.worth() || best.text == "", r.worth() > 0 && r.worth() == best.worth() && !r.model.Refused:
 			best = r
 		}
 		if !out.finished || !r.model.Refused && (r.worth() > 0 || usage != "") {
@@ -138,16 +138,33 @@ func (s *survey) moreHelp(ctx context.Context, c Command, model *helptext.Comman
 	return readings
 }
 
+// topics reads the topics that a model points to, but not those of its parent,
+// whose options can be given anyway.
+func (s *survey) topics(ctx context.Context, c Command, model *helptext.Command, parent *node) []reading {
+	var readings []reading
+	for _, args := range model.Topics {
+		if parent != nil && slices.ContainsFunc(parent.Model.Topics, func(theirs []string) bool { return slices.Equal(theirs, args) }) {
+			continue
+		}
+		in := c.with(args...)
+		if args[0] == helpWord {
+			in.argv = append([]string{c.Path}, args...)
+		}
+		out := s.output(ctx, in)
+		readings = append(readings, reading{printed: out, model: helptext.ParseTopic(c.name(), out.text)})
+	}
+	return readings
+}
+
 // Text returns all the help that a command has, for a person or a model to read.
 func (r *Reader) Text(ctx context.Context, c Command, o Options) (string, error) {
-	if err := r.open(); err != nil {
-		return "", err
-	}
-	s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
+	ctx, s := r.survey(ctx, c, o)
+	defer s.fail(nil)
 	help := s.help(ctx, c, nil)
 	texts := []string{help.text}
-	for _, more := range s.moreHelp(ctx, c, help.model) {
+	for _, more := range append(s.moreHelp(ctx, c, help.model), s.topics(ctx, c, help.model, nil)...) {
 		texts = append(texts, more.text)
 	}
-	return plain(strings.Join(append(texts, s.page(ctx, c)), "\n")), nil
+	texts = append(texts, s.page(ctx, c))
+	return plain(strings.Join(texts, "\n")), context.Cause(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"mcpipe/lib/child"
+	"mcpipe/lib/diag"
 )
 
 // Renderer returns the command that turns roff on its input into text, or nil.
@@ -98,7 +99,11 @@ func (m *manual) source(name string) string {
 	return roff
 }
 
+// readPage returns the roff in a file, or "" if it has none or too much.
 func readPage(file string) string {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // a FIFO would never open
+		return ""
+	}
 	f, err := os.Open(file)
 	if err != nil {
 		return ""
@@ -110,7 +115,11 @@ func readPage(file string) string {
 			return ""
 		}
 	}
-	roff, _ := io.ReadAll(io.LimitReader(r, sizeLimit))
+	roff, _ := io.ReadAll(io.LimitReader(r, sizeLimit+1))
+	if len(roff) > sizeLimit {
+		diag.Printf("%s is over the limit of %d MiB for a manual page", file, sizeLimit>>20)
+		return ""
+	}
 	return string(roff)
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpipe/lib/diag"
+	"mcpipe/lib/helptext"
 	"mcpipe/lib/run"
 	"mcpipe/lib/sandbox"
 	"mcpipe/lib/toolspec"
@@ -19,7 +20,16 @@ import (
 
 const (
 	timeLimit = 5 * time.Second // for each run
-	sizeLimit = 8 << 20         // of each text
+	// sizeLimit bounds what is kept of a run or a page. It is more than
+	// [helptext.CheckSize] allows, so a text that was cut is never read.
+	sizeLimit = 5 << 20
+)
+
+// The limits of one tree.
+const (
+	maxCommands = 5000
+	maxOptions  = 200_000 // a parent's count again for each subcommand, whose tool has them too
+	maxBytes    = 64 << 20
 )
 
 // helpEnv asks for plain English help, in one piece.
@@ -67,8 +77,24 @@ type survey struct {
 	Options
 	manual *manual
 
-	partial atomic.Bool           // something was not read that another try might read
-	failure atomic.Pointer[error] // why nothing can be run
+	partial atomic.Bool             // something was not read that another try might read
+	fail    context.CancelCauseFunc // ends the survey with an error
+
+	commands, options, bytes atomic.Int64 // read so far
+}
+
+// survey starts one, which the caller ends with its fail.
+func (r *Reader) survey(ctx context.Context, c Command, o Options) (context.Context, *survey) {
+	s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
+	ctx, s.fail = context.WithCancelCause(ctx)
+	return ctx, s
+}
+
+// count adds n to a total, and ends the survey if that passes its limit.
+func (s *survey) count(total *atomic.Int64, n, limit int, unit string) {
+	if total.Add(int64(n)) > int64(limit) {
+		s.fail(fmt.Errorf("over the limit of %d %s; lower -depth, or name single subcommands", limit, unit))
+	}
 }
 
 // An invocation is one command line that may print help.
@@ -93,11 +119,13 @@ type printed struct {
 // stream and with whatever status.
 func (s *survey) output(ctx context.Context, in invocation) printed {
 	if err := s.open(); err != nil {
-		s.failure.Store(&err)
-		return printed{}
+		s.fail(err)
 	}
 	slots <- struct{}{}
 	defer func() { <-slots }()
+	if ctx.Err() != nil {
+		return printed{}
+	}
 	result, err := run.Run(ctx, s.box, run.Request{
 		Argv: in.argv, Env: helpEnv, Stdin: in.stdin, Terminal: in.terminal, Timeout: timeLimit, MaxOutput: sizeLimit,
 	})
@@ -119,6 +147,11 @@ func (s *survey) output(ctx context.Context, in invocation) printed {
 		result.Stderr = nil
 	}
 	out := printed{text: string(result.Stderr) + string(result.Stdout), finished: !result.TimedOut}
+	if err := helptext.CheckSize(out.text); err != nil {
+		diag.Printf("what %s printed is %v", line, err)
+		return printed{}
+	}
+	s.count(&s.bytes, len(out.text), maxBytes, "bytes of help")
 	if stderr := strings.TrimSpace(string(result.Stderr)); result.ExitCode != 0 && stderr != "" {
 		out.complaint = strings.TrimSpace(fmt.Sprintf("It said %q. %s", gist(stderr), result.Hint))
 	}

@@ -19,17 +19,15 @@ func (r *Reader) Read(ctx context.Context, c Command, o Options) (*Tree, error) 
 	if found, ok := slot.load(); ok {
 		return found.Top.tree(c, found.Above), nil
 	}
-	s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
+	ctx, s := r.survey(ctx, c, o)
+	defer s.fail(nil)
 	slow := time.AfterFunc(timeLimit, func() {
 		diag.Printf("still reading the help of %s, which will be cached; -depth 1 or single subcommands are quicker", c.name())
 	})
 	found := s.read(ctx, c)
 	slow.Stop()
 	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.failure.Load(); err != nil {
-		return nil, fmt.Errorf("cannot read the help of %s: %w", c.name(), *err)
+		return nil, fmt.Errorf("cannot read the help of %s: %w", c.name(), err)
 	}
 	tree := found.Top.tree(c, found.Above)
 	if tree.Model().Confidence == helptext.Low {
@@ -51,7 +49,8 @@ type node struct {
 	Model    *helptext.Command
 	Children []*node
 
-	help reading // the first help text
+	help    reading // the first help text
+	options int     // its own and its parents'
 }
 
 func (n *node) tree(c Command, above []*helptext.Command) *Tree {
@@ -90,15 +89,25 @@ func (s *survey) node(ctx context.Context, c Command, parent *node, depth int) *
 	for _, more := range s.moreHelp(ctx, c, n.help.model) {
 		readings = append(readings, more.model)
 	}
+	topics := s.topics(ctx, c, n.help.model, parent)
 	wait.Wait()
-	n.Model = helptext.Merge(append(readings, page)...)
+	readings = append(readings, page)
+	for _, topic := range topics {
+		readings = append(readings, topic.model)
+	}
+	n.Model = helptext.Merge(readings...)
 	if parent != nil {
 		n.inherit(parent)
 	}
+	n.options += len(n.Model.Options)
+	s.count(&s.options, n.options, maxOptions, "options")
 	if depth <= 0 || n.help.disowned {
 		return n
 	}
-	subcommands := s.subcommands(ctx, c, n, append(readings, page))
+	subcommands := s.subcommands(ctx, c, n, readings)
+	if s.count(&s.commands, len(subcommands), maxCommands, "subcommands"); ctx.Err() != nil {
+		return n
+	}
 	n.Children = make([]*node, len(subcommands))
 	for i, sub := range subcommands {
 		wait.Go(func() { n.Children[i] = s.node(ctx, c.sub(sub.Name), n, depth-1) })
@@ -118,7 +127,7 @@ func (s *survey) subcommands(ctx context.Context, c Command, n *node, readings [
 			readings = append(readings, helptext.Parse(c.name(), s.output(ctx, c.with(args...)).text))
 		}
 		for _, r := range readings {
-			if r != nil && (len(n.Model.Commands) > 0 || n.Model.MoreCommands != nil) {
+			if r != nil && r.Source != helptext.FromTopic && (len(n.Model.Commands) > 0 || n.Model.MoreCommands != nil) {
 				n.Model.Commands = union(n.Model.Commands, r.Commands)
 			}
 		}
@@ -128,19 +137,24 @@ func (s *survey) subcommands(ctx context.Context, c Command, n *node, readings [
 }
 
 func union(list, more []helptext.Subcommand) []helptext.Subcommand {
-	for _, sub := range more {
-		if !slices.ContainsFunc(list, func(old helptext.Subcommand) bool {
-			return old.Name == sub.Name || slices.Contains(old.Aliases, sub.Name)
-		}) {
-			list = append(list, sub)
+	all := []helptext.Subcommand{}
+	known := map[string]bool{}
+	for i, sub := range slices.Concat(list, more) {
+		if i >= len(list) && known[sub.Name] {
+			continue
+		}
+		all, known[sub.Name] = append(all, sub), true
+		for _, alias := range sub.Aliases {
+			known[alias] = true
 		}
 	}
-	return list
+	return all
 }
 
 // inherit takes the description that the parent gives, which was written to tell
 // its subcommands apart.
 func (n *node) inherit(parent *node) {
+	n.options = parent.options
 	for _, sub := range parent.Model.Commands {
 		if sub.Name == n.Word && sub.Description != "" {
 			n.Model.Description = sub.Description

@@ -114,7 +114,9 @@ func (s *spelling) readSuffix(suffix string) bool {
 		s.take(Required, Equals, suffix[1:])
 	case suffix[0] == '[':
 		inner, _ := unwrap(suffix)
-		s.take(Optional, Glued, inner)
+		if s.take(Optional, Glued, inner); strings.HasPrefix(s.flag, "--") && strings.Contains(inner, "=") {
+			s.attach = Equals
+		}
 	case suffix[0] == '<' || suffix[0] == '{' || suffix == "#":
 		s.take(Required, Glued, suffix)
 	case len(suffix) > 1 && among(suffix[0], ":,") && looksLikePlaceholder(suffix[1:]):

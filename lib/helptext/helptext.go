@@ -7,13 +7,18 @@
 //   - lines.go renders colours, overstrike, tabs and frames away;
 //   - sections.go finds the headings and what they announce;
 //   - usage.go finds the usage forms, grammar.go parses them, and synopsis.go,
-//     cluster.go, operands.go and order.go draw options, positionals and their
-//     order from them;
+//     cluster.go, operands.go, order.go and expression.go draw options,
+//     positionals and their order from them;
 //   - table.go finds the rows of option tables, columns.go parts their flags
 //     from their descriptions, spec.go and flag.go parse the flags, and
 //     options.go sorts them into options, by the conventions in style.go;
-//   - commands.go reads the lists that are left, and hints.go the prose;
+//   - assignments.go reads a table of key=value operands, and commands.go the
+//     lists that are left;
+//   - summary.go and hints.go read the prose, and implied.go the options that
+//     have no row;
 //   - about.go and infer.go draw types, choices and defaults from descriptions.
+//
+// Set.go joins the mentions of one option, and merge.go the readings of one command.
 //
 // Where the text leaves doubt, the model errs towards accepting more: a string
 // and not an integer, open choices, an optional operand, two options and not
@@ -33,6 +38,9 @@ func Parse(name, text string) *Command { return parse(name, text, FromHelp) }
 
 // ParseMore is Parse for the fuller help that Command.MoreHelp points to.
 func ParseMore(name, text string) *Command { return parse(name, text, FromMoreHelp) }
+
+// ParseTopic is Parse for a text that Command.Topics points to.
+func ParseTopic(name, text string) *Command { return parse(name, text, FromTopic) }
 
 // ParseMan is Parse for a rendered manual page.
 func ParseMan(name, text string) *Command { return parse(name, text, FromMan) }
@@ -56,6 +64,7 @@ func parse(name, text string, source Source) *Command {
 	assignments := d.findAssignments()
 	rows = slices.Concat(assignments, rows)
 	style := d.styleOf(rows)
+	rows = joinStacked(rows)
 	options := d.tableOptions(rows, style)
 	tabled := len(options.options)
 
@@ -66,6 +75,8 @@ func parse(name, text string, source Source) *Command {
 	commands := d.subcommands(items, syn.forms)
 	names := namesOf(commands)
 	syn.addTo(options, source, names)
+	d.addSynonyms(options)
+	d.addIntroduced(options)
 
 	c := &Command{
 		Name:         name,
@@ -75,6 +86,7 @@ func parse(name, text string, source Source) *Command {
 		Options:      options.list(),
 		Positionals:  d.positionals(ownForms(syn.forms, names)),
 		Commands:     commands,
+		Levels:       hasLevels(rows, options),
 		EndOfOptions: d.hasEndOfOptions(syn),
 		Scopes:       syn.scopes,
 	}
@@ -87,7 +99,8 @@ func parse(name, text string, source Source) *Command {
 	d.describeOperands(c, items)
 	d.markExpression(c, syn)
 	if !d.manual {
-		c.Refused, c.MoreHelp, c.MoreCommands = d.refused() || tabled == 0 && d.refers(), d.moreHelp(), d.moreCommands()
+		c.Refused = d.refused() || tabled == 0 && d.refers()
+		c.MoreHelp, c.Topics, c.MoreCommands = d.moreHelp(), d.topics(), d.moreCommands()
 	}
 	if c.Confidence = confidenceIn(c, tabled, syn); c.Confidence == Low {
 		c.Description = ""

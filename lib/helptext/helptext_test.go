@@ -68,7 +68,7 @@ func outline(c *Command) string {
 		b.WriteByte('\n')
 	}
 	line(string(c.Confidence), "refused", c.Refused, "dashes", c.EndOfOptions, "scopes", c.Scopes,
-		"more", c.MoreHelp, "all", c.MoreCommands, "#", c.Description)
+		"levels", c.Levels, "more", c.MoreHelp, "topics", c.Topics, "all", c.MoreCommands, "#", c.Description)
 	for _, o := range c.Options {
 		var flags []string
 		for _, f := range o.Flags {
@@ -81,7 +81,7 @@ func outline(c *Command) string {
 	}
 	for _, p := range c.Positionals {
 		line("operand "+p.Name, string(p.Type), true, "optional", p.Optional, "repeatable", p.Repeatable,
-			"choices", p.Choices, "after dashes", p.AfterDashes, "#", p.Description)
+			"choices", p.Choices, "after dashes", p.AfterDashes, "needs previous", p.NeedsPrevious && p.Optional, "#", p.Description)
 	}
 	for _, s := range c.Commands {
 		line("command "+s.Name, "aliases", s.Aliases, "#", s.Description)

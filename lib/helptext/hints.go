@@ -49,13 +49,44 @@ func (d *document) moreHelp() [][]string {
 			}
 			words := commandWords(l.text)
 			for i := range words {
-				if args := helpRequest(words[i:], want); args != nil && !slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
-					found = append(found, args)
-				}
+				found = withRequest(found, helpRequest(words[i:], want))
 			}
 		}
 	}
 	return found
+}
+
+// topics finds the other texts that are said to have options of this command:
+// those of "--help={a|b}", and "PROGRAM help TOPIC" where options are spoken of.
+func (d *document) topics() [][]string {
+	var found [][]string
+	for _, l := range d.lines {
+		if list, ok := strings.CutPrefix(firstWord(l.text), "--help="); ok && strings.Contains(list, "|") && !mentions(list, fuller) {
+			for topic := range terms(clip(list, maxSpec)) {
+				if isKeyword(topic) {
+					found = withRequest(found, []string{"--help=" + topic})
+				}
+			}
+		}
+		if !strings.Contains(l.text, " help ") || !mentions(l.text, "flags options") {
+			continue
+		}
+		for words := commandWords(l.text); len(words) >= 3; words = words[1:] {
+			if d.isProgram(words[0]) && words[1] == "help" && isKeyword(words[2]) && !d.isProgram(words[2]) && !oneOf(words[2], functionWords) {
+				found = withRequest(found, []string{"help", words[2]})
+			}
+		}
+	}
+	return found
+}
+
+// withRequest adds a way of asking for help, if it is new and there is room.
+func withRequest(found [][]string, args []string) [][]string {
+	const limit = 8
+	if args == nil || len(found) == limit || slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
+		return found
+	}
+	return append(found, args)
 }
 
 // commandWords splits a line into words without quotes and punctuation, and

@@ -7,10 +7,10 @@ import (
 )
 
 // Merge joins readings of one command, given from the most trusted to the
-// least: help, fuller help, manual. Later readings add options and fill gaps.
+// least: help, fuller help, manual, topics. Later readings add options and fill gaps.
 // Where two disagree about whether an option takes a value, the value becomes
-// optional, so that both forms are accepted. Nil readings are skipped, and
-// none is changed.
+// optional, so that both forms are accepted. A topic is mostly about something
+// else, so it only adds options. Nil readings are skipped, and none is changed.
 func Merge(readings ...*Command) *Command {
 	all := &Command{Confidence: Low, Positionals: []Positional{}, Commands: []Subcommand{}}
 	set := newOptionSet()
@@ -18,12 +18,16 @@ func Merge(readings ...*Command) *Command {
 		if c == nil {
 			continue
 		}
+		if c.Source == FromTopic {
+			set.addUnknown(c.Options)
+			continue
+		}
 		all.Name = cmp.Or(all.Name, c.Name)
 		// A manual's first line is written as a summary; that of help is only guessed to be one.
 		if all.Description == "" || c.Source == FromMan && c.Description != "" {
 			all.Description = c.Description
 		}
-		all.EndOfOptions = all.EndOfOptions || c.EndOfOptions
+		all.EndOfOptions, all.Levels = all.EndOfOptions || c.EndOfOptions, all.Levels || c.Levels
 		if all.Confidence == Low {
 			all.Refused = all.Refused || c.Refused
 		}
@@ -36,6 +40,9 @@ func Merge(readings ...*Command) *Command {
 		}
 		if all.MoreHelp == nil {
 			all.MoreHelp = c.MoreHelp
+		}
+		if all.Topics == nil {
+			all.Topics = c.Topics
 		}
 		if all.MoreCommands == nil {
 			all.MoreCommands = c.MoreCommands

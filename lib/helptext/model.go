@@ -17,6 +17,8 @@ type Command struct {
 	Positionals []Positional `json:"positionals"`
 	Commands    []Subcommand `json:"commands"`
 
+	// Levels reports that a number after a dash, as in "-6", sets a level.
+	Levels bool `json:"levels,omitempty"`
 	// EndOfOptions reports that the text shows "--" as the end of options, or
 	// is that of a program with the GNU form of usage, which promises the same.
 	EndOfOptions bool `json:"end_of_options,omitempty"`
@@ -26,6 +28,10 @@ type Command struct {
 	// MoreHelp lists argument lists that the text says print fuller help,
 	// such as ["--help", "all"], the most promising first.
 	MoreHelp [][]string `json:"more_help,omitempty"`
+	// Topics lists argument lists that the text says print further options, such
+	// as ["--help=warnings"]. One that starts with "help" follows the program's
+	// name, and not that of a subcommand.
+	Topics [][]string `json:"topics,omitempty"`
 	// MoreCommands is the argument list that the text says lists every
 	// subcommand, such as ["help", "-a"].
 	MoreCommands []string `json:"more_commands,omitempty"`
@@ -126,6 +132,7 @@ const (
 	FromHelp     Source = "help"
 	FromMoreHelp Source = "more_help"
 	FromMan      Source = "man"
+	FromTopic    Source = "topic"
 )
 
 // A Positional is an operand.
@@ -140,6 +147,9 @@ type Positional struct {
 	// AfterDashes reports that the usage line puts "--" before this operand
 	// and after another, to tell the two kinds apart.
 	AfterDashes bool `json:"after_dashes,omitempty"`
+	// NeedsPrevious reports that no usage has this operand without the one before
+	// it, as in "[INPUT [OUTPUT]]".
+	NeedsPrevious bool `json:"needs_previous,omitempty"`
 }
 
 // A Subcommand is a word that selects another command. The options of its

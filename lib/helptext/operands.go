@@ -57,7 +57,7 @@ func widen(all, other []Positional) {
 	for i := range all {
 		p := &all[i]
 		if same, ok := shared[p.Name]; ok {
-			p.Optional = p.Optional || same.Optional
+			p.Optional, p.NeedsPrevious = p.Optional || same.Optional, p.NeedsPrevious && same.NeedsPrevious
 		} else if !p.Optional {
 			p.Optional = unmatched <= 0
 			unmatched--
@@ -75,7 +75,7 @@ func (d *document) positionalsOf(form []operand) []Positional {
 		if i == 0 && len(form) > 1 && p.Optional && oneOf(p.Name, "arg args arguments") {
 			continue // another word for options
 		}
-		p.AfterDashes = o.afterDashes && len(list) > 0
+		p.AfterDashes, p.NeedsPrevious = o.afterDashes && len(list) > 0, o.needsPrevious && len(list) > 0
 		if n := len(list); n > 0 && stem(list[n-1].Name) == stem(p.Name) && (p.Repeatable || list[n-1].Repeatable) {
 			list[n-1].Name, list[n-1].Repeatable = stem(p.Name), true // "FILE [FILE...]"
 		} else if p.Name != "" {

@@ -9,7 +9,7 @@ import (
 func (d *document) tableOptions(rows []*row, st style) *optionSet {
 	set := newOptionSet()
 	var mentioned []Option // in descriptions, and maybe in no row
-	for _, r := range joinStacked(rows) {
+	for _, r := range rows {
 		about := newAbout(r.about)
 		groups := d.aliases(r, st.spellingsOf(r, about))
 		if len(groups) == 1 {

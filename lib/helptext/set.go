@@ -48,6 +48,15 @@ func (set *optionSet) add(o Option) {
 	}
 }
 
+// addUnknown takes in those of options that share no flag with one of the set.
+func (set *optionSet) addUnknown(options []Option) {
+	for _, o := range options {
+		if !slices.ContainsFunc(o.Flags, func(flag string) bool { return set.byFlag[flag] != nil }) {
+			set.add(o)
+		}
+	}
+}
+
 func (set *optionSet) hasLongFlag() bool {
 	return slices.ContainsFunc(set.options, func(o *Option) bool { return strings.HasPrefix(o.Flags[len(o.Flags)-1], "--") })
 }

@@ -41,6 +41,7 @@ type mention struct {
 type operand struct {
 	text                           string
 	optional, repeats, afterDashes bool
+	needsPrevious                  bool
 	choices                        []string
 }
 
@@ -68,8 +69,9 @@ func (s *synopsis) readFragments(fragments [][]term) {
 // sequence records the options among terms, and returns the operands.
 func (s *synopsis) sequence(terms []term, ctx context) []operand {
 	var operands []operand
+	certain := false // the latest operand is there whenever the rest of terms is
 	for i := 0; i < len(terms); i++ {
-		t := terms[i]
+		t, before := terms[i], len(operands)
 		switch {
 		case t.text == "--" || t.text == "[--]":
 			s.endOfOptions, s.afterDashes = true, true
@@ -88,6 +90,11 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 			if s.afterDashes = false; s.under == "" && !ctx.optional {
 				s.under = t.text
 			}
+		}
+		if len(operands) > before {
+			// Two plain words in brackets may be one name, as in "[tty device]".
+			operands[before].needsPrevious = certain && (t.group != nil || !ctx.optional)
+			certain = t.group == nil
 		}
 	}
 	return operands
@@ -131,6 +138,7 @@ func (s *synopsis) group(t term, ctx context) []operand {
 	}
 	for i := range best {
 		best[i].optional = best[i].optional || i >= fewest
+		best[i].needsPrevious = best[i].needsPrevious && len(t.group) == 1
 	}
 	return best
 }

@@ -16,8 +16,8 @@ import (
 //
 // The order is: each parent with its options; switches, which may say how a later
 // value is read; options with values; the one that ends the options; operands;
-// options that would swallow an operand; and the expression. The order of the arguments' keys, which clients
-// do not keep, plays no part.
+// options that would swallow an operand; and the expression. Options of one kind
+// keep the order of the call, since the first or the last of two often wins.
 func (c *Call) Argv() ([]string, error) {
 	s, line := c.spec, &line{}
 	for i, word := range s.Command {
@@ -42,24 +42,30 @@ func (c *Call) Argv() ([]string, error) {
 // A greedy one would take an operand that followed it for a value.
 func (c *Call) sortOptions() (leading, greedy, trailing []Use) {
 	var switches, final, late []Use
-	for _, p := range c.spec.Options {
-		for _, u := range c.of(p) {
-			switch {
-			case p.Trailing:
-				trailing = append(trailing, u)
-			case p.Final:
-				final = append(final, u)
-			case p.Late:
-				late = append(late, u)
-			case p.Variadic, len(u.Values) == 0 && p.Attach[p.bareFlag()] == helptext.Separate && c.spec.hasLongOptions():
-				greedy = append(greedy, u)
-			case len(u.Values) == 0:
-				switches = append(switches, u)
-			default:
-				leading = append(leading, u)
-			}
+	s, long := c.spec, c.spec.hasLongOptions()
+	for _, u := range c.Uses {
+		switch {
+		case u.list != "" && u.list != moreName, slices.Contains(s.Operands, u.Param):
+		case u.Trailing:
+			trailing = append(trailing, u)
+		case u.Final:
+			final = append(final, u)
+		case u.Late:
+			late = append(late, u)
+		case u.Variadic, len(u.Values) == 0 && u.Attach[u.bareFlag()] == helptext.Separate && long:
+			greedy = append(greedy, u)
+		case len(u.Values) == 0:
+			switches = append(switches, u)
+		default:
+			leading = append(leading, u)
 		}
 	}
+	// A client may reorder keys, and that must not put an action before its test.
+	place := map[*Param]int{}
+	for i, p := range s.Options {
+		place[p] = i
+	}
+	slices.SortStableFunc(trailing, func(a, b Use) int { return place[a.Param] - place[b.Param] })
 	leading = slices.Concat(switches, leading, final)
 	// Before another option they are harmless, and not every command takes options after operands.
 	if len(leading) > 0 && isDashed(leading[0].Flags[0]) {
@@ -87,10 +93,23 @@ func (s *Spec) dashesAt(operands []Use, afterOptions bool) int {
 		return 0
 	case dashed < 0 || !s.EndOfOptions:
 		return -1
-	case operands[dashed].Type == helptext.Path && s.hasLongOptions():
+	case operands[dashed].Type == helptext.Path && s.hasLongOptions() && !s.passesOn():
 		return dashed // these look for it among operands, and some take all after it for files
 	}
 	return 0
+}
+
+// passesOn reports whether the command hands its operands to another, which
+// would also get any option that came after them.
+func (s *Spec) passesOn() bool {
+	for i, p := range s.Operands {
+		for word := range strings.SplitSeq(p.Name, "_") {
+			if slices.Contains([]string{"command", "cmd", "prog", "script"}, word) || i > 0 && strings.HasPrefix(word, "arg") {
+				return !slices.ContainsFunc(s.Operands, func(p *Param) bool { return p.AfterDashes })
+			}
+		}
+	}
+	return false
 }
 
 func (s *Spec) hasLongOptions() bool {
@@ -118,8 +137,13 @@ func (c *Call) addPlain(line *line, leading, greedy []Use) {
 	}
 	dashes := s.dashesAt(operands, len(leading) > 0)
 	ended := slices.ContainsFunc(leading, func(u Use) bool { return u.Final })
-	if ended {
+	switch {
+	case ended:
 		dashes = -1
+	case len(greedy) > 0 && s.passesOn() && s.EndOfOptions:
+		dashes = min(0, len(operands)-1)
+	case s.passesOn():
+		leading, greedy = append(leading, greedy...), nil
 	}
 	line.options(s.Options, leading)
 	for i, u := range operands {
@@ -245,7 +269,7 @@ func (u Use) spell(known []*Param) ([]string, error) {
 		return []string{flag + "=" + value}, nil
 	case single && attach == helptext.Glued && value == "":
 		return nil, errors.New("its value cannot be empty")
-	case single && attach == helptext.Glued && hasFlag(known, flag+value):
+	case single && attach == helptext.Glued && flag != levelFlag && hasFlag(known, flag+value):
 		return nil, fmt.Errorf("with this value it would be read as the option %s", flag+value)
 	case single && attach == helptext.Glued:
 		return []string{flag + value}, nil

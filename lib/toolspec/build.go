@@ -10,9 +10,15 @@ import (
 	"mcpipe/lib/helptext"
 )
 
-// maxListed bounds the properties of a command that can also take its options
-// in lists. Such commands may have thousands.
-const maxListed = 300
+// These bound the properties of commands that can also take their options in
+// lists. Such commands may have thousands.
+const (
+	maxListed    = 300 // where operands take options of their own
+	maxFromTopic = 100
+)
+
+// levelFlag is the flag of the option that gives "-6" for 6.
+const levelFlag = "-"
 
 // New returns the tool for a command. Models has a place for each word of
 // command: the last is the command's own model, and the others are those of its
@@ -20,11 +26,11 @@ const maxListed = 300
 func New(command []string, models []*helptext.Command) *Spec {
 	model := models[len(models)-1]
 	s := &Spec{Name: toolName(command), Description: model.Description, Command: command, Confidence: model.Confidence}
-	names := namespace{Stdin: true, Cwd: true}
+	names := namespace{Stdin: 1, Cwd: 1}
 	for i, parent := range models[:len(models)-1] {
 		if parent != nil && parent.Confidence != helptext.Low && len(parent.Options) > 0 {
 			name := names.claim(maxProperty, toolName(command[i:i+1])+"_options")
-			s.Parents = append(s.Parents, Parent{Name: name, Before: i + 1, Options: options(parent, namespace{})})
+			s.Parents = append(s.Parents, Parent{Name: name, Before: i + 1, Options: options(parent.Options, namespace{})})
 		}
 	}
 	if model.Confidence == helptext.Low {
@@ -35,26 +41,51 @@ func New(command []string, models []*helptext.Command) *Spec {
 		return s
 	}
 	s.EndOfOptions = model.EndOfOptions
-	s.addOptions(model, names)
+	own, topical := byTopic(model.Options)
+	s.addOptions(own, model.Positionals, names)
 	s.addOperands(model, names)
 	s.addScopes(model)
 	s.unlist()
+	s.addTopical(topical, names)
+	if model.Levels {
+		s.Options = append(s.Options, &Param{
+			Name: names.claim(maxProperty, "level", "level_option"), Description: "N gives -N", Type: helptext.Integer,
+			Flags: []string{levelFlag}, Value: helptext.Required, Attach: map[string]helptext.Attach{levelFlag: helptext.Glued},
+		})
+	}
 	return s
 }
 
-func (s *Spec) addOptions(model *helptext.Command, names namespace) {
+// byTopic parts the options of a command's own texts from those of topics, which come last.
+func byTopic(all []helptext.Option) (own, topical []helptext.Option) {
+	if i := slices.IndexFunc(all, func(o helptext.Option) bool { return o.Source == helptext.FromTopic }); i >= 0 {
+		return all[:i], all[i:]
+	}
+	return all, nil
+}
+
+// addTopical adds the options of topics, under the names that are left. Of very
+// many, only the single letters become properties.
+func (s *Spec) addTopical(topical []helptext.Option, names namespace) {
+	for _, p := range options(topical, names) {
+		p.Unlisted = len(topical) > maxFromTopic && len(p.Name) > 1
+		s.Options = append(s.Options, p)
+	}
+}
+
+func (s *Spec) addOptions(own []helptext.Option, positionals []helptext.Positional, names namespace) {
 	// An option keeps a name that an operand shares, unless it is part of an
 	// expression about that operand, where one taken for the other fails in silence.
 	var reserved []string
-	if slices.ContainsFunc(model.Options, func(o helptext.Option) bool { return o.Trailing }) {
-		names[expressionName] = true
-		for _, positional := range model.Positionals {
-			if !names[positional.Name] {
-				names[positional.Name], reserved = true, append(reserved, positional.Name)
+	if slices.ContainsFunc(own, func(o helptext.Option) bool { return o.Trailing }) {
+		names[expressionName] = 1
+		for _, positional := range positionals {
+			if names[positional.Name] == 0 {
+				names[positional.Name], reserved = 1, append(reserved, positional.Name)
 			}
 		}
 	}
-	s.Options = options(model, names)
+	s.Options = options(own, names)
 	for _, name := range reserved {
 		delete(names, name)
 	}
@@ -77,19 +108,29 @@ func (s *Spec) addOperands(model *helptext.Command, names namespace) {
 			p.Required = len(p.Unless) == 0 && len(model.Usage) <= 1
 			p.Expected = !p.Required
 		}
+		if i > 0 && slides(positionals[i-1], positional) {
+			p.Needs = s.Operands[i-1].Name
+		}
 		s.Operands = append(s.Operands, p)
 	}
 }
 
-func options(model *helptext.Command, names namespace) []*Param {
+// slides reports whether the command would take an operand for the one before
+// it, if that were left out, as it would take an output file for its input.
+func slides(before, p helptext.Positional) bool {
+	single := func(p helptext.Positional) bool { return p.Optional && !p.Repeatable && !p.AfterDashes }
+	return before.Optional && single(p) && (p.NeedsPrevious || single(before) && strings.Contains("_"+p.Name, "_out"))
+}
+
+func options(all []helptext.Option, names namespace) []*Param {
 	aliases := map[string][]string{}
-	for _, o := range model.Options {
+	for _, o := range all {
 		if o.AliasOf != "" {
 			aliases[o.AliasOf] = append(aliases[o.AliasOf], o.Flags...)
 		}
 	}
 	var params []*Param
-	for _, o := range model.Options {
+	for _, o := range all {
 		if o.AliasOf != "" {
 			continue
 		}

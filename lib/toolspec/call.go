@@ -163,6 +163,9 @@ func (c *Call) checkWhole() []error {
 		if (p.Required || p.Expected && c.misses(p)) && len(c.of(p)) == 0 {
 			mistakes = append(mistakes, fmt.Errorf("%s: required, but not given", p.Name))
 		}
+		if p.Needs != "" && len(c.of(p)) > 0 && !c.gives(p.Needs) {
+			mistakes = append(mistakes, fmt.Errorf(`%s: would be read as %s, so give that too (for input from stdin, most commands take "-")`, p.Name, p.Needs))
+		}
 	}
 	inExpression := slices.ContainsFunc(c.Uses, func(u Use) bool { return u.list == expressionName })
 	for _, u := range c.Uses {
@@ -191,6 +194,13 @@ func (c *Call) misses(p *Param) bool {
 		return false
 	}
 	return len(c.Uses) == 0 || uses(func(u Use) bool { return slices.Contains(later, u.Param) && !u.AfterDashes })
+}
+
+// gives reports whether the call has an operand, or an option of its name that stands in for it.
+func (c *Call) gives(operand string) bool {
+	return slices.ContainsFunc(c.Uses, func(u Use) bool {
+		return u.Name == operand || len(u.Flags) > 0 && len(u.Name) > 2 && strings.HasPrefix(operand, u.Name)
+	})
 }
 
 // of returns the uses that p's own property gave.

@@ -18,7 +18,10 @@ type list struct {
 	scope   *Param // for the list of a scoped operand
 }
 
-const expressionName = "expression"
+const (
+	expressionName = "expression"
+	moreName       = "more_options"
+)
 
 // lists returns those of the tool's lists that have an option to offer.
 func (s *Spec) lists() []list {
@@ -30,6 +33,9 @@ func (s *Spec) lists() []list {
 	}
 	if trailing := filter(s.Options, func(p *Param) bool { return p.Trailing }); len(trailing) > 0 {
 		lists = append(lists, list{name: expressionName, options: trailing})
+	}
+	if len(lists) == 0 && slices.ContainsFunc(s.Options, func(p *Param) bool { return p.Unlisted }) {
+		lists = append(lists, list{name: moreName, options: s.Options})
 	}
 	for _, parent := range s.Parents {
 		lists = append(lists, list{name: parent.Name, options: parent.Options, before: parent.Before})
@@ -50,6 +56,8 @@ func (l list) description(s *Spec) string {
 	case l.scope != nil:
 		return "For each " + l.scope.Name + " in turn, the options that go just before it, as " + form +
 			`; a name may end in ":specifier". Takes every option in the help, listed here or not`
+	case l.name == moreName:
+		return "Any option in the full help, listed here or not, as " + form + " without the leading dashes"
 	case l.before > 0:
 		return "Options before " + s.Command[l.before] + ", as " + form
 	}

@@ -85,21 +85,24 @@ func flagLength(flag string) int {
 	return 0
 }
 
-// A namespace hands out distinct names.
-type namespace map[string]bool
+// A namespace hands out distinct names. For each that is taken it holds the
+// highest number that was put after it, or 1.
+type namespace map[string]int
 
 // claim takes the first of the candidates that is free, or else the first
 // candidate with a number.
 func (n namespace) claim(limit int, candidates ...string) string {
-	for i := 0; ; i++ {
-		var name string
-		if i < len(candidates) {
-			name = candidates[i]
-		} else {
-			name = candidates[0] + "_" + strconv.Itoa(i-len(candidates)+2)
+	first := shorten(candidates[0], limit)
+	for _, name := range candidates {
+		if name = shorten(name, limit); n[name] == 0 {
+			n[name] = 1
+			return name
 		}
-		if name = shorten(name, limit); !n[name] {
-			n[name] = true
+	}
+	for {
+		n[first]++
+		if name := shorten(candidates[0]+"_"+strconv.Itoa(n[first]), limit); n[name] == 0 {
+			n[name] = 1
 			return name
 		}
 	}
@@ -109,10 +112,11 @@ func (n namespace) claim(limit int, candidates ...string) string {
 func Distinguish(specs []*Spec) {
 	names := namespace{}
 	for _, s := range specs {
-		if names[s.Name] {
+		if names[s.Name] == 0 {
+			names[s.Name] = 1 // not claimed, since a saved name may be long
+		} else {
 			s.Name = names.claim(maxName, s.Name)
 		}
-		names[s.Name] = true
 	}
 }
 

@@ -66,6 +66,8 @@ type Param struct {
 	Late        bool `json:"late,omitempty"`
 	Final       bool `json:"final,omitempty"`
 	AfterDashes bool `json:"after_dashes,omitempty"`
+	// Needs names the operand in whose place this one would be read, if that were left out.
+	Needs string `json:"needs,omitempty"`
 	// Scoped reports that each value of this operand takes options of its own.
 	// Such an operand may have a flag.
 	Scoped bool `json:"scoped,omitempty"`

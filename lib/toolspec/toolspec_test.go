@@ -3,6 +3,7 @@ package toolspec_test
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -104,6 +105,8 @@ func TestArguments(t *testing.T) {
 		`{"files":["a","b"],"query":"q","raw_output":true,"C":false,"e":null}`, "cmd --raw-output q a b",
 		`{"query":"q","flag_0":true,"stdin_option":true,"v":3}`, "cmd -0 --stdin -v -v -v q",
 		`{"query":5,"count":"10K","files":"a","file":"f"}`, "cmd --count=10K --file f 5 a",
+		`{"query":"q","data":"a","e":"b","C":true,"raw_output":true}`, "cmd -C --raw-output --data a -e b q",
+		`{"query":"q","e":"b","data":"a","raw_output":true,"C":true}`, "cmd --raw-output -C -e b --data a q",
 		`{"query":"q","count":12345678901234567890}`, "cmd --count=12345678901234567890 q",
 		`{"query":"q","i":""}`, "cmd -i q",
 		`{"query":"q","i":true}`, "cmd -i q",
@@ -136,7 +139,7 @@ func TestArguments(t *testing.T) {
 func TestDashes(t *testing.T) {
 	check(t, usual(),
 		`{"query":"q","files":["-x","-","@a","if=x"]}`, "cmd q ./-x - ./@a ./if=x",
-		`{"query":"q","e":"-x","data":"--y","file":"-z"}`, "cmd -f ./-z -e-x --data=--y q",
+		`{"query":"q","e":"-x","data":"--y","file":"-z"}`, "cmd -e-x --data=--y -f ./-z q",
 		`{"query":"q","name":"-1","arg":["a","- item"]}`, "cmd -name -1 --arg a '- item' q",
 		`{"query":"--output=x"}`, "!would be read as an option",
 		`{"query":"if=x"}`, "!would be read as an option",
@@ -235,6 +238,65 @@ func TestLateAndFinalOptions(t *testing.T) {
 		`{"c":"p","w":"1","arg":["-q"]}`, "cmd -w 1 -c p -q",
 		`{"w":"1","arg":["-q"]}`, "!would be read as an option",
 		`{"m":"","arg":["-q"]}`, "!would be read as an option",
+	)
+}
+
+func TestOperandThatWouldSlide(t *testing.T) {
+	optional := func(name string, needs bool) helptext.Positional {
+		return helptext.Positional{Name: name, Optional: true, NeedsPrevious: needs}
+	}
+	check(t, spec(helptext.Command{Options: []helptext.Option{text("--host")}, Positionals: []helptext.Positional{
+		optional("hostname", false), optional("port", true), optional("input", false), optional("outfile", false),
+	}}),
+		`{"port":"1"}`, "!port: would be read as hostname",
+		`{"port":"1","hostname":"h"}`, "cmd h 1",
+		`{"port":"1","host":"h"}`, "cmd --host h 1",
+		`{"outfile":"o"}`, "!outfile: would be read as input",
+		`{"outfile":"o","input":"-"}`, "cmd - o",
+	)
+}
+
+func TestNoOptionFollowsOperandsThatArePassedOn(t *testing.T) {
+	model := helptext.Command{
+		Options:     []helptext.Option{flag("--long"), valued(helptext.Optional, helptext.String, "-x")},
+		Positionals: []helptext.Positional{files("script_file")},
+	}
+	check(t, spec(model), `{"x":"","script_file":["s"]}`, "cmd -x s")
+	model.EndOfOptions = true
+	check(t, spec(model),
+		`{"x":"","script_file":["s"]}`, "cmd -x -- s",
+		`{"x":""}`, "cmd -x",
+		`{"script_file":["s","-a"]}`, "cmd -- s -a",
+	)
+}
+
+func TestLevels(t *testing.T) {
+	check(t, spec(helptext.Command{Levels: true, Options: []helptext.Option{flag("-9"), flag("-d")}, Positionals: []helptext.Positional{files("file")}}),
+		`{"level":6,"file":["a"]}`, "cmd -6 a",
+		`{"level":"9"}`, "cmd -9",
+		`{"level":"9d"}`, "!want a whole number",
+		`{"level":-9}`, "!want a whole number",
+		`{"level":""}`, "!want an integer",
+	)
+}
+
+func TestOptionsOfTopics(t *testing.T) {
+	topical := func(o *helptext.Option) { o.Source = helptext.FromTopic }
+	model := helptext.Command{
+		Options:     []helptext.Option{flag("-c"), with(text("-O+"), topical), with(text("-file"), topical), with(flag("-Wall"), topical)},
+		Positionals: []helptext.Positional{files("file")},
+	}
+	check(t, spec(model),
+		`{"file":["a"],"file_option":"b","Wall":true}`, "cmd -Wall -file b a",
+		`{"more_options":["Wall"]}`, "!no such argument",
+	)
+	for i := range 100 {
+		model.Options = append(model.Options, with(flag("-f"+strconv.Itoa(i)), topical))
+	}
+	check(t, spec(model),
+		`{"file":["a"],"O":"2","more_options":["Wall","f7","c"]}`, "cmd -Wall -f7 -c -O2 a",
+		`{"Wall":true}`, `!put "Wall" in the list more_options`,
+		`{"more_options":["Wnone"]}`, "!no such option",
 	)
 }
 

@@ -109,6 +109,8 @@ func (p *Param) check(words []string) error {
 			return errors.New("a command line cannot hold a NUL character; pass such text in " + Stdin)
 		case len(p.Choices) > 0 && !slices.Contains(p.Choices, word):
 			return fmt.Errorf("want one of %s, not %q", strings.Join(p.Choices, ", "), excerpt(word))
+		case slices.Contains(p.Flags, levelFlag) && strings.Trim(word, "0123456789") != "": // "-" and any other text is an option
+			return fmt.Errorf("want a whole number, not %q", excerpt(word))
 		case !numeric(p.Type, word):
 			return p.mismatch(strconv.Quote(word))
 		}
