@@ -29,7 +29,7 @@ const (
 const (
 	maxCommands = 5000
 	maxOptions  = 200_000 // a parent's count again for each subcommand, whose tool has them too
-	maxBytes    = 64 << 20
+	maxKiB      = 64 << 10
 )
 
 // helpEnv asks for plain English help, in one piece.
@@ -80,7 +80,7 @@ type survey struct {
 	partial atomic.Bool             // something was not read that another try might read
 	fail    context.CancelCauseFunc // ends the survey with an error
 
-	commands, options, bytes atomic.Int64 // read so far
+	commands, options, kib atomic.Int64 // read so far
 }
 
 // survey starts one, which the caller ends with its fail.
@@ -151,7 +151,7 @@ func (s *survey) output(ctx context.Context, in invocation) printed {
 		diag.Printf("what %s printed is %v", line, err)
 		return printed{}
 	}
-	s.count(&s.bytes, len(out.text), maxBytes, "bytes of help")
+	s.count(&s.kib, len(out.text)>>10, maxKiB, "KiB of help")
 	if stderr := strings.TrimSpace(string(result.Stderr)); result.ExitCode != 0 && stderr != "" {
 		out.complaint = strings.TrimSpace(fmt.Sprintf("It said %q. %s", gist(stderr), result.Hint))
 	}

@@ -14,7 +14,7 @@ func (s *synopsis) noteScope(terms []term, ctx context) {
 	if len(rest) == 2 && rest[0].isFlag() {
 		scope.Flag, rest = rest[0].text, rest[1:]
 	}
-	if len(rest) == 0 || rest[0].hasFlag() {
+	if len(rest) == 0 || rest[0].hasFlag() || len(s.scopes) == maxOperands {
 		return
 	}
 	scope.Name = snakeCase(rest[0].text)

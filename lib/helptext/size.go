@@ -27,9 +27,15 @@ func CheckSize(text string) error {
 	return nil
 }
 
-// countFlagWords counts the words that start with dashes and go on with a name.
+// countFlagWords counts the words that start with dashes and go on with a name,
+// and the lines that start as key=value operands do.
 func countFlagWords(text string) int {
 	n := 0
+	for l := range strings.Lines(text) {
+		if key, _, ok := strings.Cut(l, "="); ok && isKeyword(strings.TrimSpace(key)) {
+			n++
+		}
+	}
 	for i := range len(text) {
 		if text[i] == '-' && (i == 0 || !isAlnum(text[i-1]) && text[i-1] != '-') && startsWithFlag(text[i:]) {
 			n++

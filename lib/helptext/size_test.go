@@ -10,7 +10,7 @@ func TestTextPastALimitIsNotReadInPart(t *testing.T) {
 	for limit, filler := range map[string]string{
 		"4 MiB":        strings.Repeat("\t", maxBytes/tabWidth),
 		"100000 lines": strings.Repeat("\n", maxLines),
-		"40000 flags":  strings.Repeat(" -a", maxFlagWords),
+		"40000 flags":  strings.Repeat(" -a", maxFlagWords/2) + strings.Repeat("\n k=V", maxFlagWords/2),
 	} {
 		if err := CheckSize(help + filler); err == nil || !strings.Contains(err.Error(), limit) {
 			t.Errorf("past %s: got error %v", limit, err)

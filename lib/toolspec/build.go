@@ -256,7 +256,7 @@ func (s *Spec) addScopes(model *helptext.Command) {
 // among those of one text: an action must not come before a test.
 func (s *Spec) unlist() {
 	scoped := slices.ContainsFunc(s.Operands, isScoped)
-	first := find(s.Options, func(p *Param) bool { return p.Trailing })
+	first := find(s.Options, isTrailing)
 	for i, p := range s.Options {
 		p.Unlisted = scoped && i >= maxListed || p.Trailing && p.source != first.source
 	}

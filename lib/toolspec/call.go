@@ -1,6 +1,7 @@
 package toolspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,8 +16,9 @@ type Call struct {
 	Cwd   string
 	Uses  []Use
 
-	spec    *Spec
-	entries int // read from lists so far
+	spec *Spec
+	// Read so far:
+	entries, values int
 }
 
 // A Use is one occurrence of an option or operand on the command line.
@@ -31,8 +33,8 @@ type Use struct {
 
 // These bound the work that one call can ask for.
 const (
-	maxValues  = 50_000 // of one property
-	maxEntries = 1000   // in all its lists of options
+	maxValues  = 100_000 // in all its properties, a null too
+	maxEntries = 2000    // its properties that are not null, with the entries of its lists of options
 )
 
 // Read checks arguments, a JSON object, against the schema. An error names
@@ -43,6 +45,9 @@ func (s *Spec) Read(arguments string) (*Call, error) {
 	var mistakes []error
 	seen := map[string]bool{}
 	for name, value := range raw.Members(arguments) {
+		if c.values += countValues(value, 0, maxValues); c.values > maxValues {
+			return c, fmt.Errorf("over the limit of %d values; make several calls", maxValues)
+		}
 		var err error
 		switch {
 		case seen[name]:
@@ -66,7 +71,7 @@ func (s *Spec) Read(arguments string) (*Call, error) {
 
 func (c *Call) read(name, value string) error {
 	s := c.spec
-	if err := s.saved.check(name, value); err != nil {
+	if err := cmp.Or(c.countEntry(), s.saved.check(name, value)); err != nil {
 		return err
 	}
 	if (name == Stdin || name == Cwd) && s.saved.has(name) {
@@ -87,13 +92,20 @@ func (c *Call) read(name, value string) error {
 	}
 	p := find(slices.Concat(s.Operands, s.Options), func(p *Param) bool { return p.Name == name && !p.Unlisted })
 	if p == nil {
-		return s.unknown(name)
+		return s.unknown(excerpt(name))
 	}
 	occurrences, err := p.decode(value, s.isLast(p))
 	for _, values := range occurrences {
 		c.Uses = append(c.Uses, Use{Param: p, Values: values})
 	}
 	return err
+}
+
+func (c *Call) countEntry() error {
+	if c.entries++; c.entries > maxEntries {
+		return fmt.Errorf("over the limit of %d options", maxEntries)
+	}
+	return nil
 }
 
 // unknown returns the error for a property that the tool lacks.

@@ -31,7 +31,7 @@ func (s *Spec) lists() []list {
 			lists = append(lists, list{name: p.Name + "_options", options: s.Options, scope: p})
 		}
 	}
-	if trailing := filter(s.Options, func(p *Param) bool { return p.Trailing }); len(trailing) > 0 {
+	if trailing := filter(s.Options, isTrailing); len(trailing) > 0 {
 		lists = append(lists, list{name: expressionName, options: trailing})
 	}
 	if len(lists) == 0 && slices.ContainsFunc(s.Options, func(p *Param) bool { return p.Unlisted }) {
@@ -77,8 +77,8 @@ func (c *Call) readList(l list, value string) error {
 			if item[0] != '"' {
 				return fmt.Errorf("want strings, not %s. %s", excerpt(item), l.description(c.spec))
 			}
-			if c.entries++; c.entries > maxEntries {
-				return fmt.Errorf("over the limit of %d entries", maxEntries)
+			if err := c.countEntry(); err != nil {
+				return err
 			}
 			use, err := l.read(raw.String(item))
 			if err != nil {
@@ -105,6 +105,7 @@ func (l list) read(entry string) (Use, error) {
 		name, use.specifier = base, ":"+specifier
 	}
 	if use.Param = find(l.options, func(p *Param) bool { return p.Name == name }); use.Param == nil {
+		name = excerpt(name)
 		use.Param = find(l.options, func(p *Param) bool { return p.Is(name) })
 	}
 	switch p := use.Param; {

@@ -121,11 +121,11 @@ func (s *Spec) checkMapping() error {
 			return fmt.Errorf("%s goes before no word of command", parent.Name)
 		}
 	}
-	for p := range s.Params() {
+	for i, p := range slices.Collect(s.Params()) {
 		if p == nil {
 			return errors.New("an option or operand is null")
 		}
-		operand := slices.Contains(s.Operands, p)
+		operand := i < len(s.Operands)
 		switch {
 		case !slices.Contains([]helptext.Value{helptext.None, helptext.Required, helptext.Optional}, p.Value):
 			return fmt.Errorf("%s: value must be none, required or optional", p.Name)
@@ -158,9 +158,12 @@ func (s *Spec) adopt(schema string) error {
 		known = append(known, l.name)
 	}
 	s.saved = &saved{schema: schema, properties: map[string]*jsonschema.Resolved{}}
-	params := s.Listed()
+	params := map[string]*Param{}
+	for _, p := range slices.Backward(s.Listed()) {
+		params[p.Name] = p
+	}
 	for name, property := range raw.Members(raw.Get(schema, "properties")) {
-		p := find(params, func(p *Param) bool { return p.Name == name })
+		p := params[name]
 		if p == nil && !slices.Contains(known, name) {
 			return fmt.Errorf("the property %q has no entry in %s; to rename one, change both", name, metaKey)
 		}
@@ -171,8 +174,8 @@ func (s *Spec) adopt(schema string) error {
 		s.saved.properties[name] = validator
 	}
 	for name := range raw.Items(raw.Get(schema, "required")) {
-		p := find(params, func(p *Param) bool { return p.Name == raw.String(name) && s.saved.has(p.Name) })
-		if p == nil {
+		p := params[raw.String(name)]
+		if p == nil || !s.saved.has(p.Name) {
 			return fmt.Errorf("%s is required, but is no option or operand of the schema", name)
 		}
 		p.Required = true

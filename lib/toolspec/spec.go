@@ -129,6 +129,8 @@ func listed(p *Param) bool { return !p.Unlisted && !p.Hidden }
 
 func isScoped(p *Param) bool { return p.Scoped }
 
+func isTrailing(p *Param) bool { return p.Trailing }
+
 func visible(p *Param) bool { return !p.Hidden }
 
 func filter(params []*Param, keep func(*Param) bool) []*Param {

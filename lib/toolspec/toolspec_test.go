@@ -136,6 +136,15 @@ func TestArguments(t *testing.T) {
 	)
 }
 
+func TestLimitsOfACall(t *testing.T) {
+	list := func(item string, n int) string { return raw.Array(slices.Repeat([]string{item}, n)...) }
+	check(t, usual(),
+		`{"query":"q","files":`+list(`"a"`, 99_999)+`}`, "cmd q"+strings.Repeat(" a", 99_999),
+		`{"e":`+list(`"a"`, 50_000)+`,"files":`+list(`"a"`, 50_001)+`}`, "!over the limit of 100000 values",
+		`{"tags":[`+list(`"a"`, 100_001)+`]}`, "!over the limit of 100000 values",
+	)
+}
+
 func TestDashes(t *testing.T) {
 	check(t, usual(),
 		`{"query":"q","files":["-x","-","@a","if=x"]}`, "cmd q ./-x - ./@a ./if=x",

@@ -24,9 +24,6 @@ func (p *Param) decode(value string, last bool) ([][]string, error) {
 	items := []string{value}
 	if value[0] == '[' {
 		items = slices.Collect(raw.Items(value))
-		if len(items) > maxValues {
-			return nil, fmt.Errorf("over the limit of %d values; make several calls", maxValues)
-		}
 		isText := (len(p.Flags) > 0 || last) && len(p.Choices) == 0 && (p.Type == helptext.String || p.Type == helptext.Path)
 		if !p.Repeatable && !p.Variadic && !isText {
 			return nil, p.mismatch(value)
@@ -51,6 +48,20 @@ func (p *Param) decode(value string, last bool) ([][]string, error) {
 		occurrences = append(occurrences, words)
 	}
 	return occurrences, nil
+}
+
+// countValues counts the items of a list, or of a list of lists. It stops past limit.
+func countValues(value string, depth, limit int) int {
+	if value[0] != '[' || depth == 2 {
+		return 1
+	}
+	n := 0
+	for item := range raw.Items(value) {
+		if n += max(1, countValues(item, depth+1, limit-n)); n > limit {
+			break
+		}
+	}
+	return n
 }
 
 // isLast reports whether p is the last operand, or the last before a "--".
