@@ -19,7 +19,11 @@ func init() {
 			}
 		}
 		execListing()
-		execCalls()
+		work := filepath.Dir(write("work/empty", ""))
+		execCalls("by default", "-dir", work)
+		if installed("bwrap") {
+			execCalls("with -write", "-dir", work, "-write", work)
+		}
 	}
 }
 
@@ -51,8 +55,8 @@ func execListing() {
 	}
 }
 
-func execCalls() {
-	cmd := exec.Command("mcp-exec", "-dir", filepath.Dir(write("work/empty", "")), "head")
+func execCalls(how string, flags ...string) {
+	cmd := exec.Command("mcp-exec", append(flags, "head")...)
 	in, out := must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StdoutPipe()))
 	check(cmd.Start())
 	defer func() {
@@ -75,7 +79,7 @@ func execCalls() {
 		}
 		// They take turns, so that a busy moment falls on both alike.
 		more := median(n, func() time.Duration { return timed(1, ours) - timed(1, direct) })
-		row(name, timed(n, ours), "more than directly by", more)
+		row(name+", "+how, timed(n, ours), "more than directly by", more)
 	}
 	compare("a call that prints 10 bytes", 201, call("head", `{"bytes":10,"file":["/dev/zero"]}`, `"exit_code":0`), "head", "-c", "10", "/dev/zero")
 	compare("a call that prints 1 GB", 3, call("head", `{"bytes":1000000000,"file":["/dev/zero"]}`, `"truncated":true`), "head", "-c", "1000000000", "/dev/zero")
