@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/ward"
 )
 
 // writable returns the mounts that a container can change, with sources free of links.
@@ -21,7 +22,7 @@ func (s Spec) writable() (mounts []Mount) {
 }
 
 // newWard returns nil if no mount is writable.
-func (s Spec) newWard() *sandbox.Ward {
+func (s Spec) newWard() *ward.Ward {
 	var roots []string
 	for _, m := range s.writable() {
 		roots = append(roots, m.Source)
@@ -29,17 +30,17 @@ func (s Spec) newWard() *sandbox.Ward {
 	if roots == nil {
 		return nil
 	}
-	return sandbox.NewWard(roots...)
+	return ward.New(roots...)
 }
 
 // guards returns the mounts that keep a container from changing what this
 // machine will obey: the chain's own files, and git's config and hooks. Each is
 // mounted read-only, and each folder above it onto itself, so that it cannot be
 // renamed away.
-func (s Spec) guards(ward *sandbox.Ward) []Mount {
+func (s Spec) guards(w *ward.Ward) []Mount {
 	var guards []Mount
 	for _, m := range s.writable() {
-		locked, pinned := ward.Guard(m.Source)
+		locked, pinned := sandbox.Guard(w, m.Source)
 		for i, file := range slices.Concat(pinned, locked) {
 			guard := Mount{Source: file, Target: path.Join(m.Target, filepath.ToSlash(strings.TrimPrefix(file, m.Source)))}
 			if i >= len(pinned) {

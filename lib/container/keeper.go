@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"mcpipe/lib/sandbox"
+	"mcpipe/lib/ward"
 )
 
 // KeepFlag is the flag by which the program is asked to run [Engine.Keep].
@@ -54,7 +54,7 @@ type news struct {
 	// Settled says that the container has been created, or never will be.
 	Settled bool
 	// Ward, in other news, is what to sweep if the lifeline ends now.
-	Ward *sandbox.Handover
+	Ward *ward.Handover
 }
 
 func (k *keeper) tell(n news) { _ = json.NewEncoder(k.lifeline).Encode(n) }

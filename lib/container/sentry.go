@@ -6,7 +6,7 @@ import (
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/sandbox"
+	"mcpipe/lib/ward"
 )
 
 // A sentry tells a ward when the container is at work: until it first speaks,
@@ -15,7 +15,7 @@ import (
 // workspace runs a model's processes between calls too, so it is always at work.
 type sentry struct {
 	*rpc.Link
-	ward   *sandbox.Ward
+	ward   *ward.Ward
 	keeper *keeper
 	always bool
 
@@ -25,9 +25,9 @@ type sentry struct {
 	calls    rpc.Calls[func() string]
 }
 
-func newSentry(ward *sandbox.Ward, k *keeper, always bool) *sentry {
-	s := &sentry{ward: ward, keeper: k, always: always, starting: ward.Begin()}
-	k.tell(news{Ward: ward.Handover()})
+func newSentry(w *ward.Ward, k *keeper, always bool) *sentry {
+	s := &sentry{ward: w, keeper: k, always: always, starting: w.Begin()}
+	k.tell(news{Ward: w.Handover()})
 	return s
 }
 

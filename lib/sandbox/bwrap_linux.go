@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"mcpipe/lib/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -21,7 +23,7 @@ func (s *Sandbox) probeBwrap() error {
 	if err != nil {
 		return errors.New("bwrap is not in PATH (install the bubblewrap package)")
 	}
-	path, _ = resolve(path)
+	path, _ = fspath.Resolve(path)
 	filter, err := newFilter(s.net, 0)
 	if err != nil {
 		return err
@@ -106,9 +108,9 @@ func (v *view) mounts(rules []rule) []mount {
 			mounts = append(mounts, bind("--bind-try", r.path))
 		case r.access == readable:
 			mounts = append(mounts, bind("--ro-bind-try", r.path))
-		case isFolder(r.path):
+		case fspath.IsFolder(r.path):
 			mounts = append(mounts, mount{[]string{"--perms", "0111", "--tmpfs"}, r.path, true})
-		case exists(r.path): // a device on an ordinary mount cannot be opened
+		case fspath.Exists(r.path): // a device on an ordinary mount cannot be opened
 			mounts = append(mounts, mount{option: []string{"--ro-bind", os.DevNull}, path: r.path})
 		}
 	}
@@ -123,9 +125,9 @@ func (v *view) mounts(rules []rule) []mount {
 	}
 	made := map[string]bool{}
 	for _, l := range v.links {
-		if v.access(l.path) == hidden && !made[l.path] && !within(l.path, "/dev") && !within(l.path, "/proc") {
-			made[l.path] = true
-			mounts = append(mounts, mount{option: []string{"--symlink", l.target}, path: l.path})
+		if v.access(l.Path) == hidden && !made[l.Path] && !fspath.Within(l.Path, "/dev") && !fspath.Within(l.Path, "/proc") {
+			made[l.Path] = true
+			mounts = append(mounts, mount{option: []string{"--symlink", l.Target}, path: l.Path})
 		}
 	}
 	return append(mounts, mount{[]string{"--proc"}, "/proc", true}, mount{[]string{"--dev"}, "/dev", true}, mount{[]string{"--tmpfs"}, "/dev/shm", false})

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"mcpipe/lib/fspath"
 )
 
 // addCheckout grants dir, or the whole checkout that it is part of, and the
@@ -30,15 +32,15 @@ func (v *view) addCheckout(dir string) {
 // worktree, the one that it shares. A .git file comes with the files and may
 // point anywhere, so only what has the shape of a git folder counts.
 func gitFolders(root string) []string {
-	own, _ := resolve(filepath.Join(root, ".git"))
+	own, _ := fspath.Resolve(filepath.Join(root, ".git"))
 	if path, ok := strings.CutPrefix(firstLine(own), "gitdir: "); ok {
-		own = resolveFrom(root, path)
+		own = fspath.ResolveFrom(root, path)
 	}
 	if isGitFolder(own) {
 		return []string{own}
 	}
 	if path := firstLine(filepath.Join(own, "commondir")); path != "" {
-		if shared := resolveFrom(own, path); beneath(own, shared) && isGitFolder(shared) {
+		if shared := fspath.ResolveFrom(own, path); fspath.Beneath(own, shared) && isGitFolder(shared) {
 			return []string{own, shared}
 		}
 	}
@@ -46,7 +48,7 @@ func gitFolders(root string) []string {
 }
 
 func isGitFolder(dir string) bool {
-	return exists(filepath.Join(dir, "HEAD")) && isFolder(filepath.Join(dir, "objects"))
+	return fspath.Exists(filepath.Join(dir, "HEAD")) && fspath.IsFolder(filepath.Join(dir, "objects"))
 }
 
 // firstLine returns up to 4 KB of the first line of a regular file.

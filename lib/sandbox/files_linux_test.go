@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"mcpipe/lib/fspath"
 )
 
 func TestDefaults(t *testing.T) {
@@ -37,7 +39,7 @@ func TestRootReadsOnlyWhatAllCan(t *testing.T) {
 	}
 	defer func(old string) { programFolders = old }(programFolders)
 	both(t, func(s scene) {
-		opt, _ := resolve(s.TempDir())
+		opt, _ := fspath.Resolve(s.TempDir())
 		check(s.T, os.Chmod(opt, 0o755))
 		programFolders = opt
 		s.Setenv("OPT", opt)
@@ -236,7 +238,7 @@ func TestAbandonedFolderIsRemoved(t *testing.T) {
 	s.open(Config{}).private.sweeping.Wait()
 	live.private.sweeping.Wait()
 	dead.private.sweeping.Wait()
-	if !exists(live.private.home) || exists(dead.private.home) {
-		t.Errorf("live folder exists: %t; dead one: %t", exists(live.private.home), exists(dead.private.home))
+	if !fspath.Exists(live.private.home) || fspath.Exists(dead.private.home) {
+		t.Errorf("live folder exists: %t; dead one: %t", fspath.Exists(live.private.home), fspath.Exists(dead.private.home))
 	}
 }

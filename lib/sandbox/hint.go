@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/fspath"
 )
 
 // maxHintLines is how many of a failure's last lines are searched for its cause.
@@ -68,7 +70,7 @@ func (s *Sandbox) closedScriptFolder(argv []string) string {
 		if !filepath.IsAbs(word) {
 			continue
 		}
-		path, _ := resolve(word)
+		path, _ := fspath.Resolve(word)
 		if dir := filepath.Dir(path); s.view.access(path) > hidden && s.view.access(dir) == hidden && !s.view.tooWide(dir) {
 			return dir
 		}
@@ -82,7 +84,7 @@ func (s *Sandbox) closedSettings(program string) string {
 	name := filepath.Base(program)
 	for _, entry := range []string{"." + name + "config", "." + name + "rc", filepath.Join(".config", name), "." + name} {
 		path := filepath.Join(s.view.home, entry)
-		if target, _ := resolve(path); s.view.home != "" && exists(target) && s.view.access(target) == hidden {
+		if target, _ := fspath.Resolve(path); s.view.home != "" && fspath.Exists(target) && s.view.access(target) == hidden {
 			return path
 		}
 	}
@@ -96,16 +98,16 @@ func (s *Sandbox) pathHint(dir, line string, args []string) string {
 		return ""
 	}
 	for _, name := range pathsIn(line, args) {
-		path := resolveFrom(dir, name)
-		if rest, ok := strings.CutPrefix(path, s.private.home+separator); ok && !exists(path) {
-			path = resolveFrom(s.view.home, rest) // it looked for the user's own settings
+		path := fspath.ResolveFrom(dir, name)
+		if rest, ok := strings.CutPrefix(path, s.private.home+fspath.Separator); ok && !fspath.Exists(path) {
+			path = fspath.ResolveFrom(s.view.home, rest) // it looked for the user's own settings
 		}
 		folder := nearestFolder(path)
 		switch a := s.view.access(path); {
-		case slices.ContainsFunc(s.view.locked, func(locked string) bool { return within(path, locked) }):
+		case slices.ContainsFunc(s.view.locked, func(locked string) bool { return fspath.Within(path, locked) }):
 			return fmt.Sprintf("%s decides what may run, so the sandbox keeps it unwritable.", path)
-		case a == writable, within(path, "/dev"), within(path, s.private.root):
-		case exists(path) && (a == hidden || s.view.secret(path)):
+		case a == writable, fspath.Within(path, "/dev"), fspath.Within(path, s.private.root):
+		case fspath.Exists(path) && (a == hidden || s.view.secret(path)):
 			return fmt.Sprintf("The sandbox cannot read %s. Starting the server with -read %[1]s allows it.", path)
 		case denied && !s.view.inSystem(path):
 			return fmt.Sprintf("The sandbox cannot write in %s, only in %s. Starting the server with -write %[1]s allows it.", folder, s.private.home)
@@ -137,7 +139,7 @@ func pathsIn(line string, args []string) []string {
 
 // nearestFolder returns path, or the closest folder above it that exists.
 func nearestFolder(path string) string {
-	for !isFolder(path) && path != filepath.Dir(path) {
+	for !fspath.IsFolder(path) && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 	}
 	return path

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/fspath"
 )
 
 // maxInterpreters bounds a chain of scripts that name each other after #!.
@@ -19,9 +21,9 @@ func (v *view) addProgram(path string, depth int) {
 		return
 	}
 	v.add(path, readable)
-	target, links := resolve(path)
+	target, links := fspath.Resolve(path)
 	for _, l := range links {
-		v.addSurroundings(l.path)
+		v.addSurroundings(l.Path)
 	}
 	v.addSurroundings(target)
 	v.addManager(path, target)
@@ -39,7 +41,7 @@ func (v *view) addSurroundings(file string) {
 		}
 		return
 	}
-	const packages = separator + "node_modules" + separator
+	const packages = fspath.Separator + "node_modules" + fspath.Separator
 	if before, _, ok := strings.Cut(file, packages); ok {
 		v.add(before+packages, readable)
 		return
@@ -50,26 +52,26 @@ func (v *view) addSurroundings(file string) {
 }
 
 func (v *view) inSystem(dir string) bool {
-	return !within(dir, v.home) && slices.ContainsFunc(strings.Fields(systemFolders), func(system string) bool { return within(dir, system) })
+	return !fspath.Within(dir, v.home) && slices.ContainsFunc(strings.Fields(systemFolders), func(system string) bool { return fspath.Within(dir, system) })
 }
 
 // addPrefix grants the parts of an installation that any user could read.
 func (v *view) addPrefix(spelt string) {
-	prefix, _ := resolve(spelt)
+	prefix, _ := fspath.Resolve(spelt)
 	info, err := os.Stat(prefix)
 	if err != nil {
 		return
 	}
 	// These prefixes hold far more than one installation.
 	shared := v.tooWide(prefix) || isHome(prefix) || filepath.Base(prefix) == ".local" || info.Mode()&os.ModeSticky != 0
-	personal := within(prefix, v.home) || strings.Contains(prefix, separator+".")
+	personal := fspath.Within(prefix, v.home) || strings.Contains(prefix, fspath.Separator+".")
 	entries, _ := os.ReadDir(prefix)
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(spelt, entry.Name())
-		target, _ := resolve(path)
+		target, _ := fspath.Resolve(path)
 		info, err := os.Stat(target)
 		switch {
-		case err != nil, strings.HasPrefix(name, "."), !beneath(target, prefix), v.tooWide(target):
+		case err != nil, strings.HasPrefix(name, "."), !fspath.Beneath(target, prefix), v.tooWide(target):
 		case entry.Type() == os.ModeSymlink && filepath.Base(target) != "lib": // of links, only the likes of lib64
 		case installed(name, info.IsDir()) && (!shared || strings.HasPrefix(name, "lib")):
 			v.add(path, readable)

@@ -9,6 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"mcpipe/lib/fspath"
+	"mcpipe/lib/ward"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -42,7 +45,7 @@ type job struct {
 	JudgeSignals bool   // the filter asks the keeper about each signal
 	Terminal     bool
 	Limits       Limits
-	Handover     *Handover
+	Handover     *ward.Handover
 }
 
 type report struct {
@@ -156,7 +159,7 @@ func (j *job) supervise(pid int, control *os.File, d disk) Exit {
 
 // launch starts the command and returns its process id.
 func (j *job) launch(ruleset int) (int, error) {
-	if disown(unpack(j.Disown)) != nil {
+	if disown(fspath.Unpack(j.Disown)) != nil {
 		return 0, errNotDisowned
 	}
 	var s script
@@ -173,7 +176,7 @@ func (j *job) launch(ruleset int) (int, error) {
 	if n := j.Limits.MemoryMB; n > 0 {
 		s.limit(unix.RLIMIT_DATA, uint64(n)<<20)
 	}
-	argv := unpack(j.Argv)
+	argv := fspath.Unpack(j.Argv)
 	switch j.Backend {
 	case Landlock:
 		s.confine(ruleset, j.Filter, j.JudgeSignals)
@@ -186,7 +189,7 @@ func (j *job) launch(ruleset int) (int, error) {
 			return 0, err
 		}
 	}
-	pid, listener, err := s.run(argv, unpack(j.Env))
+	pid, listener, err := s.run(argv, fspath.Unpack(j.Env))
 	if err == nil && j.JudgeSignals {
 		go judgeSignals(listener)
 	}

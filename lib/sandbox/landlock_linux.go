@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"mcpipe/lib/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -106,7 +108,7 @@ func (set ruleset) allowAround(path string, holes []string) error {
 		if hole == path {
 			return nil
 		}
-		if within(hole, path) {
+		if fspath.Within(hole, path) {
 			inside = append(inside, hole)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"mcpipe/lib/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -139,7 +141,7 @@ func (d disk) reclaim() {
 	}
 	defer root.Close()
 	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if now, _ := stampOf(filepath.Join(d.home, name)); err == nil && entry.Type().IsRegular() && now.changed >= d.begun {
+		if now, _ := fspath.StampOf(filepath.Join(d.home, name)); err == nil && entry.Type().IsRegular() && now.Changed >= d.begun {
 			_ = root.Remove(name)
 		}
 		return nil

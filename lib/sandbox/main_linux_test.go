@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"mcpipe/lib/fspath"
 )
 
 func TestMain(m *testing.M) {
@@ -27,7 +29,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, b Backend) scene {
-	home, _ := resolve(t.TempDir())
+	home, _ := fspath.Resolve(t.TempDir())
 	t.Setenv("HOME", home)
 	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "MCPIPE_PROTECT"} {
 		t.Setenv(name, "")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"mcpipe/lib/fspath"
 	"mcpipe/lib/textfile"
 
 	"github.com/gofrs/flock"
@@ -38,7 +39,7 @@ func newPrivate() (*private, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, _ = resolve(root)
+	root, _ = fspath.Resolve(root)
 	p := privateAt(root)
 	if err := errors.Join(p.lock.Lock(), os.Mkdir(p.home, 0o700), os.Mkdir(p.empty, 0o700)); err != nil {
 		_ = p.remove()
@@ -56,7 +57,7 @@ func removeAbandoned(tmp string) {
 			continue
 		}
 		p := privateAt(filepath.Join(tmp, entry.Name()))
-		if info, err := entry.Info(); err != nil || !owned(info) || !exists(p.home) || !exists(p.lock.Path()) {
+		if info, err := entry.Info(); err != nil || !owned(info) || !fspath.Exists(p.home) || !fspath.Exists(p.lock.Path()) {
 			continue
 		}
 		if free, _ := p.lock.TryLock(); free {
@@ -75,7 +76,7 @@ func (p *private) link(home string, granted []string) {
 	defer root.Close()
 	granted = slices.Clone(granted)
 	spelt := filepath.Clean(textfile.Expand("~"))
-	if slices.ContainsFunc(granted, func(path string) bool { return within(home, path) }) {
+	if slices.ContainsFunc(granted, func(path string) bool { return fspath.Within(home, path) }) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {
 			granted = append(granted, filepath.Join(home, entry.Name()))
@@ -85,7 +86,7 @@ func (p *private) link(home string, granted []string) {
 	for _, path := range granted {
 		for _, base := range []string{home, spelt} {
 			// Both calls fail, rightly, beneath a link that is already made.
-			if name, err := filepath.Rel(base, path); err == nil && beneath(path, base) {
+			if name, err := filepath.Rel(base, path); err == nil && fspath.Beneath(path, base) {
 				_ = root.MkdirAll(filepath.Dir(name), 0o700)
 				_ = root.Symlink(path, name)
 				break

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"mcpipe/lib/fspath"
 )
 
 // A Process is a running command with everything that it has started. None of
@@ -34,8 +36,8 @@ type starter struct {
 	keepers keepers
 
 	mu      sync.Mutex
-	search  bool  // mounts cannot be disowned here
-	stamp   stamp // of /etc, as current was made
+	search  bool         // mounts cannot be disowned here
+	stamp   fspath.Stamp // of /etc, as current was made
 	current confinement
 }
 
@@ -95,7 +97,7 @@ func (st *starter) close() {
 // rather than rewritten, and a Landlock rule stays with the old file.
 func (s *Sandbox) confinement(search bool) (_ confinement, err error) {
 	st := &s.starter
-	etc, _ := stampOf("/etc")
+	etc, _ := fspath.StampOf("/etc")
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.current.rules != nil && st.stamp == etc && (st.search || !search) {
@@ -126,7 +128,7 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 
 func (s *Sandbox) startWith(c Command, search bool) (*Process, error) {
 	j := job{
-		Backend: s.backend, Argv: pack(c.Argv), Env: pack(c.Env), Dir: []byte(c.Dir), Home: []byte(s.private.home),
+		Backend: s.backend, Argv: fspath.Pack(c.Argv), Env: fspath.Pack(c.Env), Dir: []byte(c.Dir), Home: []byte(s.private.home),
 		Terminal: c.Terminal, Limits: s.limits, Handover: s.ward.Handover(),
 	}
 	if s.backend == None {
@@ -136,11 +138,11 @@ func (s *Sandbox) startWith(c Command, search bool) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Filter, j.Disown = s.starter.filter, pack(now.disown)
+	j.Filter, j.Disown = s.starter.filter, fspath.Pack(now.disown)
 	if s.backend == Landlock {
 		j.JudgeSignals = s.starter.abi < abiScopes
 	} else { // bubblewrap itself runs unconfined, so the command's variables reach it as options
-		j.Argv, j.Env, j.Options = pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil, pack(s.bwrapOptions(now.rules, c))
+		j.Argv, j.Env, j.Options = fspath.Pack(bwrapArgv(s.starter.bwrap, c.Argv)), nil, fspath.Pack(s.bwrapOptions(now.rules, c))
 	}
 	return s.starter.keepers.start(j, c, now.ruleset)
 }

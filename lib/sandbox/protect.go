@@ -1,19 +1,15 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mcpipe/lib/child"
+	"mcpipe/lib/fspath"
+	"mcpipe/lib/ward"
 )
-
-// maxLocked is how many repositories of each writable folder are locked, nearest
-// first. Each takes three mounts at every start, and a [Ward] covers them all.
-const maxLocked = 32
 
 // Guards returns the paths within the Write folders that commands cannot
 // change, and those that they cannot see.
@@ -21,22 +17,19 @@ func (s *Sandbox) Guards() (locked, hidden []string) {
 	return slices.Concat(s.view.locked, s.view.barred), s.view.hiddenInWrites()
 }
 
-// Guard is [Ward.Guard] for one folder.
-func Guard(dir string) (locked, pinned []string) { return NewWard(dir).Guard(dir) }
-
-// Guard is for other means of confinement. It returns the paths within one of
-// the roots that must be mounted read-only, and the folders between, from the
+// Guard is for other means of confinement. It returns the paths within dir, one
+// of w's roots, that must be mounted read-only, and the folders between, from the
 // top down, that must be mount points to keep their names.
-func (w *Ward) Guard(dir string) (locked, pinned []string) {
+func Guard(w *ward.Ward, dir string) (locked, pinned []string) {
 	v := &view{rules: []rule{{dir, writable}}, writes: []string{dir}}
-	for _, file := range append(w.gitControls(dir), child.Protected()...) {
-		if target, _ := resolve(file); beneath(target, dir) && exists(target) {
+	for _, file := range append(w.Controls(dir), child.Protected()...) {
+		if target, _ := fspath.Resolve(file); fspath.Beneath(target, dir) && fspath.Exists(target) {
 			v.locked = append(v.locked, target)
 		}
 	}
 	slices.Sort(v.locked)
 	v.locked = slices.Compact(v.locked)
-	w.spare(v.locked)
+	w.Spare(v.locked)
 	return v.locked, v.pinned()
 }
 
@@ -47,9 +40,9 @@ func (s *Sandbox) protect(files []string) error {
 	if len(v.writes) == 0 {
 		return nil
 	}
-	s.ward = NewWard(v.writes...)
+	s.ward = ward.New(v.writes...)
 	for _, dir := range v.writes {
-		files = append(files, s.ward.gitControls(dir)...)
+		files = append(files, s.ward.Controls(dir)...)
 	}
 	for _, file := range files {
 		if file == "" {
@@ -61,10 +54,10 @@ func (s *Sandbox) protect(files []string) error {
 	}
 	slices.Sort(v.locked)
 	v.locked = slices.Compact(v.locked)
-	s.ward.spare(v.locked)
+	s.ward.Spare(v.locked)
 	for _, path := range v.locked {
 		// This file would lead git away from the locked config and hooks, to others.
-		if detour := filepath.Join(filepath.Dir(path), "commondir"); filepath.Base(path) == "config" && isGitFolder(filepath.Dir(path)) && !exists(detour) {
+		if detour := filepath.Join(filepath.Dir(path), "commondir"); filepath.Base(path) == "config" && isGitFolder(filepath.Dir(path)) && !fspath.Exists(detour) {
 			v.barred = append(v.barred, detour)
 		}
 	}
@@ -77,14 +70,14 @@ func (s *Sandbox) protect(files []string) error {
 
 // lock records that file must stay as it is, and under its name.
 func (v *view) lock(file string) error {
-	target, links := resolve(file)
+	target, links := fspath.Resolve(file)
 	for _, l := range links {
-		if dir := v.writeAbove(l.path); dir != "" {
-			return fmt.Errorf("%s must stay unwritable, but under -write %s a command could replace the link %s: use the real path, or grant a folder that does not hold the link", file, dir, l.path)
+		if dir := v.writeAbove(l.Path); dir != "" {
+			return fmt.Errorf("%s must stay unwritable, but under -write %s a command could replace the link %s: use the real path, or grant a folder that does not hold the link", file, dir, l.Path)
 		}
 	}
 	for _, granted := range v.writes {
-		if within(granted, target) {
+		if fspath.Within(granted, target) {
 			return fmt.Errorf("%s must stay unwritable, so -write %s cannot be granted", target, granted)
 		}
 	}
@@ -106,7 +99,7 @@ func (v *view) lock(file string) error {
 // writeAbove returns the user's writable path that holds path, if any.
 func (v *view) writeAbove(path string) string {
 	for _, dir := range v.writes {
-		if within(path, dir) {
+		if fspath.Within(path, dir) {
 			return dir
 		}
 	}
@@ -137,52 +130,4 @@ func (v *view) pinned() []string {
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
-}
-
-// spare leaves the locked hooks to the user. A locked file is not spared: its
-// mount goes when the user replaces it, even from under a running command.
-func (w *Ward) spare(locked []string) {
-	for _, path := range locked {
-		if isFolder(path) {
-			w.locked = append(w.locked, path)
-		}
-	}
-}
-
-// gitControls returns the existing files, of the repositories around and within
-// top, that tell git which programs to run. Those of installed packages must
-// stay removable.
-func (w *Ward) gitControls(top string) []string {
-	var dirs, files []string
-	for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if isRepository(dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	for _, dir := range w.marked {
-		if !within(dir, top) || strings.Contains(dir[len(top):], separator+"node_modules"+separator) {
-			continue
-		}
-		if isRepository(dir) {
-			dirs = append(dirs, dir)
-		}
-		if dotGit := filepath.Join(dir, ".git"); exists(dotGit) {
-			dirs = append(dirs, dotGit)
-		}
-	}
-	slices.SortFunc(dirs, func(a, b string) int {
-		return cmp.Or(strings.Count(a, separator)-strings.Count(b, separator), strings.Compare(a, b))
-	})
-	dirs = slices.Compact(dirs)
-	for _, dir := range dirs[:min(len(dirs), maxLocked)] {
-		if !isFolder(dir) {
-			files = append(files, dir)
-		}
-		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
-			if path := filepath.Join(dir, name); exists(path) {
-				files = append(files, path)
-			}
-		}
-	}
-	return files
 }

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"os"
 
+	"mcpipe/lib/fspath"
 	"mcpipe/lib/textfile"
+	"mcpipe/lib/ward"
 )
 
 // Config says what commands may do. The zero value lets them read the system's
@@ -57,8 +59,8 @@ type Sandbox struct {
 	env          []string
 	view         *view
 	private      *private
-	ward         *Ward    // nil if commands can write nowhere, or anywhere
-	plain, mixed []string // of [view.exposedToRoot]
+	ward         *ward.Ward // nil if commands can write nowhere, or anywhere
+	plain, mixed []string   // of [view.exposedToRoot]
 	notes        []string
 	starter      starter
 }
@@ -144,7 +146,7 @@ func (s *Sandbox) Dir() string { return s.dir }
 func (s *Sandbox) Notes() []string { return s.notes }
 
 // Changing is for a caller that itself writes, for a model, where commands can.
-// It is [Ward.Begin] for those folders.
+// It is [ward.Ward.Begin] for those folders.
 func (s *Sandbox) Changing() (end func() string) { return s.ward.Begin() }
 
 // Enforced is what holds for every command, whatever its arguments.
@@ -167,12 +169,12 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	if cwd == "" {
 		return s.dir, nil
 	}
-	if len(cwd) > maxPath {
-		return "", fmt.Errorf("the path is over the limit of %d bytes", maxPath)
+	if len(cwd) > fspath.MaxLength {
+		return "", fmt.Errorf("the path is over the limit of %d bytes", fspath.MaxLength)
 	}
-	path := pathFrom(s.dir, textfile.Expand(cwd))
+	path := fspath.From(s.dir, textfile.Expand(cwd))
 	// Judged before it is looked at, so that the error does not tell what exists outside.
-	if target, _ := resolve(path); s.backend != None && s.view.access(target) < readable {
+	if target, _ := fspath.Resolve(path); s.backend != None && s.view.access(target) < readable {
 		return "", fmt.Errorf("%s is outside the readable folders: use one within %s, or have the server started with -read %s", cwd, s.dir, target)
 	}
 	return realFolder(path)
@@ -180,7 +182,7 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 
 // realFolder returns the absolute path, free of links, of an existing folder.
 func realFolder(path string) (string, error) {
-	target, _ := resolve(path)
+	target, _ := fspath.Resolve(path)
 	info, err := os.Stat(target)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", target, errors.Unwrap(err))

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/fspath"
 )
 
 // The system folders whose private files are hidden. Tests replace them.
@@ -21,9 +23,9 @@ func (v *view) exposedToRoot() (plain, mixed []string) {
 		return nil, nil
 	}
 	for dir := range strings.FieldsSeq(programFolders) {
-		switch dir, _ = resolve(dir); {
-		case !isFolder(dir), covers(v.needed, dir):
-		case slices.ContainsFunc(v.needed, func(r rule) bool { return within(r.path, dir) }):
+		switch dir, _ = fspath.Resolve(dir); {
+		case !fspath.IsFolder(dir), covers(v.needed, dir):
+		case slices.ContainsFunc(v.needed, func(r rule) bool { return fspath.Within(r.path, dir) }):
 			mixed = append(mixed, dir)
 		default:
 			plain = append(plain, dir)
@@ -38,7 +40,7 @@ func (v *view) exposedToRoot() (plain, mixed []string) {
 func (v *view) withoutSecrets(programs []string) []rule {
 	full := view{rules: slices.Concat(v.rules, v.needed)}
 	for dir := range strings.FieldsSeq(settingsFolders) {
-		dir, _ = resolve(dir)
+		dir, _ = fspath.Resolve(dir)
 		full.hidePrivate(dir, v.asked)
 	}
 	for _, dir := range programs {
@@ -71,7 +73,7 @@ func (v *view) hidePrivate(dir string, spared []rule) {
 }
 
 func covers(rules []rule, path string) bool {
-	return slices.ContainsFunc(rules, func(r rule) bool { return within(path, r.path) })
+	return slices.ContainsFunc(rules, func(r rule) bool { return fspath.Within(path, r.path) })
 }
 
 // outermostPrivate returns the first step of path that not every user can read, or "".
@@ -92,7 +94,7 @@ func closed(path string, mode fs.FileMode) bool {
 	f, err := os.Open(path)
 	if err == nil {
 		f.Close()
-	} else if mode.IsDir() && exists(path+separator+".") { // it cannot be listed, but can be entered
+	} else if mode.IsDir() && fspath.Exists(path+fspath.Separator+".") { // it cannot be listed, but can be entered
 		return false
 	}
 	return os.IsPermission(err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/fspath"
 	"mcpipe/lib/state"
 	"mcpipe/lib/textfile"
 )
@@ -30,14 +31,14 @@ func (v *view) addSystem(net bool) {
 		v.add("/etc/resolv.conf", readable) // often a link into /run
 		for name := range strings.FieldsSeq(certificateVariables) {
 			for _, path := range filepath.SplitList(os.Getenv(name)) {
-				if target, _ := resolve(path); filepath.IsAbs(path) && !v.tooWide(target) {
+				if target, _ := fspath.Resolve(path); filepath.IsAbs(path) && !v.tooWide(target) {
 					v.add(path, readable)
 				}
 			}
 		}
 	}
 	// A home may lie within a system folder, as /usr/home/me does.
-	if slices.ContainsFunc(v.rules, func(r rule) bool { return beneath(v.home, r.path) }) {
+	if slices.ContainsFunc(v.rules, func(r rule) bool { return fspath.Beneath(v.home, r.path) }) {
 		v.needed = append(v.needed, rule{v.add(v.home, hidden), hidden})
 	}
 }
@@ -46,7 +47,7 @@ func (v *view) addSystem(net bool) {
 // missing is made now, or it would be exposed once it was.
 func (v *view) hideOwnFolders() {
 	for _, dir := range ownFolders() {
-		if target, _ := resolve(dir); v.access(target) > hidden {
+		if target, _ := fspath.Resolve(dir); v.access(target) > hidden {
 			_ = os.MkdirAll(target, 0o700)
 			v.add(target, hidden)
 		}
@@ -64,7 +65,7 @@ func realHome() string {
 		}
 		home = u.HomeDir
 	}
-	home, _ = resolve(home)
+	home, _ = fspath.Resolve(home)
 	return home
 }
 
@@ -77,4 +78,17 @@ func ownFolders() []string {
 		}
 	}
 	return dirs
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// public reports whether every user of the machine may read a file or folder.
+func public(mode os.FileMode) bool {
+	if mode.IsDir() {
+		return mode&0o005 == 0o005
+	}
+	return mode&0o004 != 0
 }

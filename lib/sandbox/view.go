@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/fspath"
 	"mcpipe/lib/textfile"
 )
 
@@ -29,14 +30,14 @@ type rule struct {
 // can translate. The deepest rule above a path decides; with none it is hidden.
 type view struct {
 	rules  []rule
-	links  []link   // the links on the way to granted paths
-	named  []string // the granted paths as they were spelt
-	asked  []rule   // the user's own -read and -write
-	needed []rule   // those, and what else stays as it is within a system folder
-	writes []string // the user's writable paths
-	locked []string // protected files and folders within writes
-	barred []string // files that do not exist within writes, and must not
-	home   string   // the user's real HOME, or empty
+	links  []fspath.Link // the links on the way to granted paths
+	named  []string      // the granted paths as they were spelt
+	asked  []rule        // the user's own -read and -write
+	needed []rule        // those, and what else stays as it is within a system folder
+	writes []string      // the user's writable paths
+	locked []string      // protected files and folders within writes
+	barred []string      // files that do not exist within writes, and must not
+	home   string        // the user's real HOME, or empty
 }
 
 // newView holds every grant but the working folder and the private one.
@@ -76,8 +77,8 @@ func (v *view) addNamed(flag, path string, a access) (string, error) {
 
 // add makes a rule for path, if it exists, and returns where path leads.
 func (v *view) add(path string, a access) string {
-	target, links := resolve(path)
-	if !exists(target) {
+	target, links := fspath.Resolve(path)
+	if !fspath.Exists(target) {
 		return target
 	}
 	v.rules = append(v.rules, rule{target, a})
@@ -95,7 +96,7 @@ func (v *view) add(path string, a access) string {
 func (v *view) access(path string) access {
 	best, a := "", hidden
 	for _, r := range v.rules {
-		if within(path, r.path) && (len(r.path) > len(best) || r.path == best && r.access > a) {
+		if fspath.Within(path, r.path) && (len(r.path) > len(best) || r.path == best && r.access > a) {
 			best, a = r.path, r.access
 		}
 	}
@@ -105,7 +106,7 @@ func (v *view) access(path string) access {
 // tooWide reports whether dir is the root, HOME or above HOME. Only the user's
 // own -read or -write grants such a folder.
 func (v *view) tooWide(dir string) bool {
-	return dir == filepath.Dir(dir) || within(v.home, dir)
+	return dir == filepath.Dir(dir) || fspath.Within(v.home, dir)
 }
 
 // simplify orders the rules from the root down and drops those that change

@@ -22,7 +22,7 @@ func TestOpenCallsAreBounded(t *testing.T) {
 		input.WriteString(rpc.NewCancel("7", "").Text + "\n")
 		got, answers := make(chan *rpc.Message, 2*maxOpen), make(chan *rpc.Message, 2*maxOpen)
 		var client rpc.Conn
-		end := func(c rpc.Conn) (rpc.Conn, error) {
+		var end rpc.End = func(c rpc.Conn) (rpc.Conn, error) {
 			client = c
 			return rpc.Funcs{OnSend: func(m *rpc.Message) { got <- m }, OnClose: func(error) {}}, nil
 		}
@@ -42,7 +42,11 @@ func TestOpenCallsAreBounded(t *testing.T) {
 				t.Fatal(refusal.Text)
 			}
 		}
-		for (<-got).Cancels() != "7" { // the input is read on
+		for range maxOpen {
+			<-got
+		}
+		if m := <-got; m.Cancels() != "7" {
+			t.Fatal("the input was not read on:", m.Text)
 		}
 		client.Close(nil)
 	})

@@ -14,6 +14,7 @@ import (
 	"mcpipe/lib/run"
 	"mcpipe/lib/sandbox"
 	"mcpipe/lib/toolserver"
+	"mcpipe/lib/ward"
 )
 
 // maxOutput bounds the text of each result, in bytes.
@@ -59,7 +60,7 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 	w := &Workspace{root: root, dir: box.Dir(), alias: alias, box: box}
 	locked, hidden := box.Guards()
 	if inContainer { // mcp-docker has mounted them read-only
-		locked, _ = sandbox.Guard(w.dir)
+		locked, _ = sandbox.Guard(ward.New(w.dir), w.dir)
 	}
 	w.locked, w.hidden = w.inside(locked), w.inside(hidden)
 	return w, nil

@@ -1,4 +1,4 @@
-package sandbox
+package ward
 
 import (
 	"crypto/rand"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"mcpipe/lib/fspath"
 )
 
 // maxControl is the size of the largest file of git's that is read. A larger
@@ -31,7 +33,7 @@ type inspection struct {
 
 // folder inspects a folder that has HEAD or .git.
 func (in *inspection) folder(dir string) {
-	if dotGit := in.follow(filepath.Join(dir, ".git")); isFolder(dotGit) {
+	if dotGit := in.follow(filepath.Join(dir, ".git")); fspath.IsFolder(dotGit) {
 		in.repository(dotGit) // even with no HEAD, which git init would add
 	} else if text, ok := in.text(dotGit); ok {
 		if to, ok := strings.CutPrefix(text, "gitdir: "); ok && !in.staysInside(dir, strings.TrimRight(to, "\r\n")) {
@@ -104,9 +106,9 @@ func (in *inspection) follow(path string) string {
 	if !present(path) {
 		return ""
 	}
-	target, links := resolve(path)
+	target, links := fspath.Resolve(path)
 	for _, l := range links {
-		if in.rootOf(l.path) != "" && !in.judge(l.path, l.target) {
+		if in.rootOf(l.Path) != "" && !in.judge(l.Path, l.Target) {
 			return ""
 		}
 	}
@@ -119,10 +121,10 @@ func (in *inspection) follow(path string) string {
 // staysInside reports whether a path that is written in dir leads only to what
 // is inspected too, or nowhere, as one that was made in a container does.
 func (in *inspection) staysInside(dir, path string) bool {
-	if len(path) > maxPath || strings.Contains(path, "\x00") {
+	if len(path) > fspath.MaxLength || strings.Contains(path, "\x00") {
 		return false
 	}
-	target, links := resolve(pathFrom(dir, path))
+	target, links := fspath.Resolve(fspath.From(dir, path))
 	return links == nil && (in.rootOf(target) != "" || !present(target))
 }
 
@@ -145,7 +147,7 @@ func (in *inspection) text(path string) (string, bool) {
 }
 
 func (in *inspection) judgeWhole(path string) {
-	if now, _ := stampOf(path); now != (stamp{}) {
+	if now, _ := fspath.StampOf(path); now != (fspath.Stamp{}) {
 		in.judge(path, fmt.Sprint(now))
 	} else {
 		in.judge(path, rand.Text()) // out of our sight, so never the same as before
@@ -164,7 +166,7 @@ func (in *inspection) judge(path, content string) bool {
 
 // closedFolder opens a folder that a command has closed, since it could hide anything.
 func (in *inspection) closedFolder(dir string) bool {
-	now, _ := stampOf(dir)
+	now, _ := fspath.StampOf(dir)
 	if in.allow(dir, fmt.Sprint(now)) {
 		return false
 	}
@@ -216,7 +218,7 @@ func unlock(root *os.Root, dir string) error {
 // rootOf returns the outermost root that holds path, or "". No command can replace that one.
 func (in *inspection) rootOf(path string) (outermost string) {
 	for _, root := range in.roots {
-		if within(path, root) && (outermost == "" || within(outermost, root)) {
+		if fspath.Within(path, root) && (outermost == "" || fspath.Within(outermost, root)) {
 			outermost = root
 		}
 	}

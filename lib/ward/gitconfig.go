@@ -1,4 +1,4 @@
-package sandbox
+package ward
 
 import (
 	"crypto/rand"
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"mcpipe/lib/fspath"
 	"mcpipe/lib/textfile"
 )
 
@@ -98,9 +99,9 @@ func (in *inspection) config(path, gitDir string) {
 		}
 		switch s.name {
 		case "include.path", "includeif.path":
-			in.config(pathFrom(filepath.Dir(path), textfile.Expand(s.value)), gitDir)
+			in.config(fspath.From(filepath.Dir(path), textfile.Expand(s.value)), gitDir)
 		case "core.hookspath":
-			in.hooks(pathFrom(filepath.Dir(gitDir), textfile.Expand(s.value)))
+			in.hooks(fspath.From(filepath.Dir(gitDir), textfile.Expand(s.value)))
 		}
 		return true
 	})
@@ -124,6 +125,6 @@ func (in *inspection) config(path, gitDir string) {
 // isWorktree reports whether a checkout at path, as a submodule's config names
 // it, would write only where commands can.
 func (in *inspection) isWorktree(gitDir, path string) bool {
-	steps := strings.Split(strings.ToLower(resolveFrom(gitDir, path)), separator)
+	steps := strings.Split(strings.ToLower(fspath.ResolveFrom(gitDir, path)), fspath.Separator)
 	return !strings.ContainsAny(path, `"\#;~`+"\t\r") && in.staysInside(gitDir, path) && !slices.Contains(steps, ".git")
 }

@@ -1,4 +1,10 @@
-package sandbox
+// Package ward keeps writable folders from making the user's git run a program.
+//
+// Mounts lock the files that exist, but Linux cannot refuse a new name in a
+// writable folder, and git obeys a repository wherever it finds one. So a [Ward]
+// notes what git would obey before untrusted code starts, and disables whatever
+// is added to that until the code has ended.
+package ward
 
 import (
 	"crypto/sha256"
@@ -9,6 +15,7 @@ import (
 	"time"
 
 	"mcpipe/lib/diag"
+	"mcpipe/lib/fspath"
 )
 
 const (
@@ -20,12 +27,7 @@ const (
 	manyFolders = 50_000
 )
 
-// A Ward keeps writable folders from making the user's git run a program.
-//
-// Mounts lock the files that exist, but Linux cannot refuse a new name in a
-// writable folder, and git obeys a repository wherever it finds one. So a Ward
-// notes what git would obey before untrusted code starts, and disables whatever
-// is added to that until the code has ended. It is safe for concurrent use.
+// A Ward looks after some writable folders. It is safe for concurrent use.
 type Ward struct {
 	mu       sync.Mutex
 	roots    []string
@@ -38,8 +40,8 @@ type Ward struct {
 	timer    *time.Timer
 }
 
-// NewWard searches roots, which are free of links.
-func NewWard(roots ...string) *Ward {
+// New searches roots, which are free of links.
+func New(roots ...string) *Ward {
 	w := &Ward{roots: roots, trees: make([]folder, len(roots))}
 	s := search{marked: func(dir string) { w.marked = append(w.marked, dir) }, closed: func(string) bool { return false }}
 	if w.search(&s); s.folders > manyFolders {
@@ -149,27 +151,13 @@ func (w *Ward) Handover() *Handover {
 	if w.running == 0 {
 		return nil
 	}
-	return &Handover{pack(w.roots), pack(w.locked), w.trusted}
+	return &Handover{fspath.Pack(w.roots), fspath.Pack(w.locked), w.trusted}
 }
 
 // Sweep does what the end of the last [Ward.Begin] would have. With nil, that is nothing.
 func (h *Handover) Sweep() {
 	if h != nil {
-		roots := unpack(h.Roots)
-		(&Ward{roots: roots, trees: make([]folder, len(roots)), locked: unpack(h.Locked), trusted: h.Trusted}).sweep()
+		roots := fspath.Unpack(h.Roots)
+		(&Ward{roots: roots, trees: make([]folder, len(roots)), locked: fspath.Unpack(h.Locked), trusted: h.Trusted}).sweep()
 	}
-}
-
-// pack ends each word with a NUL.
-func pack(words []string) []byte {
-	var b []byte
-	for _, word := range words {
-		b = append(append(b, word...), 0)
-	}
-	return b
-}
-
-func unpack(b []byte) []string {
-	words := strings.Split(string(b), "\x00")
-	return words[:len(words)-1]
 }

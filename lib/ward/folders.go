@@ -1,4 +1,4 @@
-package sandbox
+package ward
 
 import (
 	"errors"
@@ -7,23 +7,19 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"mcpipe/lib/fspath"
 )
 
 // coarsestClock is the longest that a file system gives two changes one time.
 const coarsestClock = 2 * time.Second
 
-// A stamp differs after any change to a file, or to a folder's list of entries.
-type stamp struct {
-	inode   uint64
-	changed int64 // in Unix nanoseconds
-}
-
 // A folder remembers a tree, so that searching it again takes one stat for each
 // folder that has not changed.
 type folder struct {
 	name     string
-	stamp    stamp // zero if it must be read again
-	marked   bool  // it has an entry HEAD or .git
+	stamp    fspath.Stamp // zero if it must be read again
+	marked   bool         // it has an entry HEAD or .git
 	children []folder
 }
 
@@ -38,7 +34,7 @@ type search struct {
 
 // walk searches path, of which f is what is known. It follows no link.
 func (s *search) walk(f *folder, path string) {
-	now, isDir := stampOf(path)
+	now, isDir := fspath.StampOf(path)
 	if !isDir || path == "/proc" || path == "/sys" || path == "/dev" {
 		return
 	}
@@ -48,8 +44,8 @@ func (s *search) walk(f *folder, path string) {
 		if errors.Is(err, fs.ErrPermission) && s.closed(path) {
 			err = f.read(path)
 		}
-		if f.stamp = now; err != nil || s.begun.Sub(time.Unix(0, now.changed)) < coarsestClock {
-			f.stamp = stamp{}
+		if f.stamp = now; err != nil || s.begun.Sub(time.Unix(0, now.Changed)) < coarsestClock {
+			f.stamp = fspath.Stamp{}
 		}
 	}
 	if f.marked {
@@ -62,7 +58,7 @@ func (s *search) walk(f *folder, path string) {
 
 // read lists the folder again, and keeps what is known of its children.
 func (f *folder) read(path string) error {
-	if _, err := os.Lstat(path + separator + "."); errors.Is(err, fs.ErrPermission) {
+	if _, err := os.Lstat(path + fspath.Separator + "."); errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
