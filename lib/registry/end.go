@@ -23,13 +23,13 @@ import (
 func (n *run) end() (rpc.End, error) {
 	s, options := n.entry, n.registry.options
 	n.stderr, n.startup = newStderr(s, options.Stderr), cmp.Or(s.Startup, options.Startup)
-	config := rules.Config{Only: s.Allowed, Deny: s.Blocked}
+	config := rules.Config{Only: s.Allowed, OnlyName: s.Name + ": allowedTools", Deny: s.Blocked, DenyName: s.Name + ": blockedTools"}
 	if s.Allowed != nil && len(s.Allowed) == 0 {
 		config.Deny = []string{"*"}
 	}
 	judge, err := rules.New(config)
 	if err != nil {
-		return nil, fmt.Errorf("in its allowedTools or blockedTools: %w", err)
+		return nil, err
 	}
 	reach := n.command
 	if s.URL != "" {

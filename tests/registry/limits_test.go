@@ -3,6 +3,7 @@ package registry
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -65,11 +66,34 @@ func TestHugeDefinitionsAreFoldedAndBrief(t *testing.T) {
 	}
 }
 
+// asking returns a call that has the server a ask for the roots n times.
+func asking(n int) string {
+	questions := strings.ReplaceAll(repeated(n, `{"jsonrpc":"2.0","id":%d,"method":"roots/list"}`), "},{", "}\n{")
+	return h.Call("1", "a__print", `{"text":`+strconv.Quote(questions+"\n")+`}`)
+}
+
+func TestAnswersToADeafServerStallNoOther(t *testing.T) {
+	u := newHome(t, `"good":{"command":"mock"},"a":{"command":"mock -pid deaf"}`)
+	c := u.old()
+	c.Send(asking(20))
+	var answers []string
+	for range 20 {
+		id := c.Until("method", "roots/list").Get("id").Raw
+		answers = append(answers, `{"jsonrpc":"2.0","id":`+id+`,"result":{"x":"`+strings.Repeat("x", 200_000)+`"}}`)
+	}
+	signal := func(name string) {
+		h.Check(t, exec.Command("sh", "-c", "kill -"+name+" "+strconv.Itoa(u.pids("deaf")[0])).Run())
+	}
+	signal("STOP")
+	defer signal("KILL")
+	c.Send(answers...)
+	c.want("good__count", "{}", "1")
+}
+
 func TestFloodOfQuestions(t *testing.T) {
 	u := newHome(t, `"a":{"command":"mock -record heard"}`)
 	c := u.old()
-	flood := strings.ReplaceAll(repeated(1001, `{"jsonrpc":"2.0","id":%d,"method":"roots/list"}`), "},{", "}\n{")
-	c.Send(h.Call("1", "a__print", `{"text":`+strconv.Quote(flood+"\n")+`}`))
+	c.Send(asking(1001))
 	for range 1000 {
 		h.Want(t, c.Next(), "method", "roots/list")
 	}

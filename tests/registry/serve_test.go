@@ -64,18 +64,21 @@ func TestSubscriptions(t *testing.T) {
 }
 
 func TestUpdatesOfAResourcesParts(t *testing.T) {
-	eras(t, `"a":{"command":"mock"},"b":{"command":"mock"}`, func(t *testing.T, _ home, c client) {
-		const uri = "mcpipe://b/mock://open/a"
-		if c.meta == nil {
-			c.ask("resources/subscribe", `"uri":"`+uri+`"`)
-		} else {
-			c.Send(c.request(`"l"`, "subscriptions/listen", `"notifications":{"resourceSubscriptions":["`+uri+`"]}`))
-			h.Eventually(t, "it subscribes", func() bool { return c.call("b__status", "{}").Get("result.structuredContent.subscribed").Int() == 1 })
-		}
-		update := `{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"mock://open/a/part"}}`
-		c.Send(h.Call("1", "b__print", `{"text":`+strconv.Quote(update+"\n"+`{"jsonrpc":"2.0","id":$ID,"result":{"content":[]}}`+"\n")+`}`, c.meta...))
-		h.Want(t, c.Until("method", "notifications/resources/updated"), "params.uri", uri+"/part")
-	})
+	for era, open := range map[string]func(home, ...string) client{"old": home.old, "new": home.modern} {
+		t.Run(era, func(t *testing.T) {
+			c := open(newHome(t, `"a":{"command":"mock"},"b":{"command":"mock"}`).warm())
+			const uri = "mcpipe://b/mock://open/a"
+			if c.meta == nil {
+				c.ask("resources/subscribe", `"uri":"`+uri+`"`)
+			} else {
+				c.Send(c.request(`"l"`, "subscriptions/listen", `"notifications":{"resourceSubscriptions":["`+uri+`"]}`))
+				h.Eventually(t, "it subscribes", func() bool { return c.call("b__status", "{}").Get("result.structuredContent.subscribed").Int() == 1 })
+			}
+			update := `{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"mock://open/a/part"}}`
+			c.Send(h.Call("1", "b__print", `{"text":`+strconv.Quote(update+"\n"+`{"jsonrpc":"2.0","id":$ID,"result":{"content":[]}}`+"\n")+`}`, c.meta...))
+			h.Want(t, c.Until("method", "notifications/resources/updated"), "params.uri", uri+"/part")
+		})
+	}
 }
 
 func TestQuestionsReachTheirAskers(t *testing.T) {

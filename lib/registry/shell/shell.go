@@ -18,7 +18,6 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/registry"
-	"mcpipe/lib/rpc"
 )
 
 // A Shell is a client of a registry, for one command.
@@ -43,11 +42,7 @@ func Run(ctx context.Context, options registry.Options, out Output, command func
 }
 
 func (s *Shell) call(ctx context.Context, tool, arguments string) (result string, err error) {
-	params := raw.Object("name", raw.Quote(tool), "arguments", arguments)
-	if fault := rpc.NewRequest("0", mcp.CallTool, params).Fault; fault != nil {
-		return "", fmt.Errorf("%ws: %w", ErrArguments, fault)
-	}
-	return s.session.Call(ctx, mcp.CallTool, params)
+	return s.session.Call(ctx, mcp.CallTool, raw.Object("name", raw.Quote(tool), "arguments", arguments))
 }
 
 // ask calls one of the registry's own tools.
