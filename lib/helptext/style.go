@@ -100,7 +100,9 @@ func (s *spelling) unglue(r *row, st style) {
 	if len(s.flag) < 3 || s.flag[0] != '-' || !isLetter(s.flag[1]) || s.value != None && s.attach == Separate {
 		return
 	}
-	if name := s.flag[2:]; r.names(name) || st.isGlued(s.flag) {
+	name := s.flag[2:]
+	quoted := !st.wordFlags && len(r.about) > 0 && strings.Contains(r.about[0], "'"+name+"'") && isKeyword(name)
+	if quoted || r.names(name) || st.isGlued(s.flag) {
 		if s.attach == Equals {
 			name += "=" + s.placeholders[0]
 		}

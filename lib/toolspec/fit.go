@@ -25,6 +25,11 @@ func Fit(specs []*Spec, budget int) {
 			for _, p := range s.Operands {
 				p.usage = ""
 			}
+			for _, p := range s.Options {
+				if p.source == helptext.FromTopic {
+					p.Description = ""
+				}
+			}
 		}
 		budget -= len(s.Schema())
 		options := filter(s.Options, listed)

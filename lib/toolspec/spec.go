@@ -36,7 +36,7 @@ type Spec struct {
 	// would make another command of this one.
 	Subcommands []string `json:"subcommands,omitempty"`
 
-	terse bool   // stdin, cwd and the parents' lists go without descriptions
+	terse bool   // stdin, cwd, the parents' lists and the topics' options go without descriptions
 	saved *saved // nil unless the tool was loaded
 }
 
