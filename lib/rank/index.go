@@ -113,11 +113,15 @@ func (x Index) head() Index { return x[:4+2*fields*x.documents()] }
 
 // only returns a copy of x that has the postings of no other terms. They must rise.
 func (x Index) only(terms []uint32) Index {
-	parts := append(make([]Index, 0, 1+len(terms)), x.head())
+	size := len(x.head())
 	for _, term := range terms {
-		parts = append(parts, Index(x.find(term)))
+		size += len(x.find(term))
 	}
-	return slices.Concat(parts...)
+	part := append(make(Index, 0, size), x.head()...)
+	for _, term := range terms {
+		part = append(part, x.find(term)...)
+	}
+	return part
 }
 
 // find returns the postings of a term, by rising document.

@@ -86,6 +86,7 @@ func newCorpus(indexes iter.Seq[Index], terms []uint32) *corpus {
 	for field := range fields {
 		c.means[field] = float32(max(totals[field], 1) / max(filled[field], 1))
 	}
+	c.hits = make([]hit, 0, c.size)
 	return c
 }
 
