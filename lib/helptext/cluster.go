@@ -1,6 +1,9 @@
 package helptext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // hasWordFlags reports whether several single-dash flags cannot be clusters.
 func hasWordFlags(forms [][]term) bool {
@@ -24,7 +27,8 @@ func (s *synopsis) spell(w string, hasValue bool) (spellings []spelling, cluster
 	if len(w) < 3 || w[1] == '-' || strings.ContainsAny(w, "[<={:") || s.table.byFlag[w] != nil {
 		return spellings, false
 	}
-	if len(spellings) == 1 && s.style.isGlued(w) {
+	known := s.table.byFlag[w[:2]]
+	if len(spellings) == 1 && (s.style.isGlued(w) || known != nil && slices.Contains(known.Placeholders, w[2:])) {
 		spellings[0].flag = w[:2]
 		spellings[0].take(Required, Glued, w[2:])
 		return spellings, false

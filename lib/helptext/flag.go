@@ -113,8 +113,12 @@ func (s *spelling) readSuffix(suffix string) bool {
 		}
 		s.take(Required, Equals, suffix[1:])
 	case suffix[0] == '[':
-		inner, _ := unwrap(suffix)
-		if s.take(Optional, Glued, inner); strings.HasPrefix(s.flag, "--") && strings.Contains(inner, "=") {
+		inner, bracket := unwrap(suffix)
+		s.take(Optional, Glued, inner)
+		if bracket == 0 && strings.HasSuffix(suffix, ">") { // "-g[f]<size>"
+			s.value = Required
+		}
+		if strings.HasPrefix(s.flag, "--") && strings.Contains(inner, "=") { // "--dump[a/=all]"
 			s.attach = Equals
 		}
 	case suffix[0] == '<' || suffix[0] == '{' || suffix == "#":

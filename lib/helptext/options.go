@@ -63,8 +63,11 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 			shorts++
 		}
 	}
-	// Several flags with no words of their own are a list of options, not of names for one.
-	undescribed := len(r.about) == 0 && (len(spellings) > 3 || shorts == 0 && !r.listed)
+	// Several flags with no words of their own are a list of options, unless all show one value.
+	differs := func(s spelling) bool {
+		return s.value == None || !slices.Equal(s.placeholders, spellings[0].placeholders)
+	}
+	undescribed := len(r.about) == 0 && (shorts == 0 && !r.listed || len(spellings) > 3 && (!r.listed || slices.ContainsFunc(spellings, differs)))
 	respective := shorts == 0 && len(r.about) > 0 && strings.Contains(r.about[0], "respectively")
 	var groups [][]spelling
 	for i, s := range spellings {

@@ -198,7 +198,8 @@ func withoutProse(terms []term) []term {
 		if i+1 < len(terms) {
 			next = terms[i+1].text
 		}
-		remark := isKeyword(next) && oneOf(w, "- : #") || isTitle(w) && isLiteral(w) && isLiteral(next)
+		remark := isKeyword(next) && (oneOf(w, "- : #") || isKeyword(w) && oneOf(next, functionWords) && next != "or") ||
+			isTitle(w) && isLiteral(w) && isLiteral(next)
 		if oneOf(w, "< > >> 2>") || terms[i].isAside() || !isValue && remark {
 			return terms[:i]
 		}
