@@ -3,6 +3,7 @@ package httpd
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -19,26 +20,44 @@ var errNoRoom = errors.New("the bodies of open requests are at their limit")
 type intake struct {
 	size int64
 	free *semaphore.Weighted
+	// waiters bounds the bodies that wait over HTTP/2, where each takes some of
+	// its connection's window from those that it waits for.
+	waiters *semaphore.Weighted
 }
 
-func newIntake(size int64) intake { return intake{size, semaphore.NewWeighted(size)} }
+// The windows of HTTP/2, which the waiters cannot use up.
+const (
+	maxWaiters       = 4
+	streamWindow     = 768 << 10
+	connectionWindow = (maxWaiters + 1) * streamWindow
+)
+
+func newIntake(size int64) intake {
+	return intake{size, semaphore.NewWeighted(size), semaphore.NewWeighted(maxWaiters)}
+}
 
 // reserve reports whether there is room for a body of x, or soon was.
 func (in intake) reserve(x *exchange, size int64) bool {
 	if size <= piece {
 		return true
 	}
-	ok := in.free.TryAcquire(size)
-	// Over HTTP/2 a body that waited would use up the window of those that it waits for.
-	if !ok && x.r.ProtoMajor == 1 {
-		ctx, cancel := context.WithTimeout(x.r.Context(), stallTimeout)
-		defer cancel()
-		ok = in.free.Acquire(ctx, size) == nil
+	if !in.free.TryAcquire(size) && !in.wait(x.r, size) {
+		return false
 	}
-	if ok {
-		x.reserved = size
+	x.reserved = size
+	return true
+}
+
+func (in intake) wait(r *http.Request, size int64) bool {
+	if r.ProtoMajor > 1 {
+		if !in.waiters.TryAcquire(1) {
+			return false
+		}
+		defer in.waiters.Release(1)
 	}
-	return ok
+	ctx, cancel := context.WithTimeout(r.Context(), stallTimeout)
+	defer cancel()
+	return in.free.Acquire(ctx, size) == nil
 }
 
 // keep gives back what x has reserved beyond size.

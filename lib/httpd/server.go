@@ -116,6 +116,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes: headerLimit,
 		ReadTimeout:    requestTimeout,
 		IdleTimeout:    keepAlive,
+		HTTP2:          &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow},
 		ErrorLog:       log.New(debugLog{}, "", 0),
 	}
 	failed := make(chan error, 1)
