@@ -43,6 +43,9 @@ func parseAlternatives(text string, depth int) [][]term {
 			names := [][]term{{parseTerm(w.text, depth)}, {parseTerm(words[i+2].text, depth)}}
 			*terms = append(*terms, term{text: w.text, group: names, aliases: true})
 			i += 2
+		case i+1 < len(words) && quotesPair(w.text, words[i+1].text):
+			*terms = append(*terms, term{text: w.text + " " + words[i+1].text})
+			i++
 		case w.text == "|" || w.text == "or" && depth > 0:
 			alternatives = append(alternatives, nil)
 		case oneOf(w.text, "... [...] .. ....") && len(*terms) > 0:
@@ -52,6 +55,11 @@ func parseAlternatives(text string, depth int) [][]term {
 		}
 	}
 	return alternatives
+}
+
+// quotesPair reports whether two words are quoted as one.
+func quotesPair(first, second string) bool {
+	return first[0] == '\'' && strings.Count(first, "'") == 1 && strings.HasSuffix(second, "'")
 }
 
 // namesTwice reports whether words start with a short flag and its long name,

@@ -37,7 +37,7 @@ func (d *document) addSynonyms(set *optionSet) {
 // as in "The -x and -y=N flags". One that is shown with no value may yet take one.
 func (d *document) addIntroduced(set *optionSet) {
 	for i, l := range d.lines {
-		if d.manual || l.role != prose || !d.at(i-1).empty() || !strings.HasPrefix(l.text, "The -") {
+		if d.manual || l.role == optionLine || !d.at(i-1).empty() || !strings.HasPrefix(l.text, "The -") {
 			continue
 		}
 		words := strings.Fields(clip(l.text, maxSpec))

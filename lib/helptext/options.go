@@ -87,6 +87,9 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 // joins reports whether the first of rest is another name for group.
 func (d *document) joins(group, rest []spelling, shorts int) bool {
 	s, last := rest[0], group[len(group)-1]
+	if s.short() && last.short() && isDigit(s.flag[1]) && isDigit(last.flag[1]) { // levels
+		return false
+	}
 	if s.short() { // unless it starts a second pair, as in "-a, --all, -n, --none"
 		return !group[0].short() || last.short() || len(rest) == 1 || rest[1].short()
 	}

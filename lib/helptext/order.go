@@ -44,7 +44,7 @@ func (s *synopsis) lateList(t term) bool {
 	for _, sp := range spellings {
 		sp.addWord(list)
 		s.table.byFlag[sp.flag].Late = true
-		s.options = append(s.options, mention{[]spelling{sp}, true, s.under})
+		s.options = append(s.options, mention{names: []spelling{sp}, enclosed: true, under: s.under})
 	}
 	return true
 }

@@ -33,6 +33,8 @@ type mention struct {
 	names []spelling
 	// enclosed reports that brackets hold just the flag and its value.
 	enclosed bool
+	// clustered reports that it stands in a run of letters, and so has no value.
+	clustered bool
 	// under is the word before it that may be a subcommand, whose option it then is.
 	under string
 }
@@ -199,7 +201,7 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 				sp.repeatable = sp.repeatable || value.repeats
 			}
 			sp.repeatable = sp.repeatable || t.repeats || ctx.repeats && leads && n == len(following)
-			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), s.under})
+			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), clustered, s.under})
 			used = max(used, n)
 		}
 	}
@@ -253,6 +255,9 @@ func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool
 			}
 			known := set.byFlag[o.Flags[at]]
 			known.Repeatable = known.Repeatable || o.Repeatable && !known.Variadic
+			if m.clustered && source == FromMan && len(known.Flags) == 1 && known.Attach[known.Flags[0]] == Separate {
+				known.Value = Optional // a manual's row may be about a built-in command's flag
+			}
 			if m.enclosed && known.Value == None && known.AliasOf == "" && o.Value != None || known.Value == o.Value && len(o.Flags) > 1 {
 				set.add(o)
 			}
