@@ -56,5 +56,5 @@ func TestNameDoesNotMatter(t *testing.T) {
 
 // renamed changes the name where it starts a line or follows a label.
 func renamed(text, old, name string) string {
-	return strings.NewReplacer(": "+old+" ", ": "+name+" ", "  "+old+" ", "  "+name+" ").Replace(text)
+	return strings.NewReplacer(": "+old+" ", ": "+name+" ", "  "+old+" ", "  "+name+" ", "\n"+old+" ", "\n"+name+" ").Replace(text)
 }

@@ -24,7 +24,7 @@ func (d *document) findUsage() []string {
 		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled:
 			continue
 		case labelled:
-		case len(forms) == 0 && i < openingLines && d.isBareForm(l.text):
+		case len(forms) == 0 && i < openingLines && d.isBareForm(l.text), len(forms) > 0 && d.isExplainedForm(i):
 			first = l.text
 		default:
 			continue
@@ -40,6 +40,13 @@ func (d *document) isBareForm(text string) bool {
 	words := strings.Fields(clip(text, maxSpec))
 	at := slices.IndexFunc(words, func(w string) bool { return !d.isProgram(w) })
 	return at > 0 && hasAnyPrefix(words[at], "[", "<")
+}
+
+// isExplainedForm reports whether line i is a form of a subcommand that heads
+// its own explanation.
+func (d *document) isExplainedForm(i int) bool {
+	l := d.lines[i]
+	return len(d.name) > 1 && l.indent == 0 && d.at(i+1).indent > 0 && strings.HasPrefix(l.text, strings.Join(d.name, " ")+" ")
 }
 
 // usageBlock reads the forms that start at line start, where first is what
