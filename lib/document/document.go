@@ -121,8 +121,11 @@ func (d *Document) Get(path ...string) gjson.Result { return Get(d.root, path...
 // text, and the last of two equal keys wins, as it does in JavaScript.
 func Get(v gjson.Result, path ...string) gjson.Result {
 	for _, key := range path {
+		if !v.IsObject() {
+			return gjson.Result{}
+		}
 		var found gjson.Result
-		for k, value := range each(v) {
+		for k, value := range v.ForEach { // not through each, which allocates
 			if k.Str == key {
 				found = value
 			}
