@@ -1,12 +1,13 @@
 package rules
 
 import (
+	"strings"
+
 	"mcpipe/lib/client"
 	"mcpipe/lib/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
-	"strings"
 )
 
 func kindOf(list mcp.List) Kind {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/mcp"
-	"mcpipe/lib/rpc"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mcpipe/lib/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/rpc"
 )
 
 // A client with too much open is not read from until a call ends, so that a pipe
@@ -18,7 +19,7 @@ import (
 const (
 	maxOpen      = 20_000
 	maxOpenBytes = 128 << 20
-	alwaysOpen   = 16 // whatever their size
+	alwaysOpen   = 64 // whatever their size
 	roomPatience = 10 * time.Second
 )
 

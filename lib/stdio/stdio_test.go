@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stdio"
@@ -49,5 +50,29 @@ func TestOpenCallsAreBounded(t *testing.T) {
 			t.Fatal("the input was not read on:", m.Text)
 		}
 		client.Close(nil)
+	})
+}
+
+func TestThirtyLargeCallsHoldUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var input []io.Reader
+		large := strings.Repeat("x", 5<<20)
+		for id := range 30 {
+			input = append(input, strings.NewReader(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"a","params":["`, id)),
+				strings.NewReader(large), strings.NewReader("\"]}\n"))
+		}
+		input = append(input, strings.NewReader(`{"jsonrpc":"2.0","id":30,"method":"last"}`))
+		start, calls := time.Now(), 0
+		var end rpc.End = func(client rpc.Conn) (rpc.Conn, error) {
+			time.AfterFunc(time.Second, func() { client.Close(nil) })
+			return rpc.Funcs{OnClose: func(error) {}, OnSend: func(*rpc.Message) {
+				if time.Since(start) == 0 {
+					calls++
+				}
+			}}, nil
+		}
+		if err := stdio.Serve(t.Context(), end, io.MultiReader(input...), io.Discard, 0); err != nil || calls != 31 {
+			t.Errorf("the server got %d calls at once: %v", calls, err)
+		}
 	})
 }
