@@ -11,13 +11,14 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// A download reads the body of an answer, and waits for a place when the
-// message in it turns out to be large.
+// A download reads the body of an answer. If the message in it is large and
+// downloadRoom is used up, it waits for a place.
 type download struct {
 	body   io.Reader
 	pace   *pacer
 	ctx    context.Context
 	size   int64 // of the message so far
+	waited bool  // for a place
 	placed bool
 }
 
@@ -29,10 +30,11 @@ func (d *download) Read(p []byte) (int, error) {
 
 // expect takes note of more bytes of the message.
 func (d *download) expect(more int64) {
-	wasLarge := d.size >= largeMessage
-	if d.size += more; wasLarge || d.size < largeMessage {
+	d.size += more
+	if d.pace.downloaded.Add(more) <= downloadRoom || d.size < largeMessage || d.waited {
 		return
 	}
+	d.waited = true
 	d.pace.held.Add(1)
 	defer d.pace.held.Add(-1)
 	for waiting := true; waiting; {
@@ -59,12 +61,13 @@ func (d *download) deliver(pass func()) {
 	d.reset()
 }
 
-// reset gives up the place, if d has one.
+// reset gives back what d has taken.
 func (d *download) reset() {
 	if d.placed {
 		<-d.pace.downloads
 	}
-	d.size, d.placed = 0, false
+	d.pace.downloaded.Add(-d.size)
+	d.size, d.waited, d.placed = 0, false, false
 }
 
 // message returns the message that a body is, and stops early at one over limit.

@@ -75,7 +75,7 @@ func (c *conn) run(x *exchange) {
 		sleep(x.ctx, headStart-x.withdraws.age())
 	}
 	if x.message.Kind == rpc.Request {
-		c.pace.yield(x.ctx)
+		c.pace.yield(x)
 	}
 	response, err := c.post(x)
 	c.pace.waiting.Add(-1)

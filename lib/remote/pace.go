@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"context"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
@@ -14,9 +13,11 @@ const (
 	// crowdDelay is the wait for each message beyond crowd.
 	crowdDelay = 5 * time.Microsecond
 
-	// At most maxLarge messages of largeMessage bytes are on their way in each direction.
+	// At most maxLarge messages of largeMessage bytes are being sent, and as many
+	// are being received beyond downloadRoom.
 	largeMessage = 1 << 20
 	maxLarge     = 4
+	downloadRoom = 256 << 20
 	// downloadWait is how long a large answer waits for others that are slow to
 	// come. Its server might give up if it were longer.
 	downloadWait = 10 * time.Second
@@ -32,7 +33,8 @@ const (
 type pacer struct {
 	waiting    atomic.Int32  // exchanges whose response has not begun
 	uploads    chan struct{} // a place for each large message that is not yet written
-	downloads  chan struct{} // and for each that the client has not yet taken
+	downloaded atomic.Int64  // bytes of the answers that the client has not yet taken
+	downloads  chan struct{} // a place for each large one that found no room
 	delivering atomic.Int32  // large answers that are read, and wait for the client
 	held       atomic.Int32  // answers of any size that wait for the client, or for a place
 	turn       chan struct{} // among the requests that wait for those
@@ -49,18 +51,21 @@ func (p *pacer) admit() {
 	}
 }
 
-// yield waits while the client is not reading its answers. It is for a worker,
-// since a client may write all its requests before it reads.
-func (p *pacer) yield(ctx context.Context) {
-	if p.held.Load() < maxHeld {
+// yield waits while the client is not reading its answers. A client may write
+// all its requests before it reads, so this must not hold up [conn.Send]: it is
+// for a worker, lets go what has a place among the uploads, and is no part of the crowd.
+func (p *pacer) yield(x *exchange) {
+	if p.held.Load() < maxHeld || x.release != nil {
 		return
 	}
+	p.waiting.Add(-1)
+	defer p.waiting.Add(1)
 	select {
 	case p.turn <- struct{}{}:
-		for sleep(ctx, heldPause) && p.held.Load() >= maxHeld { //nolint:revive // waiting is all
+		for sleep(x.ctx, heldPause) && p.held.Load() >= maxHeld { //nolint:revive // waiting is all
 		}
 		<-p.turn
-	case <-ctx.Done():
+	case <-x.ctx.Done():
 	}
 }
 

@@ -40,6 +40,9 @@ func dial(t *testing.T, transport fakeTransport, receive func(*rpc.Message)) rpc
 	return conn
 }
 
+// fill uses up the room for downloads.
+func fill(c rpc.Conn) { c.(*conn).pace.downloaded.Add(downloadRoom) }
+
 func idOf(request *http.Request) string {
 	body, _ := io.ReadAll(request.Body)
 	return raw.Get(string(body), "id")
@@ -60,6 +63,7 @@ func TestClientThatDoesNotReadSlowsTheServerAndLosesNothing(t *testing.T) {
 			conn := dial(t, func(r *http.Request) (int, io.Reader) {
 				return 200, counted{answerOf(idOf(r), c.size), &read}
 			}, func(m *rpc.Message) { answers <- m })
+			fill(conn)
 			for i := range c.calls {
 				conn.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", ""))
 				synctest.Wait()
@@ -78,24 +82,57 @@ func TestClientThatDoesNotReadSlowsTheServerAndLosesNothing(t *testing.T) {
 	}
 }
 
-func TestLargeAnswersThatHangHoldUpNoOtherForLong(t *testing.T) {
+func TestClientMayWriteAllBeforeItReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		answers := make(chan *rpc.Message, maxLarge+1)
-		conn := dial(t, func(r *http.Request) (int, io.Reader) {
-			id := idOf(r)
-			if id == `"last"` {
-				return 200, answerOf(id, 2*largeMessage)
+		answers := make(chan *rpc.Message)
+		c := dial(t, func(r *http.Request) (int, io.Reader) { return 200, answerOf(idOf(r), 1) }, func(m *rpc.Message) { answers <- m })
+		const small, large = maxHeld + 2*crowd, 2 * maxLarge
+		start := time.Now()
+		defer time.AfterFunc(time.Minute, func() { panic("Send waits for the client to read") }).Stop()
+		for i := range small + large {
+			params := ""
+			if i >= small {
+				params = raw.Array(raw.Quote(strings.Repeat("x", largeMessage)))
 			}
-			return 200, io.MultiReader(io.LimitReader(answerOf(id, 2*largeMessage), 2*largeMessage), silence(time.Hour))
-		}, func(m *rpc.Message) { answers <- m })
-		for i := range maxLarge {
-			conn.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", ""))
+			c.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", params))
+			synctest.Wait()
+		}
+		if took := time.Since(start); took != 0 {
+			t.Errorf("writing took %v", took)
+		}
+		for range small + large {
+			<-answers
 		}
 		synctest.Wait()
-		start := time.Now()
-		conn.Send(rpc.NewRequest(`"last"`, "work", ""))
-		if m := <-answers; m.ID != `"last"` || time.Since(start) != downloadWait {
-			t.Errorf("after %v came %.100s", time.Since(start), m.Text)
+		if pace := &c.(*conn).pace; pace.downloaded.Load() != 0 || pace.waiting.Load() != 0 {
+			t.Errorf("%d bytes and %d calls are still counted", pace.downloaded.Load(), pace.waiting.Load())
 		}
 	})
+}
+
+func TestLargeAnswersThatHangHoldUpAnotherOnlyWithoutRoom(t *testing.T) {
+	for full, wait := range map[bool]time.Duration{false: 0, true: downloadWait} {
+		synctest.Test(t, func(t *testing.T) {
+			answers := make(chan *rpc.Message, maxLarge+1)
+			conn := dial(t, func(r *http.Request) (int, io.Reader) {
+				id := idOf(r)
+				if id == `"last"` {
+					return 200, answerOf(id, 2*largeMessage)
+				}
+				return 200, io.MultiReader(io.LimitReader(answerOf(id, 2*largeMessage), 2*largeMessage), silence(time.Hour))
+			}, func(m *rpc.Message) { answers <- m })
+			if full {
+				fill(conn)
+			}
+			for i := range maxLarge {
+				conn.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", ""))
+			}
+			synctest.Wait()
+			start := time.Now()
+			conn.Send(rpc.NewRequest(`"last"`, "work", ""))
+			if m := <-answers; m.ID != `"last"` || time.Since(start) != wait {
+				t.Errorf("after %v came %.100s", time.Since(start), m.Text)
+			}
+		})
+	}
 }
