@@ -62,16 +62,18 @@ func (s *Server) readBody(x *exchange, body io.Reader) (string, error) {
 	return unsafe.String(unsafe.SliceData(buf), size), err // buf is not written again
 }
 
-// readUnsized takes a body that outgrows one piece for the largest, until it has ended.
+// readUnsized takes room for a body piece by piece.
 func (s *Server) readUnsized(x *exchange, body io.Reader) (string, error) {
 	var rest rpc.Pile
 	limit := int64(s.opts.Limit)
 	head, err := io.ReadAll(io.LimitReader(body, piece))
-	if err == nil && len(head) == piece {
-		if !s.bodies.reserve(x, limit) {
-			return string(head), errNoRoom
+	for size, whole := int64(piece), len(head) == piece; whole && err == nil && size <= limit; size += piece {
+		if !s.bodies.grow(x, min(size+piece, limit), limit) {
+			return rest.Take(head), errNoRoom
 		}
-		err = rest.AddAll(io.LimitReader(body, limit+1-piece))
+		next := &io.LimitedReader{R: body, N: piece}
+		err = rest.AddAll(next)
+		whole = next.N == 0
 	}
 	text := rest.Take(head)
 	if s.bodies.keep(x, int64(len(text))); len(text) > s.opts.Limit {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -41,21 +42,34 @@ func (in intake) reserve(x *exchange, size int64) bool {
 	if size <= piece {
 		return true
 	}
-	if !in.free.TryAcquire(size) && !in.wait(x.r, size) {
+	if !in.free.TryAcquire(size) && !in.wait(x, size) {
 		return false
 	}
 	x.reserved = size
 	return true
 }
 
-func (in intake) wait(r *http.Request, size int64) bool {
-	if r.ProtoMajor > 1 {
+// grow is reserve for a body that turns out to need size, and may need most. If
+// it must wait it holds nothing, or bodies could wait for each other.
+func (in intake) grow(x *exchange, size, most int64) bool {
+	if size > x.reserved && !in.free.TryAcquire(size-x.reserved) {
+		in.keep(x, 0)
+		return in.reserve(x, most)
+	}
+	x.reserved = max(x.reserved, size)
+	return true
+}
+
+func (in intake) wait(x *exchange, size int64) bool {
+	if x.r.ProtoMajor > 1 {
 		if !in.waiters.TryAcquire(1) {
 			return false
 		}
 		defer in.waiters.Release(1)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), stallTimeout)
+	// The wait is not the client's fault. Its next piece gets a new deadline.
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithTimeout(x.r.Context(), stallTimeout)
 	defer cancel()
 	return in.free.Acquire(ctx, size) == nil
 }
