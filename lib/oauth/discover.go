@@ -69,6 +69,7 @@ func (c *Client) resourceMetadata(ctx context.Context, named string) (oauthex.Pr
 		}
 		var about oauthex.ProtectedResourceMetadata
 		switch err := c.fetch(ctx, address, &about); {
+		case misshapen(err):
 		case err != nil:
 			failure = cmp.Or(failure, fmt.Errorf("reading the server's OAuth metadata: %w", err))
 		case about.Resource == "":
@@ -109,11 +110,14 @@ func (c *Client) fetch(ctx context.Context, address string, into any) error {
 		return nil
 	}
 	err = json.NewDecoder(response.Body).Decode(into)
-	if errors.Is(err, io.EOF) || errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError)) {
-		return nil // what is missing is named where it is needed
+	if errors.Is(err, io.EOF) || errors.As(err, new(*json.SyntaxError)) {
+		return nil
 	}
 	return err
 }
+
+// misshapen reports whether err is that of JSON of another shape than was wanted.
+func misshapen(err error) bool { return errors.As(err, new(*json.UnmarshalTypeError)) }
 
 // temporary reports whether the same request may get another status later.
 func temporary(status int) bool {
@@ -150,13 +154,16 @@ func (c *Client) readIssuer(ctx context.Context, issuer string, into *issuerMeta
 	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 	root, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
 	for _, place := range slices.Compact([]string{oauth + path, openID + path, path + openID}) {
-		if err := c.fetch(ctx, root+place, into); err != nil {
+		var found issuerMetadata
+		switch err := c.fetch(ctx, root+place, &found); {
+		case found.Issuer == "" && (err == nil || misshapen(err)):
+		case err != nil: // a member that is left out may be one that asks for a check
 			return err
-		}
-		if into.Issuer != "" && strings.TrimSuffix(into.Issuer, "/") != strings.TrimSuffix(issuer, "/") {
-			return fmt.Errorf("it is that of %.200q; if that is right, name it with -authorization-server", into.Issuer)
-		} else if into.Issuer != "" {
-			break
+		case strings.TrimSuffix(found.Issuer, "/") != strings.TrimSuffix(issuer, "/"):
+			return fmt.Errorf("it is that of %.200q; if that is right, name it with -authorization-server", found.Issuer)
+		default:
+			*into = found
+			return nil
 		}
 	}
 	return nil

@@ -22,6 +22,12 @@ func TestWhereASignInMayLead(t *testing.T) {
 		{"https://mcp.test/a", "", "https://[::ffff:127.0.0.1]/token", false},
 		{"https://mcp.test/a", "http://localhost:8080/realm", "http://localhost:8080/token", true},
 		{"https://mcp.test/a", "http://localhost:8080/realm", "http://localhost:9090/token", false},
+		{"https://mcp.test/a", "", "https://10.0.0.2/token", false},
+		{"https://mcp.test/a", "", "https://[fe80::1]/token", false},
+		{"https://mcp.test/a", "", "https://[::ffff:100.64.0.1]/token", false},
+		{"https://mcp.test/a", "https://10.0.0.2/realm", "https://10.0.0.2/token", true},
+		{"https://10.0.0.1/a", "", "https://10.0.0.2/token", true},
+		{"https://10.0.0.1/a", "", "http://localhost:8080/token", false},
 		{"http://127.0.0.1:1/a", "", "http://localhost:8080/token", true},
 	} {
 		server, _ := url.Parse(c.server)
@@ -91,6 +97,8 @@ func TestDiscovery(t *testing.T) {
 		"past a large page": {pages{about: names, first: strings.Repeat("<p>", documentLimit), third: metadata("c")}, "endpoint c"},
 		"nothing published": {pages{}, "endpoint " + server + "/token"},
 		"another issuer":    {pages{about: names, first: `{"issuer":"https://10.0.0.2"}`, third: metadata("c")}, "-authorization-server"},
+		"two are not mixed": {pages{about: names, first: `{"registration_endpoint":"x"}`, second: metadata("b")}, "endpoint b."},
+		"a misshapen check": {pages{about: names, first: `{"issuer":"` + issuer + `","authorization_response_iss_parameter_supported":"true"}`}, "iss_parameter"},
 		"too many requests": {pages{about: "429"}, "try again later"},
 		"under the limit":   {pages{about: names, first: padded(documentLimit - 1)}, "endpoint a"},
 		"over the limit":    {pages{about: names, first: padded(documentLimit + 1)}, "limit of 1 MiB"},
@@ -100,7 +108,7 @@ func TestDiscovery(t *testing.T) {
 		p, err := client.discover(t.Context(), Challenge{})
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = "endpoint " + p.TokenEndpoint
+			got = "endpoint " + p.TokenEndpoint + p.RegistrationEndpoint + "."
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %.300s, want %s", name, got, c.want)

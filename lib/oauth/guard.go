@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
@@ -55,18 +56,25 @@ func (d *document) Read(p []byte) (int, error) {
 }
 
 // permit keeps credentials off plain http, and a distant server from aiming us
-// at the services of this machine.
+// at the services of this machine or, by address, of its network.
 func (c *Client) permit(u *url.URL) error {
 	switch {
 	case !origin.Private(u):
 		return fmt.Errorf("a sign-in needs https, which %s is not", origin.Display(u))
-	case !origin.Loopback(u) || origin.Loopback(c.server):
+	case origin.Loopback(c.server), !origin.Loopback(u) && (!internal(u) || internal(c.server)):
 		return nil
 	}
 	if chosen, err := url.Parse(cmp.Or(c.Issuer, c.TokenEndpoint)); err == nil && origin.Same(u, chosen) {
 		return nil
 	}
 	return fmt.Errorf("a distant server may not send its sign-in to %s; if that is right, name it with -authorization-server", origin.Display(u))
+}
+
+// internal reports whether u has for its host an address that is not public.
+func internal(u *url.URL) bool {
+	ip, err := netip.ParseAddr(u.Hostname())
+	shared := netip.MustParsePrefix("100.64.0.0/10") // RFC 6598
+	return err == nil && (ip.IsPrivate() || !ip.IsGlobalUnicast() || shared.Contains(ip.Unmap()))
 }
 
 func checkRedirect(request *http.Request, via []*http.Request) error {
