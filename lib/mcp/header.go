@@ -147,7 +147,7 @@ func (f *marks) add(p HeaderParam, schema string, direct bool) {
 // typeOf returns the JSON text of a schema's one type beside null.
 func typeOf(schema string) string {
 	kinds := raw.Edit(raw.Get(schema, "type"), func(kind string) string { return strings.TrimPrefix(kind, `"null"`) })
-	return strings.Trim(kinds, "[ ]")
+	return strings.Trim(kinds, "[ \t]")
 }
 
 // IsToken reports whether name can name an HTTP header.

@@ -25,6 +25,7 @@ func TestHeaderParams(t *testing.T) {
 		`{"properties":{"a":{"items":` + marked + `}}}`:                               "not on a plain property",
 		`{"anyOf":[{"properties":{"a":` + marked + `}}]}`:                             "not on a plain property",
 		`{"properties":{"a":` + marked + `,"b":` + marked + `}}`:                      "used twice",
+		"{\"properties\":{\"a\":{\"type\":[\t\"string\"],\"x-mcp-header\":\"N\"}}}":   "",
 		`{"properties":{"a":{"type":["null","string"],"x-mcp-header":"N"}}}`:          "",
 		`{"properties":{"a":{"type":["string","boolean"],"x-mcp-header":"N"}}}`:       "not on a string",
 		strings.Repeat(`{"properties":{"a":`, 64) + marked + strings.Repeat("}}", 64): "limit of 64",
