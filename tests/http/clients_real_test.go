@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -197,14 +198,20 @@ func residentKB(t *testing.T, pid int) int {
 func TestRealSoak(t *testing.T) {
 	const clients, rounds, calls = 64, 4, 100000
 	k := newSoak(t, clients)
+	k.run(rounds, 200, 1000, 1) // a session keeps its last 128 streams, so growth before that is no leak
 	var memory []int
 	for round := range uint64(rounds) {
-		k.run(round, calls/rounds/clients+1, 1000)
+		k.run(round, calls/rounds/clients+1, 1000, 20)
 		memory = append(memory, residentKB(t, k.Cmd.Process.Pid))
 	}
 	t.Logf("resident KB after each round: %v", memory)
-	if first, last := memory[0], memory[rounds-1]; last > first*3/2 {
-		t.Errorf("memory grew from %d KB to %d KB", first, last)
+	// A leak shows in every round, and a step of the collector's in one.
+	least := math.MaxInt
+	for i := range rounds - 1 {
+		least = min(least, memory[i+1]-memory[i])
+	}
+	if perCall := least * 1024 / (calls / rounds); perCall > 64 {
+		t.Errorf("in every round memory grew by %d bytes a call, or more", perCall)
 	}
 	k.finish(t)
 }

@@ -34,14 +34,14 @@ func newSoak(t *testing.T, clients int) *soak {
 	return k
 }
 
-// run has each client make calls, and kill its child once in killOdds of them.
-func (k *soak) run(seed uint64, calls, killOdds int) {
+// run has each client make calls. It kills its child once in killOdds of them, and cuts a stream once in cutOdds.
+func (k *soak) run(seed uint64, calls, killOdds, cutOdds int) {
 	var clients sync.WaitGroup
 	for n := range 2 * len(k.sessions) {
 		clients.Go(func() {
 			random := rand.New(rand.NewPCG(seed, uint64(n)))
 			for i := range calls {
-				if err := k.call(n, fmt.Sprintf("%d/%d/%d", seed, n, i), random.IntN(killOdds) == 0, random.IntN(20) == 0); err != nil {
+				if err := k.call(n, fmt.Sprintf("%d/%d/%d", seed, n, i), random.IntN(killOdds) == 0, random.IntN(cutOdds) == 0); err != nil {
 					k.t.Errorf("client %d, call %d: %v", n, i, err)
 					return
 				}
@@ -135,6 +135,6 @@ func count(dir string) int {
 func TestSmallSoak(t *testing.T) {
 	t.Parallel()
 	k := newSoak(t, 8)
-	k.run(1, 150, 100)
+	k.run(1, 150, 100, 20)
 	k.finish(t)
 }
