@@ -2,9 +2,13 @@
 package filemeta
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 )
+
+// ErrOwner reports that a new file cannot be given to the original's owner.
+var ErrOwner = errors.New("it belongs to another user or group, and would not stay theirs")
 
 // Copy gives file the owner, the extended attributes and the mode of original,
 // less the bits of the mode that are in drop. Call it once the contents are
@@ -27,6 +31,22 @@ func Copy(file, original *os.File, drop fs.FileMode) error {
 		return err
 	}
 	return nil
+}
+
+// Overwrite is for a file that must stay the same file: it writes data in place, and
+// so not all at once. It refuses one with other hard links, which may lie anywhere.
+func Overwrite(file *os.File, data []byte) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if Linked(info) {
+		return errors.New("it has other hard links")
+	}
+	if _, err := file.WriteAt(data, 0); err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(int64(len(data))), file.Sync())
 }
 
 // Unchanged reports whether two looks at a path show the same file, not written

@@ -3,7 +3,6 @@
 package filemeta
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"strings"
@@ -18,7 +17,7 @@ func Linked(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink >
 func copyOwner(file *os.File, got, want fs.FileInfo) error {
 	is, was := got.Sys().(*syscall.Stat_t), want.Sys().(*syscall.Stat_t)
 	if (is.Uid != was.Uid || is.Gid != was.Gid) && file.Chown(int(was.Uid), int(was.Gid)) != nil {
-		return errors.New("it belongs to another user or group, and would not stay theirs")
+		return ErrOwner
 	}
 	return nil
 }

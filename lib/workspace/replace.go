@@ -8,12 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"mcpipe/lib/coding"
 	"mcpipe/lib/filemeta"
 	"mcpipe/lib/textfile"
 )
+
+var errWritten = errors.New("something else wrote it meanwhile; read it again")
 
 // An original is a file as it was read, before it is replaced.
 type original struct {
@@ -53,7 +56,7 @@ func (o original) accepts(text string) error {
 }
 
 // replace gives a file its text all at once, so that no reader and no crash meets
-// half of it. It returns a remark for the result, or "".
+// half of it, unless it is another's. It returns a remark for the result, or "".
 func (w *Workspace) replace(o original, text []byte) (remark string, err error) {
 	if o.info != nil && o.info.Mode()&0o200 == 0 {
 		return "", fmt.Errorf("%s is read-only; if it should change, chmod it first", o.path)
@@ -64,11 +67,17 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 		return "", err
 	}
 	draft := filepath.Join(filepath.Dir(o.path), ".mcpipe-"+rand.Text())
-	if err = w.create(draft, o.coding.Encode(text), o); err == nil {
+	data := o.coding.Encode(text)
+	if err = w.create(draft, data, o); err == nil {
 		err = w.swap(draft, o)
 	}
 	if err != nil {
 		_ = w.root.Remove(draft)
+	}
+	if errors.Is(err, filemeta.ErrOwner) { // the draft has shown that there is room
+		err = w.overwrite(o, data)
+	}
+	if err != nil {
 		return "", fmt.Errorf("%s was not written: %w", o.path, cause(err))
 	}
 	if o.info != nil && filemeta.Linked(o.info) {
@@ -98,7 +107,7 @@ func (w *Workspace) create(path string, data []byte, o original) error {
 		}
 		defer old.Close()
 		if err := filemeta.Copy(f, old, 0); err != nil {
-			return fmt.Errorf("%w; change it with run_command", cause(err))
+			return err
 		}
 	}
 	return f.Sync()
@@ -107,7 +116,20 @@ func (w *Workspace) create(path string, data []byte, o original) error {
 // swap puts the draft in the original's place, unless a command or the user has written that.
 func (w *Workspace) swap(draft string, o original) error {
 	if now, _ := w.root.Stat(o.path); !filemeta.Unchanged(o.info, now) {
-		return errors.New("something else wrote it meanwhile; read it again")
+		return errWritten
 	}
 	return w.root.Rename(draft, o.path)
+}
+
+// overwrite writes another's file in place, as editors do, since only so does it stay theirs.
+func (w *Workspace) overwrite(o original, data []byte) error {
+	f, err := w.root.OpenFile(o.path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return filemeta.ErrOwner
+	}
+	defer f.Close()
+	if now, _ := f.Stat(); !filemeta.Unchanged(o.info, now) {
+		return errWritten
+	}
+	return filemeta.Overwrite(f, data)
 }

@@ -4,8 +4,10 @@ package sandbox_test
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -19,6 +21,27 @@ func scriptInHomeBin(m machine) {
 	m.prints(s, "do", `{"script":"cat file; echo [$TOKEN]"}`, "b\na\n[]")
 	m.fails(s, "do", `{"script":"cat ../secret"}`, "-read "+m.home+"/secret")
 	m.fails(s, "do", `{"script":"echo x >./file"}`, "-write "+m.work)
+}
+
+func TestFileOfAnotherOwner(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	m := newMachine(t, "auto", nobody)
+	cmd := m.command(m.root+"/programs/mcp-exec", "-workspace", ".")
+	for name, mode := range map[string]os.FileMode{"shared": 0o664, "theirs": 0o644, "linked": 0o664} {
+		m.write(name, "old text\n")
+		harness.Check(m, errors.Join(os.Chown(m.work+"/"+name, 0, nobody), os.Chmod(m.work+"/"+name, mode)))
+	}
+	harness.Check(m, os.Link(m.work+"/linked", m.home+"/outside"))
+	s := harness.Start(m, cmd)
+	for name, want := range map[string]string{"shared": "new\n", "theirs": "old text\n", "linked": "old text\n"} {
+		r := s.Ask(harness.Call("1", "edit_file", `{"path":"`+name+`","edits":[{"oldText":"old text","newText":"new"}]}`))
+		got, _ := exec.Command("sh", "-c", `stat -c %u "$0"; cat "$0"`, m.work+"/"+name).Output()
+		if string(got) != "0\n"+want || r.Get("result.isError").Bool() != (name != "shared") {
+			m.Errorf("%s has the owner and text %q, after %s", name, got, r.Raw)
+		}
+	}
 }
 
 func TestKilledServerLeavesNothing(t *testing.T) { everyUser(t, killedServer, "auto", "none") }
