@@ -56,6 +56,7 @@ var layouts = []struct {
 	{yaml, "m:\nz: 1\n", "m:\n  \"n\":\n    c: x\nz: 1\n", "m: {}\nz: 1\n"},
 	{yaml, "m:\n  a: |+\n    text\n\nz: 1\n", "m:\n  \"n\":\n    c: x\n  a: |+\n    text\n\nz: 1\n", "="},
 	{yaml, "m:\n  a:\n    t: >\n      text", "m:\n  \"n\":\n    c: x\n  a:\n    t: >\n      text", "="},
+	{yaml, "%YAML 1.2\n---\nm:\n  a: 1\n", "%YAML 1.2\n---\nm:\n  a: 1\n  \"n\":\n    c: x\n", "="},
 	{yaml, "m: null\n", "m:\n  \"n\":\n    c: x\n", "m: {}\n"},
 	{yaml, "---\nm: &all\n    a:\n        t: |\n            # text\n            n: 1\n    l:\n    - 1\n\n# of z\nz: 1\n...\n",
 		"---\nm: &all\n    a:\n        t: |\n            # text\n            n: 1\n    l:\n    - 1\n    \"n\":\n        c: x\n\n# of z\nz: 1\n...\n", "="},

@@ -20,6 +20,9 @@ const (
 var errTooComplex = errors.New("nested deeper than 1,000 levels, or larger than 8 MiB with its aliases expanded")
 
 func (yamlEditor) toJSON(text []byte) (string, error) {
+	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok { // the decoder takes only 1.1 by name
+		text = append([]byte("%YAML 1.1"), rest...)
+	}
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	err := decoder.Decode(&root)
