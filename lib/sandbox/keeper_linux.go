@@ -132,7 +132,7 @@ func serve(fds []int, null int) {
 }
 
 // supervise waits for the command, and kills what it leaves.
-func (j *job) supervise(pid int, control *os.File, d disk) Exit {
+func (j *job) supervise(pid int, control *os.File, d *disk) Exit {
 	var exit Exit
 	var helpers sync.WaitGroup
 	ended := make(chan struct{})

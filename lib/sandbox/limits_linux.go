@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
-
-	"mcpipe/lib/fspath"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,7 +49,7 @@ func (l Limits) exceededBy(u use) string {
 // watchLimits kills the command once it is past a limit, which it returns. The
 // kernel's own limits count each process alone, and the one on processes counts
 // all of the user's and spares root.
-func (j *job) watchLimits(ended <-chan struct{}, d disk) string {
+func (j *job) watchLimits(ended <-chan struct{}, d *disk) string {
 	for {
 		select {
 		case <-ended:
@@ -71,7 +70,8 @@ func (j *job) watchLimits(ended <-chan struct{}, d disk) string {
 // exceeded reads all of /proc only if there are limits, or memory is short.
 func (j *job) exceeded() string {
 	meminfo, _ := os.ReadFile("/proc/meminfo")
-	left, short := memoryLeft(string(meminfo))
+	left, reserve := memoryLeft(string(meminfo))
+	short := left < reserve
 	if !short && j.Limits == (Limits{}) {
 		return ""
 	}
@@ -84,16 +84,15 @@ func (j *job) exceeded() string {
 			u.memory += sumSizes(string(status), "RssAnon", "RssShmem", "VmSwap")
 		}
 	}
-	if short && u.memory > left { // a small command is not the cause
+	if short && u.memory > reserve { // a small command is not the cause
 		return fmt.Sprintf("memory: it held %d MiB, and the machine had %d left", u.memory>>20, left>>20)
 	}
 	return j.Limits.exceededBy(u)
 }
 
-// memoryLeft returns the bytes that programs can still have, and whether they are the reserve.
-func memoryLeft(meminfo string) (left int64, short bool) {
-	left = sumSizes(meminfo, "MemAvailable", "SwapFree")
-	return left, left < min(sumSizes(meminfo, "MemTotal")/reserveShare, maxReserve)
+// memoryLeft returns the bytes that programs can still have, and those that are to stay free.
+func memoryLeft(meminfo string) (left, reserve int64) {
+	return sumSizes(meminfo, "MemAvailable", "SwapFree"), min(sumSizes(meminfo, "MemTotal")/reserveShare, maxReserve)
 }
 
 // sumSizes adds up, in bytes, some of the "Name: N kB" lines of a file in /proc.
@@ -110,39 +109,65 @@ func sumSizes(text string, names ...string) (total int64) {
 // A disk is the one with the private folder, as one command finds it.
 type disk struct {
 	home  string
-	floor uint64 // the bytes that must stay free
-	begun int64  // by the file system's coarse clock
+	free  int64 // the most bytes since it began, or since others filled the disk
+	begun int64 // by the file system's coarse clock
 }
 
-// newDisk leaves half of what is free to a command that starts within the reserve.
-func newDisk(home string) disk {
+func newDisk(home string) *disk {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
-	free, size := diskSpace(home)
-	return disk{home, min(size/reserveShare, maxReserve, free/2), now.Nano()}
+	free, _ := diskSpace(home)
+	return &disk{home, free, now.Nano()}
 }
 
-func diskSpace(dir string) (free, size uint64) {
+func diskSpace(dir string) (free, size int64) {
 	var stat unix.Statfs_t
 	_ = unix.Statfs(dir, &stat)
-	return stat.Bavail * uint64(stat.Bsize), stat.Blocks * uint64(stat.Bsize)
+	return int64(stat.Bavail * uint64(stat.Bsize)), int64(stat.Blocks * uint64(stat.Bsize))
 }
 
-func (d disk) filled() bool {
+// filled reports whether the disk is nearly full, and mostly by the command's doing.
+// One that starts within the reserve may take half of what is free.
+func (d *disk) filled() bool {
 	free, size := diskSpace(d.home)
-	return size > 0 && free < d.floor
+	if d.free = max(d.free, free); free >= min(size/reserveShare, maxReserve, d.free/2) {
+		return false
+	}
+	taken := d.free - free
+	d.free = free
+	return d.held() >= taken/2
 }
 
-// reclaim removes the files that the command wrote in the private folder.
-func (d disk) reclaim() {
+// held returns the bytes of the files that the command wrote, or keeps open with no name.
+func (d *disk) held() (bytes int64) {
+	d.written(func(_ *os.Root, _ string, stat *syscall.Stat_t) { bytes += stat.Blocks * 512 })
+	for _, p := range descendants() {
+		for fd := range numbered(fmt.Sprintf("/proc/%d/fd", p.pid)) {
+			var stat syscall.Stat_t
+			if syscall.Stat(fmt.Sprintf("/proc/%d/fd/%d", p.pid, fd), &stat) == nil && stat.Nlink == 0 {
+				bytes += stat.Blocks * 512
+			}
+		}
+	}
+	return bytes
+}
+
+// reclaim removes the files that the command wrote.
+func (d *disk) reclaim() {
+	d.written(func(root *os.Root, name string, _ *syscall.Stat_t) { _ = root.Remove(name) })
+}
+
+// written visits the files of the private folder that have changed since the command began.
+func (d *disk) written(visit func(root *os.Root, name string, stat *syscall.Stat_t)) {
 	root, err := os.OpenRoot(d.home)
 	if err != nil {
 		return
 	}
 	defer root.Close()
 	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if now, _ := fspath.StampOf(filepath.Join(d.home, name)); err == nil && entry.Type().IsRegular() && now.Changed >= d.begun {
-			_ = root.Remove(name)
+		var stat syscall.Stat_t
+		if err == nil && entry.Type().IsRegular() && syscall.Lstat(filepath.Join(d.home, name), &stat) == nil && stat.Ctim.Nano() >= d.begun {
+			visit(root, name, &stat)
 		}
 		return nil
 	})

@@ -73,8 +73,8 @@ func TestLimits(t *testing.T) {
 func TestMemoryReserve(t *testing.T) {
 	for sizes, want := range map[[3]int]bool{{8000, 399, 0}: true, {8000, 401, 0}: false, {8000, 100, 2000}: false, {64000, 1025, 0}: false, {}: false} {
 		meminfo := fmt.Sprintf("MemTotal: %d kB\nMemFree: 1 kB\nMemAvailable:  %d kB\nSwapFree:\t%d kB\n", sizes[0]<<10, sizes[1]<<10, sizes[2]<<10)
-		if left, short := memoryLeft(meminfo); short != want || left != int64(sizes[1]+sizes[2])<<20 {
-			t.Errorf("%v MiB: %d bytes left, short %t", sizes, left, short)
+		if left, reserve := memoryLeft(meminfo); left < reserve != want || left != int64(sizes[1]+sizes[2])<<20 {
+			t.Errorf("%v MiB: %d bytes left, with a reserve of %d", sizes, left, reserve)
 		}
 	}
 }

@@ -28,7 +28,7 @@ func planted(path string) bool {
 func TestGitObeysNothingThatACommandWrote(t *testing.T) {
 	s := newScene(t, Bwrap)
 	gitFolder(t, s.work+"/.git")
-	write(t, s.work+"/.git/config", "[core]\n\thooksPath = .husky\n[include]\n\tpath = ../shared\n", 0o644)
+	write(t, s.work+"/.git/config", "[include]\n\tpath = ../shared\n", 0o644)
 	box := s.open(Config{Write: []string{s.work}, Env: []string{"RUNS=" + runsProgram}})
 	for file, script := range map[string]string{
 		".git/commondir":                    `echo planted >$0`,
@@ -36,7 +36,6 @@ func TestGitObeysNothingThatACommandWrote(t *testing.T) {
 		".git/modules/new/config":           `repository .git/modules/new; echo "$RUNS" >$0`,
 		".git/rebase-merge/git-rebase-todo": `mkdir -p .git/rebase-merge; echo " x planted" >$0`,
 		".git/sequencer/opts":               `mkdir -p .git/sequencer; echo "strategy = x/../planted" >$0`,
-		".husky/pre-commit":                 `mkdir .husky; echo planted >$0`,
 		"shared":                            `echo "$RUNS" >$0`,
 		"bare/hooks/post-update":            `repository bare; echo planted >$0`,
 		"headless/.git/config":              `mkdir -p headless/.git; echo "$RUNS" >$0`,
@@ -56,6 +55,14 @@ func TestGitObeysNothingThatACommandWrote(t *testing.T) {
 	if !fspath.Exists(s.home+"/secret") || !planted(box.private.home+"/config") {
 		t.Error("a file outside was changed")
 	}
+}
+
+func TestConfigStaysLockedWhenHooksAreTurnedOff(t *testing.T) {
+	s := newScene(t, Bwrap)
+	gitFolder(t, s.work+"/.git")
+	write(t, s.work+"/.git/config", "[core]\n\thooksPath = .husky\n", 0o644)
+	s.prints(s.open(Config{Write: []string{s.work}}), `mkdir .husky; echo new >.husky/pre-commit
+		until grep -q disabled .git/config; do sleep 0.02; done; (echo >>.git/config) 2>/dev/null || cat .husky/pre-commit`, "new")
 }
 
 func TestWardSweepsWhileACommandRuns(t *testing.T) {

@@ -1,9 +1,7 @@
 package ward
 
 import (
-	"crypto/rand"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,12 +17,14 @@ import (
 // the other kind to list, and gains more.
 const inertSettings = `(user|author|committer|color|advice|index)\..*` +
 	`|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks` +
-	`|autocrlf|eol|safecrlf|quotepath|longpaths|untrackedcache|sparsecheckout|sparsecheckoutcone)` +
+	`|autocrlf|eol|safecrlf|quotepath|longpaths|untrackedcache|sharedrepository|sparsecheckout|sparsecheckoutcone)` +
 	`|extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees|partialclone)` +
 	`|remote\.(url|pushurl|fetch|push|pushdefault|mirror|prune|tagopt|promisor|partialclonefilter|gh-resolved)` +
 	`|branch\.(remote|pushremote|merge|rebase|description|vscode-merge-base|github-pr-.*)` +
 	`|submodule\.(url|active|branch)|lfs\.(repositoryformatversion|access)|init\.defaultbranch` +
-	`|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|(commit|tag)\.gpgsign|(gc|maintenance)\.auto`
+	`|pull\.(rebase|ff)|push\.(default|autosetupremote|followtags)|fetch\.prune|(commit|tag)\.gpgsign|(gc|maintenance)\.auto` +
+	`|merge\.(ff|conflictstyle)|rebase\.auto(stash|squash)|rerere\.(enabled|autoupdate)|diff\.(renames|algorithm)` +
+	`|log\.date|http\.postbuffer|receive\.deny(deletes|nonfastforwards)`
 
 // configSyntax knows only the plain lines that git itself writes. Any other
 // counts as one that runs a program, so git cannot read more into a file than we do.
@@ -65,11 +65,15 @@ func filterConfig(text string, keep func(setting) bool) string {
 			}
 		}
 		if !kept {
-			s.line = fmt.Sprintf("# disabled by mcpipe: %q\n", strings.TrimSpace(s.line))
+			s.line = comment(s.line)
 		}
 		out.WriteString(s.line)
 	}
 	return out.String()
+}
+
+func comment(line string) string {
+	return fmt.Sprintf("# disabled by mcpipe: %q\n", strings.TrimSpace(line))
 }
 
 // cutContinued cuts text after its first line that does not end in a backslash.
@@ -90,6 +94,7 @@ func (in *inspection) config(path, gitDir string) {
 	}
 	in.seen[path+"\x00"+gitDir] = true
 	text, _ := in.text(path)
+	var changed []string // folders of hooks
 	filtered := filterConfig(text, func(s setting) bool {
 		if s.name == "core.worktree" && in.isWorktree(gitDir, s.value) {
 			return true
@@ -101,25 +106,23 @@ func (in *inspection) config(path, gitDir string) {
 		case "include.path", "includeif.path":
 			in.config(fspath.From(filepath.Dir(path), textfile.Expand(s.value)), gitDir)
 		case "core.hookspath":
-			in.hooks(fspath.From(filepath.Dir(gitDir), textfile.Expand(s.value)))
+			// These hooks are mostly tracked, and to rename one would spoil the work tree.
+			if dir := fspath.From(filepath.Dir(gitDir), textfile.Expand(s.value)); in.hasNewHook(dir) {
+				changed = append(changed, dir)
+				return false
+			}
 		}
 		return true
 	})
-	if filtered == text {
-		return
+	done := "has had settings turned into comments"
+	if changed != nil {
+		done += fmt.Sprintf(", among them core.hooksPath, which the user can set again after a review of %q", changed[0])
 	}
-	in.change(path, "has had settings turned into comments", func(root *os.Root, name string) error {
-		info, err := root.Stat(name)
-		if err != nil {
-			return err
+	if !in.rewrite(path, text, filtered, done) {
+		for _, dir := range changed {
+			in.hooks(dir)
 		}
-		// Replaced and not rewritten, since it may be a hard link.
-		draft := name + "." + rand.Text()
-		if err := root.WriteFile(draft, []byte(filtered), info.Mode().Perm()); err != nil {
-			return err
-		}
-		return root.Rename(draft, name)
-	})
+	}
 }
 
 // isWorktree reports whether a checkout at path, as a submodule's config names

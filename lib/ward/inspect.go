@@ -63,20 +63,29 @@ func (in *inspection) repository(dir string) {
 		return // a command's own rebase may be under way
 	}
 	// What git rebase --continue and git cherry-pick --continue would run.
-	in.file(filepath.Join(dir, "rebase-merge", "git-rebase-todo"), func(text string) bool {
-		for line := range strings.Lines(text) {
-			if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") && !in.allow(dir, line) {
-				return false
-			}
-		}
-		return true
-	})
+	in.steps(filepath.Join(dir, "rebase-merge", "git-rebase-todo"))
 	for _, strategy := range []string{"rebase-merge/strategy", "sequencer/opts"} {
 		in.file(filepath.Join(dir, strategy), func(text string) bool { return !strings.Contains(text, "/") })
 	}
 }
 
-// hooks inspects the files in dir that could be hooks, none of whose names has a dot.
+// steps inspects what a rebase has yet to do, and leaves it able to continue.
+func (in *inspection) steps(path string) {
+	path = in.follow(path)
+	text, _ := in.text(path)
+	var filtered strings.Builder
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") && !in.allow(path, line) {
+			line = comment(line)
+		}
+		filtered.WriteString(line)
+	}
+	if !in.rewrite(path, text, filtered.String(), "has had exec steps turned into comments") {
+		in.judge(path, text)
+	}
+}
+
+// hooks inspects the files in dir that could be hooks.
 func (in *inspection) hooks(dir string) {
 	if dir = in.follow(dir); dir == "" || slices.Contains(in.spared, dir) {
 		return
@@ -86,10 +95,28 @@ func (in *inspection) hooks(dir string) {
 		in.judgeWhole(dir)
 	}
 	for _, entry := range entries {
-		if !entry.IsDir() && !strings.Contains(entry.Name(), ".") {
+		if !entry.IsDir() && couldBeHook(entry.Name()) {
 			in.file(filepath.Join(dir, entry.Name()), func(string) bool { return false })
 		}
 	}
+}
+
+// couldBeHook goes by the shape of a name, since git gains hooks. None has a dot,
+// and only one is a single word.
+func couldBeHook(name string) bool {
+	name = strings.ToLower(name)
+	return name == "update" || !strings.Contains(name, ".") && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz_") != ""
+}
+
+// hasNewHook reports whether hooks would disable something in dir, and changes nothing.
+func (in *inspection) hasNewHook(dir string) (found bool) {
+	trial := *in
+	trial.allow = func(path, content string) bool {
+		found = !in.allow(path, content) || found
+		return true
+	}
+	trial.hooks(dir)
+	return found
 }
 
 // file inspects a file that git obeys unless its text is harmless.
@@ -152,67 +179,6 @@ func (in *inspection) judgeWhole(path string) {
 	} else {
 		in.judge(path, rand.Text()) // out of our sight, so never the same as before
 	}
-}
-
-// judge reports whether path is allowed, and otherwise gives it a name that git ignores.
-func (in *inspection) judge(path, content string) bool {
-	if in.allow(path, content) {
-		return true
-	}
-	suffix := ".disabled-" + strings.ToLower(rand.Text()[:6])
-	in.change(path, "was renamed to end in "+suffix, func(root *os.Root, name string) error { return root.Rename(name, name+suffix) })
-	return false
-}
-
-// closedFolder opens a folder that a command has closed, since it could hide anything.
-func (in *inspection) closedFolder(dir string) bool {
-	now, _ := fspath.StampOf(dir)
-	if in.allow(dir, fmt.Sprint(now)) {
-		return false
-	}
-	return in.confined(dir, unlock) == nil
-}
-
-// change alters path, and records that it was done or why it was not.
-func (in *inspection) change(path, done string, alter func(root *os.Root, name string) error) {
-	err := in.confined(path, func(root *os.Root, name string) error {
-		err := alter(root, name)
-		if errors.Is(err, fs.ErrPermission) && unlock(root, filepath.Dir(name)) == nil {
-			err = alter(root, name)
-		}
-		return err
-	})
-	switch {
-	case err == nil:
-		in.disabled = append(in.disabled, fmt.Sprintf("%q %s", path, done))
-	case !errors.Is(err, fs.ErrNotExist) && in.atRest:
-		in.disabled = append(in.disabled, fmt.Sprintf("review %q, which could not be disabled (%v)", path, errors.Unwrap(err)))
-	}
-}
-
-// confined acts on path through an [os.Root], since a running command could put
-// a link in its way.
-func (in *inspection) confined(path string, act func(root *os.Root, name string) error) error {
-	dir := in.rootOf(path)
-	root, err := os.OpenRoot(dir)
-	if errors.Is(err, fs.ErrPermission) && os.Chmod(dir, 0o700) == nil {
-		root, err = os.OpenRoot(dir)
-	}
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	name, _ := filepath.Rel(dir, path)
-	return act(root, name)
-}
-
-// unlock gives a folder's owner all rights to it.
-func unlock(root *os.Root, dir string) error {
-	info, err := root.Stat(dir)
-	if err != nil {
-		return err
-	}
-	return root.Chmod(dir, info.Mode()|0o700)
 }
 
 // rootOf returns the outermost root that holds path, or "". No command can replace that one.

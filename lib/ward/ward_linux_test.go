@@ -62,6 +62,24 @@ func TestWardLeavesWhatIsTheUsersOrHarmless(t *testing.T) {
 	}
 }
 
+func TestWardLeavesTheFilesUnderHooksPath(t *testing.T) {
+	const setting = "[core]\n\thooksPath = scripts\n"
+	for name, isHook := range map[string]bool{"pre-commit": true, "Update": true, "README": false, "run_tests": false, "pre-commit.sh": false} {
+		work := scratch(t)
+		config := write(t, work+"/.git/config", setting)
+		check(t, os.Link(config, work+"/link"))
+		write(t, work+"/scripts/pre-push", "")
+		end := New(work).Begin()
+		file := write(t, work+"/scripts/"+name, runsProgram)
+		said := end()
+		got, _ := os.ReadFile(config)
+		linked, _ := os.ReadFile(work + "/link")
+		if !intact(file) || string(got) != setting != isHook || strings.Contains(said, "core.hooksPath") != isHook || string(linked) != setting {
+			t.Errorf("after %s it said %q; the config is %q, and its hard link %q", name, said, got, linked)
+		}
+	}
+}
+
 func TestWardSeesPastTheLongestPath(t *testing.T) {
 	work := scratch(t)
 	root, err := os.OpenRoot(work)

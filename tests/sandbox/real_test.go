@@ -120,6 +120,22 @@ func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
 	}, "bwrap")
 }
 
+func TestRealGitWorkTreeStaysClean(t *testing.T) {
+	everyUser(t, func(m machine) {
+		m.write("../.gitconfig", "[user]\nname = n\nemail = n@example.com\n")
+		m.write(".githooks/pre-commit", "#!/bin/sh\n")
+		m.sh(newRepository + "git checkout -qb topic; echo 'touch ../ran' >>.githooks/pre-commit; git commit -qam second; git checkout -q -")
+		const enable, commit = "git config core.hooksPath .githooks; ", "git commit -q --allow-empty -m x; "
+		m.sh(enable)
+		s := m.serve("-write", ".", "-read", "~/.gitconfig", m.home+"/bin/do")
+		harness.WantIn(m, m.call(s, "do", `{"script":"git merge topic"}`).Get("hint").Str, "core.hooksPath")
+		m.sh(`test -z "$(git status -s)"; ` + commit + "test ! -e ../ran; " + enable + commit + "rm ../ran")
+
+		m.fails(s, "do", `{"script":"git rebase -x 'touch ../ran; false' HEAD~2"}`, "exec steps")
+		m.sh("git rebase --continue; test ! -e ../ran; test $(git rev-list --count HEAD) = 4")
+	}, "bwrap")
+}
+
 // TestRealFullDisk gives the server a TMPDIR of 400 MiB, of which 20 are the reserve.
 func TestRealFullDisk(t *testing.T) {
 	m := newMachine(t, "landlock", os.Geteuid())
@@ -130,6 +146,14 @@ func TestRealFullDisk(t *testing.T) {
 		m.fails(s, "do", fmt.Sprintf(`{"script":%q}`, script), "disk space")
 		m.prints(s, "do", `{"script":"test ! -e ~/a && cat ~/early"}`, "kept")
 	}
+}
+
+func TestRealDiskFilledByAnother(t *testing.T) {
+	m := newMachine(t, "landlock", os.Geteuid())
+	const small = `mkdir ../../small && export TMPDIR=$PWD/../../small && mount -t tmpfs -o size=40m none $TMPDIR && mkfifo asked done || exit
+		(cat asked; fallocate -l 39M $TMPDIR/other; : >done) >/dev/null & exec "$@"`
+	s := harness.Start(m, m.command("unshare", "-rm", "sh", "-c", small, "sh", m.root+"/programs/mcp-exec", "-write", ".", m.home+"/bin/do"))
+	m.prints(s, "do", `{"script":"echo kept >~/mine; : >asked; cat done ~/mine"}`, "kept")
 }
 
 // TestRealToolchains uses installations that only the current user may reach.
