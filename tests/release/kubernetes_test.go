@@ -36,7 +36,7 @@ func TestRealKubernetesManifest(t *testing.T) {
 	server := h.Command(t, "mcp-http", args...)
 	server.Env = append(server.Env, "MCP_HOST=0.0.0.0", "PATH="+filepath.Dir(h.NPM(t, "mcp-server-everything"))+":"+os.Getenv("PATH"))
 	h.Start(t, server)
-	probe, err := http.NewRequestWithContext(t.Context(), "GET",
+	probe, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
 		"http://127.0.0.1:"+container.Get("ports.0.containerPort").Raw+container.Get("readinessProbe.httpGet.path").Str, nil)
 	h.Check(t, err)
 	probe.Host = "pod.example" // a probe names the pod, and has no token
