@@ -34,7 +34,9 @@ type item struct {
 	comma int // the comma that follows, or 0
 }
 
-// scanBraces locates the members of the map that opens at text[open].
+// scanBraces locates the members of the map that opens at text[open]. If it
+// loses its way, as at a quote within a plain YAML word, it finds no close. Edits
+// then change nothing, and so are refused.
 func scanBraces(d dialect, text []byte, open int) braces {
 	b := braces{dialect: d, text: text, open: open, close: len(text)}
 	depth, between := 0, true
@@ -98,6 +100,8 @@ func (b braces) set(path []string, value gjson.Result, step string) []byte {
 		step = ""
 	}
 	switch {
+	case b.close == len(b.text):
+		return b.text
 	case i >= 0 && len(path) == 1 && b.repeats(i): // as dotted keys do in TOML
 		return scanBraces(b.dialect, b.remove(path), b.open).set(path, value, step)
 	case i < 0:
@@ -153,7 +157,7 @@ func (b braces) add(key string, value gjson.Result, step string) []byte {
 func (b braces) remove(path []string) []byte {
 	i, inner := b.find(path[0])
 	switch {
-	case i < 0, len(path) > 1 && !opensBraces(b.text, inner):
+	case i < 0, b.close == len(b.text), len(path) > 1 && !opensBraces(b.text, inner):
 		return b.text
 	case len(path) > 1:
 		return scanBraces(b.dialect, b.text, inner).remove(path[1:])

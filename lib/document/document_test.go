@@ -61,6 +61,7 @@ var layouts = []struct {
 	{yaml, "---\nm: &all\n    a:\n        t: |\n            # text\n            n: 1\n    l:\n    - 1\n\n# of z\nz: 1\n...\n",
 		"---\nm: &all\n    a:\n        t: |\n            # text\n            n: 1\n    l:\n    - 1\n    \"n\":\n        c: x\n\n# of z\nz: 1\n...\n", "="},
 	{yaml, "'m': {a: it's, b: '}'} # m\n", "'m': {a: it's, b: '}', \"n\": { \"c\": \"x\" }} # m\n", "="},
+	{yaml, `m: {a: 5'", b: 'it''s }'} `, `m: {a: 5'", b: 'it''s }', "n": { "c": "x" }} `, "="},
 	{yaml, "{\"m\": {}}\n", "{\"m\": {\"n\": { \"c\": \"x\" }}}\n", "="},
 	{yaml, "m:\n  n:\n    u: 1\n  # of a\n  a: 1\n", "m:\n  \"n\":\n    c: x\n  # of a\n  a: 1\n", "m:\n  # of a\n  a: 1\n"},
 }
@@ -233,6 +234,7 @@ func FuzzEdit(f *testing.F) {
 		f.Add(uint8(l.format), l.before)
 		f.Add(uint8(l.format), l.set)
 	}
+	f.Add(uint8(yaml), "{a\n\"b} ")
 	f.Fuzz(func(t *testing.T, n uint8, text string) {
 		format := document.Format(n % 3)
 		doc, err := document.Parse(format, []byte(text))

@@ -199,12 +199,16 @@ func (e yamlEditor) key(text []byte, at int) (name string, value int) {
 
 func (yamlEditor) token(text []byte, at int) (end int, comment bool) {
 	before := backOver(text, at, blanks)
-	startsScalar := before == 0 || strings.ContainsRune(breaks+"{[,:'", rune(text[before-1]))
+	startsScalar := before == 0 || strings.ContainsRune(breaks+"{[,:", rune(text[before-1]))
 	switch c := text[at]; {
 	case c == '#' && (before < at || startsLine(text, at)):
 		return lineEnd(text, at), true
 	case (c == '"' || c == '\'') && startsScalar:
-		return stringEnd(text, at, string(c)), false
+		end = stringEnd(text, at, string(c))
+		for c == '\'' && end < len(text) && text[end] == c { // a doubled quote stands for one
+			end = stringEnd(text, end, "'")
+		}
+		return end, false
 	}
 	return at + 1, false
 }

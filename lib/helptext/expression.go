@@ -26,7 +26,7 @@ func (d *document) markExpression(c *Command, s *synopsis) {
 		switch {
 		case o.Value == None:
 		case isExpression(o.Placeholders[0]): // an operator
-			o.Value, o.Type, o.Attach, o.Placeholders = None, Boolean, nil, nil
+			o.dropValue()
 		case o.Type == Integer: // a comparison may carry a sign
 			o.Type = String
 		case o.Value == Optional && len(o.Placeholders[0]) > 1: // brackets around a set of letters

@@ -174,6 +174,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(s.name(), s.parts["help"]+s.parts["man"])
 	}
 	f.Add("frob", "usage: frob A [A] [A_2] B")
+	f.Add("frob", "-q -00\n-q --quiet depth")
 	f.Add("0 0 0 0", "usAge 0 A[ A A[2 00000000000")
 	f.Fuzz(func(t *testing.T, name, text string) {
 		help, man := Parse(name, text), ParseMan(name, text)

@@ -101,7 +101,14 @@ func (o Option) only(keep func(flag string) bool) Option {
 	o.Flags = slices.DeleteFunc(slices.Clone(o.Flags), func(flag string) bool { return !keep(flag) })
 	o.Attach = maps.Clone(o.Attach)
 	maps.DeleteFunc(o.Attach, func(flag string, _ Attach) bool { return !keep(flag) })
+	if len(o.Attach) == 0 { // as of -q, where only --quiet takes a number
+		o.dropValue()
+	}
 	return o
+}
+
+func (o *Option) dropValue() {
+	o.Value, o.Type, o.Attach, o.Placeholders = None, Boolean, nil, nil
 }
 
 // absorb adds what another mention says of the same option. The result accepts
