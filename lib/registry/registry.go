@@ -144,7 +144,7 @@ func (r *Registry) reload() {
 func (r *Registry) adopt(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, file := range list.EnvFiles { // whoever can write one can run code as its server
+	for _, file := range list.Sources {
 		if !slices.Contains(child.Protected(), file) {
 			if err := child.Protect(file); err != nil {
 				diag.Printf("%v", err)

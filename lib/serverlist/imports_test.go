@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,11 +133,17 @@ func TestEnvFileOfTheWorkingFolderNeedsTrust(t *testing.T) {
 	}
 }
 
-func TestHeavyFolderBesideANamedListNeedsTrust(t *testing.T) {
-	list := load(t, host(t, map[string]string{
-		"project/list.json": `{"imports":[]}`, "project/heavy/available/a.json": `{"mcpServers":{"a":{"command":"a"}}}`,
-	}, map[string]string{"MCPORTER_CONFIG": "list.json"}))
-	if len(list.Servers) != 0 || len(trustAll(t, list, 1).Servers) != 1 {
+func TestHeavyFolderBesideANamedListNeedsTrustIfItCameLater(t *testing.T) {
+	const heavy, text = "heavy/available/a.json", `{"mcpServers":{"a":{"command":"a"}}}`
+	named := map[string]string{"MCPORTER_CONFIG": "list.json"}
+	h := host(t, map[string]string{"project/list.json": `{"imports":[]}`, "project/" + heavy: text}, named)
+	if list := load(t, h); len(list.Servers) != 1 || !slices.Equal(list.Sources, []string{filepath.Join(h.Dir, "heavy", "available")}) {
+		t.Fatalf("there from the start: %+v, with %q to lock", list.Servers, list.Sources)
+	}
+	h = host(t, map[string]string{"project/list.json": `{"imports":[]}`}, named)
+	load(t, h)
+	write(t, filepath.Join(h.Dir, heavy), text)
+	if list := load(t, h); len(list.Servers) != 0 || len(trustAll(t, list, 1).Servers) != 1 {
 		t.Fatalf("before trust: %+v", list.Servers)
 	}
 }

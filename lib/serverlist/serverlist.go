@@ -26,8 +26,8 @@ type List struct {
 	Broken map[string]error
 	// Untrusted has the working folder's files that were passed over.
 	Untrusted []Untrusted
-	// EnvFiles has the files that give servers their variables.
-	EnvFiles []string
+	// Sources has the files and folders, beside Path, through which a writer could run code.
+	Sources []string
 
 	host    clientconfig.Host
 	config  string
@@ -131,10 +131,13 @@ func (l *loader) readList(file clientconfig.File, doc *document.Document) {
 func (l *loader) readHeavy(folder string) {
 	available := filepath.Join(folder, "heavy", "available")
 	scope := clientconfig.User
-	if !slices.Contains(l.homeFolders(), folder) {
-		scope = clientconfig.Project // beside a named list, where a server may be able to write
+	switch exists := l.watch(available); {
+	case slices.Contains(l.homeFolders(), folder):
+	case cameLater(available, exists):
+		scope = clientconfig.Project
+	default:
+		l.Sources = append(l.Sources, available)
 	}
-	l.watch(available)
 	files, _ := os.ReadDir(available) // most users have no such folder
 	for _, f := range files {
 		name, ok := strings.CutSuffix(f.Name(), ".json")

@@ -3,6 +3,7 @@ package serverlist
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"slices"
 
 	"mcpipe/lib/clientconfig"
@@ -54,4 +55,18 @@ func (l *loader) trusted(path string, data []byte, entries []clientconfig.Entry)
 		l.Untrusted = append(l.Untrusted, u)
 	}
 	return false
+}
+
+// cameLater reports whether a folder has ever been found missing. A sandbox can
+// lock only what exists, so a confined server may then be the one that made it.
+func cameLater(folder string, exists bool) bool {
+	record, err := trustRecord(folder)
+	if err != nil {
+		return true
+	}
+	_, err = os.Lstat(record)
+	if !exists && err != nil {
+		_ = state.Save(record, trustFormat, consent{Path: folder}) // a list must load with no place for state too
+	}
+	return !exists || err == nil
 }

@@ -125,8 +125,8 @@ func (r *entryReader) envFile(e clientconfig.Entry) map[string]clientconfig.Text
 		key, value, _ := strings.Cut(variable, "=")
 		texts[key] = clientconfig.Literal(value)
 	}
-	if !slices.Contains(r.loader.EnvFiles, path) {
-		r.loader.EnvFiles = append(r.loader.EnvFiles, path)
+	if !slices.Contains(r.loader.Sources, path) {
+		r.loader.Sources = append(r.loader.Sources, path)
 	}
 	found := strings.Contains(setting.Str, "${workspaceFolder}") || !filepath.IsAbs(textfile.Expand(name))
 	if found && r.file.Scope == clientconfig.User && r.file.Client != r.loader.client {
