@@ -90,6 +90,15 @@ func Command(t testing.TB, name string, args ...string) *exec.Cmd {
 		name = path
 	}
 	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = Env(t.TempDir()), t.TempDir(), patience
+	cmd.Env, cmd.Dir, cmd.WaitDelay = Env(Scratch(t)), Scratch(t), patience
 	return cmd
+}
+
+// Scratch is t.TempDir for a folder that programs write in. The children of a
+// killed one may still be doing so when the test ends.
+func Scratch(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "mcpipe-test-")
+	Check(t, err)
+	t.Cleanup(func() { Eventually(t, dir+" was removed", func() bool { return os.RemoveAll(dir) == nil }) })
+	return dir
 }

@@ -27,7 +27,7 @@ type home struct {
 // newHome takes the members of "mcpServers".
 func newHome(t *testing.T, servers string) home {
 	t.Parallel()
-	u := home{t, t.TempDir()}
+	u := home{t, h.Scratch(t)}
 	u.list(servers)
 	return u
 }
