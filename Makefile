@@ -9,7 +9,9 @@ BUILD  = CGO_ENABLED=0 GOARCH=$(GOARCH) go build -trimpath -tags $(TAGS) -ldflag
 # The race detector needs cgo, and so a C compiler.
 RACE  := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 PAGES := $(patsubst man/%.md,bin/man/%,$(wildcard man/*.md))
-TO     = $(DESTDIR)$(PREFIX)
+# Only bash expands the ~ of an argument such as PREFIX=~/.local.
+at_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(subst @~,,@$1),$1)
+TO      = $(call at_home,$(DESTDIR)$(call at_home,$(PREFIX)))
 
 .PHONY: build man install uninstall dist demo test test-real lint bench clean
 

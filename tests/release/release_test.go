@@ -94,6 +94,7 @@ func TestRealCloneInstalls(t *testing.T) {
 	shell(t, `git clone -q "file://$PWD" "$1"; git -C "$1" tag "$3"; make -C "$1" install DESTDIR="$2" PREFIX=/opt/m`, clone, stage, version)
 	wantWorking(t, filepath.Join(stage, "opt", "m"))
 	shell(t, `make -C "$1" uninstall DESTDIR="$2" PREFIX=/opt/m; test -z "$(find "$2" -type f)"`, clone, stage)
+	shell(t, `HOME=$2 make -n -C "$1" install 'PREFIX=~/a  b' | grep -qF "'$2/a  b/bin'"`, clone, stage)
 }
 
 // wantCompletions types into each shell on a terminal.
