@@ -55,5 +55,6 @@ func Unchanged(before, now fs.FileInfo) bool {
 	if before == nil || now == nil {
 		return before == now
 	}
+	// Files that a package manager links into place all have one time.
 	return os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) && now.Size() == before.Size() && now.Mode() == before.Mode()
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/filemeta"
 	"mcpipe/lib/fspath"
 )
 
@@ -113,7 +114,7 @@ func (v *view) addManager(path, target string) {
 // otherNames returns the names that file has in its folder, by hard links too.
 func otherNames(file string) []string {
 	info, err := os.Stat(file)
-	if err != nil || linkCount(info) < 2 {
+	if err != nil || !filemeta.Linked(info) {
 		return []string{filepath.Base(file)}
 	}
 	var names []string

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"mcpipe/lib/child"
+	"mcpipe/lib/filemeta"
 	"mcpipe/lib/fspath"
 	"mcpipe/lib/ward"
 )
@@ -89,7 +90,7 @@ func (v *view) lock(file string) error {
 	if err != nil {
 		return fmt.Errorf("%s must stay unwritable, but under -write %s a command could create it: create it first, or keep it elsewhere", target, dir)
 	}
-	if !info.IsDir() && linkCount(info) > 1 {
+	if !info.IsDir() && filemeta.Linked(info) {
 		return fmt.Errorf("%s must stay unwritable, but under -write %s a command could reach it by a hard link: replace it with a copy", target, dir)
 	}
 	v.locked = append(v.locked, target)

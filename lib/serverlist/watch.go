@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"mcpipe/lib/filemeta"
 )
 
 // watch notes how a path is before it is read, and reports whether it exists.
@@ -27,14 +29,6 @@ func sizeOf(info fs.FileInfo) int64 {
 	return info.Size()
 }
 
-func unchanged(was, now fs.FileInfo) bool {
-	if was == nil || now == nil {
-		return was == now
-	}
-	// Files that a package manager links into place all have one time.
-	return os.SameFile(was, now) && was.Size() == now.Size() && was.Mode() == now.Mode() && was.ModTime().Equal(now.ModTime())
-}
-
 // saveTime is how long a file may be missing or empty while an editor saves it.
 const saveTime = 200 * time.Millisecond
 
@@ -43,7 +37,7 @@ func (l *List) Current() *List {
 	changed := false
 	for path, was := range l.seen {
 		now, _ := os.Stat(path)
-		if changed = changed || !unchanged(was, now); sizeOf(now) == 0 && sizeOf(was) > 0 {
+		if changed = changed || !filemeta.Unchanged(was, now); sizeOf(now) == 0 && sizeOf(was) > 0 {
 			time.Sleep(saveTime)
 			break
 		}
