@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 const protectVariable = "MCPIPE_PROTECT"
 
 // Protect names files that govern or record this chain, so that no sandbox
-// further down lets a command write them. An empty path is passed over.
+// further down lets a command write them. An empty path is passed over,
+// as is one that is named already.
 func Protect(paths ...string) error {
 	list := Protected()
 	for _, path := range paths {
@@ -24,7 +26,9 @@ func Protect(paths ...string) error {
 		if strings.ContainsRune(path, filepath.ListSeparator) {
 			return fmt.Errorf("%s cannot be kept from commands, as its path has a %q; move it", path, filepath.ListSeparator)
 		}
-		list = append(list, path)
+		if !slices.Contains(list, path) {
+			list = append(list, path)
+		}
 	}
 	if len(list) == 0 {
 		return nil

@@ -145,10 +145,8 @@ func (r *Registry) adopt(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, file := range list.Sources {
-		if !slices.Contains(child.Protected(), file) {
-			if err := child.Protect(file); err != nil {
-				diag.Printf("%v", err)
-			}
+		if err := child.Protect(file); err != nil {
+			diag.Printf("%v", err)
 		}
 	}
 	said, old := r.notes(), map[string]*member{}
