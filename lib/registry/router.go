@@ -172,7 +172,7 @@ func (r *Registry) forward(m *member, request *rpc.Message) error {
 func (r *Registry) routeTask(m *rpc.Message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	task := raw.String(m.Params, "taskId")
+	task := raw.String(m.Member("taskId"))
 	owners := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return m.run == nil || !m.run.tasks[task] })
 	switch len(owners) {
 	case 0:

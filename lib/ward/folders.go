@@ -91,5 +91,8 @@ func (f *folder) read(path string) error {
 // by a shorter one, a path that is too long for us to ask about.
 func present(path string) bool {
 	_, err := os.Lstat(path)
-	return err == nil || errors.Is(err, syscall.ENAMETOOLONG)
+	return mayExist(err)
 }
+
+// mayExist is present for a caller that has the error of its own Lstat.
+func mayExist(err error) bool { return err == nil || errors.Is(err, syscall.ENAMETOOLONG) }

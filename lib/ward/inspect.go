@@ -158,7 +158,7 @@ func (in *inspection) staysInside(dir, path string) bool {
 // text reads a file. What is there but cannot be read is judged whole.
 func (in *inspection) text(path string) (string, bool) {
 	info, err := os.Lstat(path)
-	if !present(path) || err == nil && info.IsDir() || slices.Contains(in.spared, path) {
+	if !mayExist(err) || err == nil && info.IsDir() || slices.Contains(in.spared, path) {
 		return "", false
 	}
 	if err == nil && info.Mode().IsRegular() && info.Size() <= maxControl {
