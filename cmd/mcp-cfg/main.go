@@ -12,21 +12,20 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/clientconfig"
-	"mcpipe/lib/diag"
+	"mcpipe/lib/clients"
+	"mcpipe/lib/clients/install"
 	"mcpipe/lib/era"
-	"mcpipe/lib/install"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/toolserver"
 )
 
 const program = "mcp-cfg"
 
-var clients = strings.Join(clientconfig.Names(), ", ")
+var clientNames = strings.Join(clients.Names(), ", ")
 
 func main() {
 	where := []cli.Flag{
-		&cli.StringSliceFlag{Name: "client", Usage: "a `CLIENT` (repeats): " + clients + ", or all that are found"},
+		&cli.StringSliceFlag{Name: "client", Usage: "a `CLIENT` (repeats): " + clientNames + ", or all that are found"},
 		&cli.StringFlag{Name: "scope", Usage: "the `SCOPE`: user, project, or Claude Code's local"},
 		&cli.StringFlag{Name: "config-path", Usage: "use `FILE` in place of the client's own"},
 	}
@@ -72,13 +71,13 @@ func main() {
 // A run is a command line with the files that it selects.
 type run struct {
 	*app.Context
-	host  clientconfig.Host
+	host  clients.Host
 	where install.Selection
 }
 
 func selecting(command func(run) error) func(*app.Context) error {
 	return func(c *app.Context) error {
-		host, err := clientconfig.ThisHost()
+		host, err := clients.ThisHost()
 		if err != nil {
 			return err
 		}
@@ -90,7 +89,7 @@ func selecting(command func(run) error) func(*app.Context) error {
 	}
 }
 
-var errNoClient = app.Usagef("choose a -client: %s, or all", clients)
+var errNoClient = app.Usagef("choose a -client: %s, or all", clientNames)
 
 func (r run) server() (install.Server, error) {
 	s := install.Server{
@@ -138,7 +137,7 @@ func snippet(r run) error {
 	snippets, err := install.Snippets(r.host, r.where, s)
 	for _, s := range snippets {
 		for _, note := range append(s.Notes, "for "+s.File+":") {
-			diag.Printf("%s", note)
+			app.Logf("%s", note)
 		}
 		fmt.Print(s.Text)
 	}
@@ -157,7 +156,7 @@ func list(r run) error {
 	case len(listings) > 0:
 		return errors.Join(err, install.WriteTable(os.Stdout, listings))
 	case err == nil:
-		diag.Printf("no servers yet; add one with '%s install'", program)
+		app.Logf("no servers yet; add one with '%s install'", program)
 	}
 	return err
 }

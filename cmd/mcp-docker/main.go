@@ -8,9 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/container"
-	"mcpipe/lib/envfile"
 	"mcpipe/lib/era"
+	"mcpipe/lib/transport/container"
 )
 
 func main() {
@@ -94,7 +93,7 @@ func variables(c *app.Context) ([]string, error) {
 		all = append(all, more...)
 	}
 	for _, text := range c.StringSlice("env") {
-		variable, err := envfile.ParseVariable(text)
+		variable, err := container.ParseVariable(text)
 		if err != nil {
 			return nil, app.Usagef("-env: %v", err)
 		}

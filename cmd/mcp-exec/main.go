@@ -8,9 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/commands"
-	"mcpipe/lib/run"
+	"mcpipe/lib/cmdtool"
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/sandbox/run"
 )
 
 const name = "mcp-exec"
@@ -37,13 +37,13 @@ func main() {
 			&cli.StringFlag{Name: "audit", Usage: "append a line to `FILE` for each call"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "answer calls with their argv, and run nothing"},
 			&cli.BoolFlag{Name: "doctor", Usage: "report what this machine can enforce and which commands resolve"},
-		}, commands.Flags()...),
+		}, cmdtool.Flags()...),
 		Run: serve,
 	})
 }
 
-func options(c *app.Context) (commands.Options, error) {
-	o, err := commands.FromFlags(c)
+func options(c *app.Context) (cmdtool.Options, error) {
+	o, err := cmdtool.FromFlags(c)
 	o.ConfigFile, o.SchemaFile, o.AuditFile = c.String("config"), c.String("schema"), c.String("audit")
 	o.Sandbox.Dir, o.Sandbox.Write, o.Sandbox.Net = c.String("dir"), c.StringSlice("write"), c.Bool("net")
 	o.Timeout, o.MaxOutput, o.Terminal, o.DryRun = c.Time("timeout"), c.Size("max-output"), c.Bool("tty"), c.Bool("dry-run")
@@ -72,12 +72,12 @@ func serve(c *app.Context) error {
 		return err
 	}
 	if c.Bool("doctor") {
-		if !commands.Doctor(c.Ctx, os.Stdout, o) {
+		if !cmdtool.Doctor(c.Ctx, os.Stdout, o) {
 			return app.Exit(1)
 		}
 		return nil
 	}
-	set, err := commands.New(o)
+	set, err := cmdtool.New(o)
 	if err != nil {
 		return err
 	}

@@ -2,15 +2,14 @@ package main
 
 import (
 	"mcpipe/lib/app"
-	"mcpipe/lib/commands"
-	"mcpipe/lib/container"
-	"mcpipe/lib/diag"
+	"mcpipe/lib/cmdtool"
+	"mcpipe/lib/cmdtool/workspace"
 	"mcpipe/lib/era"
-	"mcpipe/lib/workspace"
+	"mcpipe/lib/transport/container"
 )
 
 func serveWorkspace(c *app.Context) error {
-	o, err := commands.FromFlags(c)
+	o, err := cmdtool.FromFlags(c)
 	switch {
 	case err != nil:
 		return err
@@ -33,7 +32,7 @@ func serveWorkspace(c *app.Context) error {
 	}
 	defer w.Close()
 	for _, note := range w.Notes() {
-		diag.Printf("%s", note)
+		app.Logf("%s", note)
 	}
 	return c.Serve(era.Stage(w.Server(app.Info(name)).Open, era.Options{}))
 }

@@ -11,14 +11,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/audit"
-	"mcpipe/lib/child"
-	"mcpipe/lib/diag"
 	"mcpipe/lib/era"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/limit"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/rules"
+	"mcpipe/lib/stage/audit"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/limit"
+	"mcpipe/lib/stage/rules"
+	"mcpipe/lib/transport/child"
 )
 
 const name = "mcp-filter"
@@ -156,6 +155,6 @@ func starter(c *app.Context) error {
 	if err := rules.Create(file, survey.Starter()); err != nil {
 		return err
 	}
-	diag.Printf("wrote %s", file)
+	app.Logf("wrote %s", file)
 	return nil
 }

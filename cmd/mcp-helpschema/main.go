@@ -9,7 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/commands"
+	"mcpipe/lib/cmdtool"
 	"mcpipe/lib/sandbox"
 )
 
@@ -26,13 +26,13 @@ func main() {
 			&cli.BoolFlag{Name: "serve", Usage: "be a server whose calls return their argv and run nothing"},
 			&cli.StringFlag{Name: "help-file", Usage: "read the help from `FILE`, and run nothing"},
 			&cli.StringFlag{Name: "man-file", Usage: "read the rendered manual page from `FILE`, and run nothing"},
-		}, commands.Flags()...),
+		}, cmdtool.Flags()...),
 		Run: describe,
 	})
 }
 
-func options(c *app.Context) (commands.Options, error) {
-	o, err := commands.FromFlags(c)
+func options(c *app.Context) (cmdtool.Options, error) {
+	o, err := cmdtool.FromFlags(c)
 	o.HelpFile, o.ManFile, o.DryRun = c.String("help-file"), c.String("man-file"), true
 	switch {
 	case err != nil:
@@ -52,7 +52,7 @@ func describe(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	set, err := commands.New(o)
+	set, err := cmdtool.New(o)
 	if err != nil {
 		return err
 	}

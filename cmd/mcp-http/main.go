@@ -14,15 +14,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/child"
-	"mcpipe/lib/diag"
 	"mcpipe/lib/era"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/httpd"
-	"mcpipe/lib/keep"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/rules"
-	"mcpipe/lib/textfile"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/reconnect"
+	"mcpipe/lib/stage/rules"
+	"mcpipe/lib/transport/child"
+	"mcpipe/lib/transport/httpd"
 )
 
 const (
@@ -73,7 +71,7 @@ func run(c *app.Context) error {
 	case err != nil:
 		return fmt.Errorf("%w; choose another address with -addr", err)
 	}
-	diag.Printf("listening on %s", server.URL(listener))
+	app.Logf("listening on %s", server.URL(listener))
 	return server.Serve(c.Ctx, listener)
 }
 
@@ -91,7 +89,7 @@ func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
 	if err != nil {
 		return nil, err
 	}
-	end := era.Stage(keep.Stage(next.Open, keep.Options{Report: report}), era.Options{Modern: c.Bool("modern")})
+	end := era.Stage(reconnect.Stage(next.Open, reconnect.Options{Report: report}), era.Options{Modern: c.Bool("modern")})
 	if judge.Any() {
 		end = fold.Around(end, judge.Stage)
 	}
@@ -109,10 +107,8 @@ func serverOptions(c *app.Context) (options httpd.Options, err error) {
 	case c.IsSet("tls-cert") != c.IsSet("tls-key"):
 		return options, app.Usagef("-tls-cert and -tls-key go together")
 	case c.IsSet("tls-cert"):
-		cert, certErr := textfile.Read(c.String("tls-cert"))
-		key, keyErr := textfile.Read(c.String("tls-key"))
-		pair, err := tls.X509KeyPair(cert, key)
-		if err := cmp.Or(certErr, keyErr, err); err != nil {
+		pair, err := httpd.ReadKeyPair(c.String("tls-cert"), c.String("tls-key"))
+		if err != nil {
 			return options, fmt.Errorf("-tls-cert and -tls-key: %w", err)
 		}
 		options.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}

@@ -14,11 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/limit"
 	"mcpipe/lib/registry"
 	"mcpipe/lib/registry/shell"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/limit"
 )
 
 const name = "mcp-registry"
@@ -77,7 +76,7 @@ func serve(c *app.Context) error {
 	case len(c.Next) > 0:
 		return app.Usagef("the servers come from the list, not after --; mcp-cfg adds one")
 	case term.IsTerminal(int(os.Stdin.Fd())):
-		diag.Printf("waiting for an MCP client on the standard input; 'mcp-registry list' shows the servers")
+		app.Logf("waiting for an MCP client on the standard input; 'mcp-registry list' shows the servers")
 	}
 	r, err := registry.New(o)
 	if err != nil {
@@ -97,7 +96,7 @@ func inShell(c *app.Context, command func(*shell.Shell) error) error {
 		return err
 	}
 	o.Interactive, o.Startup = true, cmp.Or(o.Limits.Timeout, 30*time.Second)
-	if !diag.Debugging() {
+	if !app.Debugging() {
 		o.Stderr = io.Discard
 	}
 	err = shell.Run(c.Ctx, o, output(c), func(s *shell.Shell) error {

@@ -8,15 +8,14 @@ import (
 	"strconv"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/oauth"
-	"mcpipe/lib/remote"
+	"mcpipe/lib/transport/remote"
+	"mcpipe/lib/transport/remote/oauth"
 )
 
 // open returns the server that the command line describes. Pasted is as in [oauth.Config].
 func open(c *app.Context, pasted io.Reader) (*remote.Server, error) {
-	if c.Bool("silent") && !diag.Debugging() {
-		diag.Silence()
+	if c.Bool("silent") && !app.Debugging() {
+		app.Silence()
 	}
 	header, err := remote.ReadHeaders(c.StringSlice("header-file"))
 	if err != nil {

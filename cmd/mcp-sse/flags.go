@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/oauth"
-	"mcpipe/lib/remote"
+	"mcpipe/lib/transport/remote"
+	"mcpipe/lib/transport/remote/oauth"
 )
 
 func stageFlags() []cli.Flag {

@@ -7,13 +7,12 @@ import (
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/era"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/keep"
-	"mcpipe/lib/oauth"
-	"mcpipe/lib/remote"
-	"mcpipe/lib/rules"
-	"mcpipe/lib/solo"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/reconnect"
+	"mcpipe/lib/stage/rules"
 	"mcpipe/lib/stdio"
+	"mcpipe/lib/transport/remote"
+	"mcpipe/lib/transport/remote/oauth"
 )
 
 func main() {
@@ -40,12 +39,12 @@ func serve(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	end := keep.Stage(server.Open, keep.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()})
+	end := reconnect.Stage(server.Open, reconnect.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()})
 	end = era.Stage(end, era.Options{Modern: c.Bool("modern")})
 	if r.Any() {
 		end = fold.Around(end, r.Stage)
 	}
-	in, leave := solo.Enter()
+	in, leave := app.SingleThread()
 	defer leave()
 	return stdio.Serve(c.Ctx, end, in, os.Stdout, c.Limit())
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpipe/lib/child"
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stdio"
+	"mcpipe/lib/transport/child"
 )
 
 // A Program is a command line, or one subcommand of it.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpipe/lib/textfile"
+	"mcpipe/lib/internal/textfile"
 )
 
 // A commandLine is the arguments, sorted. The flag library defines, converts and

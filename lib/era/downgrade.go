@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"

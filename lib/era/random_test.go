@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"mcpipe/lib/era"
-	"mcpipe/lib/keep"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/reconnect"
 )
 
 // TestRandomConversations has callers share era over keep, with servers that
@@ -83,7 +83,7 @@ func (w *world) joint(next rpc.End) rpc.End {
 func (w *world) play() {
 	w.inboxes, w.questions, w.began = map[rpc.ID]chan *rpc.Message{}, map[rpc.ID]bool{}, map[string]bool{}
 	hungUp := make(chan struct{})
-	end := w.joint(era.Stage(w.joint(keep.Stage(w.joint(w.start), keep.Options{})), era.Options{}))
+	end := w.joint(era.Stage(w.joint(reconnect.Stage(w.joint(w.start), reconnect.Options{})), era.Options{}))
 	w.chain, _ = end(rpc.Funcs{OnSend: w.receive, OnClose: func(error) { close(hungUp) }})
 	if !w.newClient {
 		<-w.send(`"hello"`, mcp.Initialize, oldHello)

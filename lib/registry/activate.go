@@ -3,10 +3,10 @@ package registry
 import (
 	"fmt"
 
-	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // An outcome is the answer of activate_server and deactivate_server.

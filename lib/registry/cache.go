@@ -12,11 +12,11 @@ import (
 	"time"
 	"unsafe"
 
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/state"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/serverlist"
-	"mcpipe/lib/state"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // A cache file opens with a line that has its format and a checksum of the rest.

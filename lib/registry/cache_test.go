@@ -7,7 +7,7 @@ import (
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/registry/serverlist"
 )
 
 func TestNamesWithOneChecksumDiffer(t *testing.T) {

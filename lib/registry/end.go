@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"mcpipe/lib/child"
 	"mcpipe/lib/era"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/keep"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/rules"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/reconnect"
+	"mcpipe/lib/stage/rules"
+	"mcpipe/lib/transport/child"
 )
 
 // end returns the run's server behind its stages. A member that is a fold is
@@ -39,7 +39,7 @@ func (n *run) end() (rpc.End, error) {
 	if err != nil {
 		return nil, err
 	}
-	end = keep.Stage(n.counted(end), keep.Options{Report: n.kept})
+	end = reconnect.Stage(n.counted(end), reconnect.Options{Report: n.kept})
 	end = rpc.Intercept(end, func(link *rpc.Link) rpc.Handler {
 		n.direct.CompareAndSwap(nil, link.Server)
 		return relay{link}

@@ -12,10 +12,10 @@ import (
 	"time"
 	"unsafe"
 
-	"mcpipe/lib/diag"
-	"mcpipe/lib/fold"
+	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/rank"
 	"mcpipe/lib/mcp"
-	"mcpipe/lib/rank"
+	"mcpipe/lib/stage/fold"
 )
 
 // An index is a member's tools as a search needs them. It is cached in a file

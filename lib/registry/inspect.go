@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/stage/fold"
 )
 
 // These methods are for a client in this process, between its handshake and its end.

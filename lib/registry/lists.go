@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // A Mode says which servers' tools are folded until they are activated.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mcpipe/lib/raw"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // A member is one server of the list, whether or not it runs.

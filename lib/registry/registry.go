@@ -15,14 +15,14 @@ import (
 	"sync"
 	"time"
 
-	"mcpipe/lib/child"
-	"mcpipe/lib/clientconfig"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/fold"
-	"mcpipe/lib/limit"
+	"mcpipe/lib/clients"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/limit"
+	"mcpipe/lib/transport/child"
 )
 
 // Options are a registry's settings.
@@ -72,7 +72,7 @@ type Registry struct {
 
 // New reads the list and the cached catalogs, and starts nothing.
 func New(options Options) (*Registry, error) {
-	host, err := clientconfig.ThisHost()
+	host, err := clients.ThisHost()
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"mcpipe/lib/oauth"
-	"mcpipe/lib/remote"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/transport/remote"
+	"mcpipe/lib/transport/remote/oauth"
 )
 
 // signInTime is how long a remote member may take to start when a user may have to sign in.

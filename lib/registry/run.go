@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/serverlist"
 )
 
 // A run is one conversation with a member, from its start until it is stopped.

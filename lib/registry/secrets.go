@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"mcpipe/lib/clientconfig"
-	"mcpipe/lib/mask"
+	"mcpipe/lib/clients"
+	"mcpipe/lib/clients/mask"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // minSecret is the length below which a value is taken to be no credential.
@@ -25,9 +25,9 @@ func pieces(word string) []string {
 
 // credentials returns the pieces of words that look secret.
 func credentials(words []string) []string {
-	texts := make([]clientconfig.Text, len(words))
+	texts := make([]clients.Text, len(words))
 	for i, word := range words {
-		texts[i] = clientconfig.Literal(word)
+		texts[i] = clients.Literal(word)
 	}
 	var found []string
 	for i, masked := range new(mask.Masker).Words(texts) {

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/fold"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/stage/fold"
 )
 
 func fixedTools() []string {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // maxLine is the length up to which a line of a member's stderr is never broken.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // comeBackTime is how long a run is kept, at least, for a client that has still to

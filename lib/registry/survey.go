@@ -7,8 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"mcpipe/lib/client"
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 )
 
@@ -239,7 +238,7 @@ func (n *run) fetch(list mcp.List, offered bool) ([]item, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(n.ctx, n.startup, fmt.Errorf("no answer within %v", n.startup))
 	defer cancel()
-	definitions, err := client.List(ctx, n.Peer, list, n.like)
+	definitions, err := mcp.FetchList(ctx, n.Peer, list, n.like)
 	// The members' lists leave as one message, which no one of them may fill.
 	room := n.registry.options.MaxMessage / 2
 	for _, definition := range definitions {

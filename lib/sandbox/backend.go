@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/child"
+	"mcpipe/lib/transport/child"
 )
 
 // A Backend is a means of confinement.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 
 	"golang.org/x/sys/unix"
 )

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 // addCheckout grants dir, or the whole checkout that it is part of, and the

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 func TestDefaults(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 // maxHintLines is how many of a failure's last lines are searched for its cause.

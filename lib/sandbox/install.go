@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/filemeta"
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/safefile"
 )
 
 // maxInterpreters bounds a chain of scripts that name each other after #!.
@@ -114,7 +114,7 @@ func (v *view) addManager(path, target string) {
 // otherNames returns the names that file has in its folder, by hard links too.
 func otherNames(file string) []string {
 	info, err := os.Stat(file)
-	if err != nil || !filemeta.Linked(info) {
+	if err != nil || !safefile.Linked(info) {
 		return []string{filepath.Base(file)}
 	}
 	var names []string

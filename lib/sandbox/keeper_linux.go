@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/ward"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/sandbox/ward"
 
 	"golang.org/x/sys/unix"
 )

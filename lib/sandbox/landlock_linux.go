@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 
 	"golang.org/x/sys/unix"
 )

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 func TestMain(m *testing.M) {

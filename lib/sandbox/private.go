@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/textfile"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/textfile"
 
 	"github.com/gofrs/flock"
 )

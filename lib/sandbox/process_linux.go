@@ -8,7 +8,7 @@ import (
 	"sync"
 	"syscall"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 // A Process is a running command with everything that it has started. None of

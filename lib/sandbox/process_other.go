@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"mcpipe/lib/child"
+	"mcpipe/lib/transport/child"
 )
 
 // Enter readies a program to use this package. Only Linux needs a helper.

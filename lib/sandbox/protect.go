@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"mcpipe/lib/child"
-	"mcpipe/lib/filemeta"
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/ward"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/safefile"
+	"mcpipe/lib/sandbox/ward"
+	"mcpipe/lib/transport/child"
 )
 
 // Guards returns the paths within the Write folders that commands cannot
@@ -90,7 +90,7 @@ func (v *view) lock(file string) error {
 	if err != nil {
 		return fmt.Errorf("%s must stay unwritable, but under -write %s a command could create it: create it first, or keep it elsewhere", target, dir)
 	}
-	if !info.IsDir() && filemeta.Linked(info) {
+	if !info.IsDir() && safefile.Linked(info) {
 		return fmt.Errorf("%s must stay unwritable, but under -write %s a command could reach it by a hard link: replace it with a copy", target, dir)
 	}
 	v.locked = append(v.locked, target)

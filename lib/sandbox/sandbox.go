@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"os"
 
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/textfile"
-	"mcpipe/lib/ward"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/textfile"
+	"mcpipe/lib/sandbox/ward"
 )
 
 // Config says what commands may do. The zero value lets them read the system's

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 // The system folders whose private files are hidden. Tests replace them.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/state"
-	"mcpipe/lib/textfile"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/state"
+	"mcpipe/lib/internal/textfile"
 )
 
 // systemFolders hold programs and their data, on one system or another. Tests add to them.

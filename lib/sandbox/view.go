@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"mcpipe/lib/fspath"
-	"mcpipe/lib/textfile"
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/textfile"
 )
 
 type access int

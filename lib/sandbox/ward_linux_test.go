@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpipe/lib/fspath"
+	"mcpipe/lib/internal/fspath"
 )
 
 // repository is a shell function that makes the least that git takes for one.

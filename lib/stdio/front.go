@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpipe/lib/diag"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 )

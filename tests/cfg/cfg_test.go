@@ -13,7 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"mcpipe/lib/chain"
+	"mcpipe/lib/clients/install"
 	"mcpipe/tests/harness"
 )
 
@@ -59,20 +59,20 @@ func TestStagesMatchHelp(t *testing.T) {
 			continue // no client starts these with paths
 		}
 		t.Run(program, func(t *testing.T) {
-			i := slices.IndexFunc(chain.Stages, func(s chain.Stage) bool { return s.Name == program })
+			i := slices.IndexFunc(install.Stages, func(s install.Stage) bool { return s.Name == program })
 			if i < 0 {
-				t.Fatal("lib/chain/stages.go has no row for it")
+				t.Fatal("lib/clients/install/stages.go has no row for it")
 			}
-			stage, flags := chain.Stages[i], helpFlags(t, program)
-			if len(flags) <= len(chain.CommonSwitches) {
+			stage, flags := install.Stages[i], helpFlags(t, program)
+			if len(flags) <= len(install.CommonSwitches) {
 				t.Fatalf("-help shows only %v", flags)
 			}
 			for name, value := range flags { // the table may also have flags that help hides
 				if want := value == "FILE" || value == "DIR" || value == "PATH"; slices.Contains(stage.Paths, name) != want {
-					t.Errorf("-%s %s: in lib/chain/stages.go, its being in Paths should be %v", name, value, want)
+					t.Errorf("-%s %s: in lib/clients/install/stages.go, its being in Paths should be %v", name, value, want)
 				}
-				if want := value == ""; slices.Contains(slices.Concat(stage.Switches, chain.CommonSwitches), name) != want {
-					t.Errorf("-%s %s: in lib/chain/stages.go, its being in Switches should be %v", name, value, want)
+				if want := value == ""; slices.Contains(slices.Concat(stage.Switches, install.CommonSwitches), name) != want {
+					t.Errorf("-%s %s: in lib/clients/install/stages.go, its being in Switches should be %v", name, value, want)
 				}
 			}
 		})

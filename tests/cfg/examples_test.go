@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"mcpipe/lib/clientconfig"
+	"mcpipe/lib/clients"
 	"mcpipe/tests/harness"
 )
 
@@ -19,7 +19,7 @@ func TestExamplesAreSnippets(t *testing.T) {
 	project, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Check(t, err)
 	elsewhere := strings.NewReplacer(bin, "/usr/local/bin", project, "/home/me/project")
-	for _, client := range clientconfig.All() {
+	for _, client := range clients.All() {
 		cmd := harness.Command(t, "mcp-cfg", "snippet", "-client", client.Name, "--", "mcp-filter", "-allow", "tools.json", "--", "mcp-exec", "jq")
 		cmd.Dir, cmd.Env = project, append(cmd.Env, "PATH="+bin+":/usr/bin:/bin")
 		snippet, err := cmd.Output()

@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,24 +26,53 @@ func list(t *testing.T, field, pattern string) [][]string {
 	return lines
 }
 
-func TestImportsPointAsTheManualSays(t *testing.T) {
+// layers holds the table of mcpipe(7).
+type layers struct {
+	byPattern map[string]string   // the layer of "PATH" or "PATH/..."
+	mayImport map[string][]string // by layer
+	used      map[string]bool     // the patterns that have matched
+}
+
+func readLayers(t *testing.T) layers {
 	_, table, _ := strings.Cut(read(t, filepath.Join(h.Root(), "man", "mcpipe.7.md")), "### Layers")
-	layerOf, mayImport := map[string]string{}, map[string][]string{}
+	l := layers{map[string]string{}, map[string][]string{}, map[string]bool{}}
 	for _, row := range regexp.MustCompile("(?m)^\\| (\\w+) \\| (`.*`) \\|(.*)\\|$").FindAllStringSubmatch(table, -1) {
-		mayImport[row[1]] = append(find(`(\w+)`, row[3]), row[1])
-		for _, name := range find(`([\w/]+)`, row[2]) {
-			layerOf["mcpipe/lib/"+name] = row[1]
+		l.mayImport[row[1]] = append(find(`(\w+)`, row[3]), row[1])
+		for _, name := range find(`([\w/.]+)`, row[2]) {
+			l.byPattern["mcpipe/lib/"+name] = row[1]
 		}
 	}
-	packages := list(t, "Imports", "./lib/...")
-	if len(packages) != len(layerOf) {
-		t.Errorf("there are %d packages, and the table has %d", len(packages), len(layerOf))
+	return l
+}
+
+// of returns the layer of the most exact pattern that matches a package, or "".
+func (l layers) of(pkg string) string {
+	patterns := []string{pkg}
+	for dir := pkg; dir != "."; dir = path.Dir(dir) {
+		patterns = append(patterns, dir+"/...")
 	}
-	for _, line := range packages {
-		for _, path := range line { // the first is the package itself, which must be in the table
-			if strings.HasPrefix(path, "mcpipe/") && !slices.Contains(mayImport[layerOf[line[0]]], layerOf[path]) {
-				t.Errorf("%s (layer %q) imports %s (layer %q)", line[0], layerOf[line[0]], path, layerOf[path])
+	for _, pattern := range patterns {
+		if layer, ok := l.byPattern[pattern]; ok {
+			l.used[pattern] = true
+			return layer
+		}
+	}
+	return ""
+}
+
+func TestImportsPointAsTheManualSays(t *testing.T) {
+	l := readLayers(t)
+	for _, line := range list(t, "Imports", "./lib/...") {
+		from := l.of(line[0])
+		for _, pkg := range line { // the first is the package itself, which must be in the table
+			if strings.HasPrefix(pkg, "mcpipe/") && !slices.Contains(l.mayImport[from], l.of(pkg)) {
+				t.Errorf("%s (layer %q) imports %s (layer %q)", line[0], from, pkg, l.of(pkg))
 			}
+		}
+	}
+	for pattern := range l.byPattern {
+		if !l.used[pattern] {
+			t.Errorf("the table names %s, which matches no package", pattern)
 		}
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpipe/lib/document"
-	"mcpipe/lib/fold"
+	"mcpipe/lib/clients/configedit"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // ErrArguments is within the error for words that do not fit a tool's schema.
@@ -89,7 +89,7 @@ func readArguments(input io.Reader) (string, error) {
 	if len(data) > rpc.DefaultLimit {
 		return "", fmt.Errorf("%ws: the input is over the limit of %d MiB", ErrArguments, rpc.DefaultLimit>>20)
 	}
-	doc, err := document.Parse(document.JSON, data)
+	doc, err := configedit.Parse(configedit.JSON, data)
 	if err != nil {
 		return "", fmt.Errorf("%ws: the input must be one JSON object, or empty: %w", ErrArguments, err)
 	}

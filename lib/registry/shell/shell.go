@@ -12,19 +12,18 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpipe/lib/client"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/fold"
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/registry"
+	"mcpipe/lib/stage/fold"
 )
 
 // A Shell is a client of a registry, for one command.
 type Shell struct {
 	Output
 	registry *registry.Registry
-	session  *client.Session
+	session  *mcp.Session
 }
 
 // Run gives command a Shell, and stops all servers before it returns.
@@ -33,7 +32,7 @@ func Run(ctx context.Context, options registry.Options, out Output, command func
 	if err != nil {
 		return err
 	}
-	session, err := client.Dial(ctx, r.Open, options.Info, nil)
+	session, err := mcp.Dial(ctx, r.Open, options.Info, nil)
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpipe/lib/clientconfig"
-	"mcpipe/lib/diag"
-	"mcpipe/lib/document"
-	"mcpipe/lib/serverlist"
+	"mcpipe/lib/clients"
+	"mcpipe/lib/clients/configedit"
+	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // A trusted is one entry of a file that has been trusted.
@@ -22,7 +22,7 @@ type trusted struct {
 
 // Trust lets the working folder's files load as they are now, and prints what they start.
 func Trust(config string, out Output) error {
-	host, err := clientconfig.ThisHost()
+	host, err := clients.ThisHost()
 	if err != nil {
 		return err
 	}
@@ -53,8 +53,8 @@ func Trust(config string, out Output) error {
 }
 
 // starts returns an entry as it is written, with only the names of its variables.
-func starts(e clientconfig.Entry) string {
-	if helper := document.Get(e.Settings, "headersHelper").Str; e.URL != nil && helper != "" {
+func starts(e clients.Entry) string {
+	if helper := configedit.Get(e.Settings, "headersHelper").Str; e.URL != nil && helper != "" {
 		return e.URL.String() + ", with headers from: " + helper
 	} else if e.URL != nil {
 		return e.URL.String()

@@ -1,0 +1,41 @@
+package app
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// SingleThread keeps the process to one thread, unless GOMAXPROCS is set. It returns the
+// standard input in a form whose reads do not hold up that thread, and the
+// function that puts the input back as it was.
+func SingleThread() (in io.Reader, leave func()) {
+	flags, err := unix.FcntlInt(uintptr(unix.Stdin), unix.F_GETFL, 0)
+	if err != nil || os.Getenv("GOMAXPROCS") != "" || !ownPipe(os.Stdin, os.Stdout, os.Stderr) {
+		return os.Stdin, func() {}
+	}
+	fd, err := unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil || unix.SetNonblock(fd, true) != nil {
+		return os.Stdin, func() {}
+	}
+	runtime.GOMAXPROCS(1)
+	return os.NewFile(uintptr(fd), os.Stdin.Name()), func() { _ = unix.SetNonblock(unix.Stdin, flags&unix.O_NONBLOCK != 0) }
+}
+
+// ownPipe reports whether in is a pipe or a socket, and none of outs: a mode
+// that is set for it would hold for them too.
+func ownPipe(in *os.File, outs ...*os.File) bool {
+	info, err := in.Stat()
+	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+		return false
+	}
+	for _, out := range outs {
+		if other, err := out.Stat(); err != nil || os.SameFile(info, other) {
+			return false
+		}
+	}
+	return true
+}

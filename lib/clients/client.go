@@ -1,0 +1,121 @@
+// Package clients knows where AI clients keep their MCP servers and how
+// each one spells an entry. It reads any client's entries into one type, and
+// writes that type in any client's form.
+//
+// To read every server of a user:
+//
+//	for _, client := range clientconfig.All() {
+//		for _, file := range client.Files(host) {
+//			entries, err := file.Entries()
+//			...
+//		}
+//	}
+package clients
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpipe/lib/clients/configedit"
+)
+
+// A Client is one row of the table of clients.
+type Client struct {
+	Name   string // as typed after -client
+	Title  string // as its makers write it
+	Format configedit.Format
+
+	rejects configedit.Extras // what it is known not to read, beside UTF-16
+
+	key string // the top-level key that holds the servers
+
+	// user lists the places where the user's file may be, best first, and
+	// project does so relative to a project's folder.
+	user    func(Host) []string
+	project []string
+	also    func(Host) []string // further user files, read but not written
+	local   bool                // the user's file also has servers for each project
+
+	program string // a command that shows the client is installed
+	folder  string // a folder of HOME that does
+
+	syntax   syntax
+	shape    shape
+	reserved []string // names that the client keeps for itself
+}
+
+// A shape is how a client spells an entry. An empty key is a setting that
+// the client lacks.
+type shape struct {
+	stdioType, remoteType string // values of "type"
+	command, args         string // with no args key, command is a list that includes them
+	env, cwd              string
+	url, headers          string
+
+	passEnv               string // a list of variables to pass on
+	bearerEnv, headersEnv string // variables that hold a token, and headers' values
+
+	timeout        string
+	timeoutUnit    time.Duration
+	timeoutDefault time.Duration // written when none is asked for
+	timeoutCalls   bool          // the timeout bounds calls too
+
+	labelled   bool     // an entry repeats its name, and is off unless enabled
+	noSSE      bool     // the old HTTP+SSE transport is not spoken
+	typedSSE   bool     // it is spoken only if the type is "sse"
+	untypedSSE bool     // a URL with no type is an HTTP+SSE server
+	barredEnv  []string // variables that an entry may not set
+}
+
+// Names returns the name of every client.
+func Names() []string {
+	var names []string
+	for _, c := range All() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// Lookup returns the client with the given name.
+func Lookup(name string) (*Client, error) {
+	i := slices.Index(Names(), name)
+	if i < 0 {
+		return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(Names(), ", "))
+	}
+	return All()[i], nil
+}
+
+// Reaches reports whether the client can connect to e's URL by itself.
+func (c *Client) Reaches(e Entry) bool { return c.shape.url != "" && (!e.SSE || !c.shape.noSSE) }
+
+// HasCwd reports whether an entry can name its working folder.
+func (c *Client) HasCwd() bool { return c.shape.cwd != "" }
+
+// Timeout reports whether an entry can set its start-up time, and whether
+// that setting bounds each call as well.
+func (c *Client) Timeout() (startup, calls bool) { return c.shape.timeout != "", c.shape.timeoutCalls }
+
+// Has reports whether the client reads servers in a scope.
+func (c *Client) Has(scope Scope) bool {
+	return scope == User || scope == Project && c.project != nil || scope == Local && c.local
+}
+
+// Rejects names what is in doc that keeps the client from reading it.
+func (c *Client) Rejects(doc *configedit.Document) []string {
+	var names []string
+	has := doc.Extras()
+	for name, rejected := range map[string]bool{
+		"comments":        has.Comments && c.rejects.Comments,
+		"trailing commas": has.TrailingCommas && c.rejects.TrailingCommas,
+		"byte order mark": has.Mark && c.rejects.Mark,
+		"UTF-16 encoding": has.UTF16 && c.Name != Registry,
+	} {
+		if rejected {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

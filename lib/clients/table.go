@@ -1,0 +1,158 @@
+package clients
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpipe/lib/clients/configedit"
+)
+
+// Registry names the row for mcp-registry's own list, which is mcporter's.
+const Registry = "registry"
+
+// All returns every client. The rows are shared and must not be changed.
+func All() []*Client { return table() }
+
+var table = sync.OnceValue(func() []*Client {
+	strict := configedit.Extras{Comments: true, TrailingCommas: true}
+	return []*Client{{
+		Name: "claude", Title: "Claude Code", rejects: strict, key: "mcpServers", program: "claude", folder: ".claude",
+		user:    func(h Host) []string { return in(h.variable("CLAUDE_CONFIG_DIR", h.Home), ".claude.json") },
+		project: []string{".mcp.json"}, local: true,
+		syntax:   syntax{shell: true},
+		shape:    shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
+		reserved: []string{"workspace", "claude-in-chrome", "computer-use"},
+	}, {
+		Name: "claude-desktop", Title: "Claude Desktop", rejects: strict, key: "mcpServers",
+		user: func(h Host) []string {
+			const file = "Claude/claude_desktop_config.json"
+			return append(h.packaged("Claude_", file), in(h.appData(), file)...)
+		},
+		shape: shape{command: "command", args: "args", env: "env"},
+	}, {
+		Name: "codex", Title: "Codex", Format: configedit.TOML, key: "mcp_servers", program: "codex",
+		user:    func(h Host) []string { return in(h.variable("CODEX_HOME", h.home(".codex")), "config.toml") },
+		project: []string{".codex/config.toml"},
+		shape: shape{
+			command: "command", args: "args", env: "env", cwd: "cwd", url: "url", headers: "http_headers", noSSE: true,
+			passEnv: "env_vars", bearerEnv: "bearer_token_env_var", headersEnv: "env_http_headers",
+			timeout: "startup_timeout_sec", timeoutUnit: time.Second,
+		},
+	}, {
+		Name: "cursor", Title: "Cursor", key: "mcpServers", program: "cursor",
+		user:    func(h Host) []string { return in(h.Home, ".cursor/mcp.json") },
+		also:    func(h Host) []string { return in(h.appData(), "Cursor/User/mcp.json") },
+		project: []string{".cursor/mcp.json"},
+		syntax:  syntax{env: "${env:", own: editorVariables},
+		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", url: "url", headers: "headers"},
+	}, {
+		Name: "cline", Title: "Cline", rejects: strict, key: "mcpServers", program: "cline", folder: ".cline",
+		user: func(h Host) []string {
+			const file = "settings/cline_mcp_settings.json"
+			data := h.variable("CLINE_DATA_DIR", filepath.Join(h.variable("CLINE_DIR", h.home(".cline")), "data"))
+			path := h.variable("CLINE_MCP_SETTINGS_PATH", filepath.Join(data, file))
+			if path != h.home(".cline/data/"+file) {
+				return []string{path}
+			}
+			return append([]string{path}, in(h.appData(), "Code/User/globalStorage/saoudrizwan.claude-dev/"+file)...)
+		},
+		syntax: syntax{env: "${env:"},
+		shape: shape{
+			command: "command", args: "args", env: "env", cwd: "cwd",
+			remoteType: "streamableHttp", url: "url", headers: "headers", typedSSE: true, untypedSSE: true,
+			// Unless this is set, if only to its default, a server gets 3 s to start.
+			timeout: "timeout", timeoutUnit: time.Second, timeoutDefault: time.Minute, timeoutCalls: true,
+		},
+	}, {
+		Name: "windsurf", Title: "Windsurf", key: "mcpServers", program: "windsurf",
+		user: func(h Host) []string {
+			return in(h.home(".codeium"), "windsurf/mcp_config.json", "windsurf-next/mcp_config.json")
+		},
+		also:   func(h Host) []string { return in(h.home(".codeium"), "windsurf-next/mcp_config.json") },
+		syntax: syntax{env: "${env:", own: `\$\{file:[^}]+\}`},
+		shape:  shape{command: "command", args: "args", env: "env", url: "serverUrl", headers: "headers"},
+	}, {
+		Name: "vscode", Title: "VS Code", key: "servers", program: "code",
+		user: func(h Host) []string {
+			return in(h.appData(), "Code/User/mcp.json", "Code - Insiders/User/mcp.json")
+		},
+		also:    func(h Host) []string { return in(h.appData(), "Code - Insiders/User/mcp.json") },
+		project: []string{".vscode/mcp.json"},
+		syntax:  syntax{env: "${env:", own: editorVariables + `|\$\{input:[^}]+\}`},
+		shape:   shape{stdioType: "stdio", command: "command", args: "args", env: "env", remoteType: "http", typedSSE: true, url: "url", headers: "headers"},
+	}, {
+		Name: "gemini", Title: "Gemini CLI", key: "mcpServers", program: "gemini",
+		rejects: configedit.Extras{TrailingCommas: true, Mark: true},
+		user:    func(h Host) []string { return in(h.variable("GEMINI_CLI_HOME", h.Home), ".gemini/settings.json") },
+		project: []string{".gemini/settings.json"},
+		syntax:  syntax{shell: true, bare: true},
+		shape: shape{
+			command: "command", args: "args", env: "env", cwd: "cwd", remoteType: "http", typedSSE: true, url: "url", headers: "headers",
+			timeout: "timeout", timeoutUnit: time.Millisecond, timeoutCalls: true,
+		},
+	}, {
+		Name: "zed", Title: "Zed", key: "context_servers", program: "zed",
+		user: func(h Host) []string {
+			return h.bySystem(in(h.configHome(), "zed/settings.json"), in(h.Home, ".config/zed/settings.json"), in(h.appData(), "Zed/settings.json"))
+		},
+		project: []string{".zed/settings.json"},
+		shape:   shape{command: "command", args: "args", env: "env", url: "url", headers: "headers", noSSE: true},
+	}, {
+		Name: "opencode", Title: "OpenCode", key: "mcp", program: "opencode",
+		user: func(h Host) []string {
+			if file := h.variable("OPENCODE_CONFIG", ""); file != "" {
+				return []string{file}
+			}
+			return in(h.variable("OPENCODE_CONFIG_DIR", filepath.Join(h.configHome(), "opencode")), openCodeFiles...)
+		},
+		also: func(h Host) []string {
+			global := filepath.Join(h.configHome(), "opencode")
+			return append(in(h.variable("OPENCODE_CONFIG_DIR", global), openCodeFiles...), in(global, openCodeFiles...)...)
+		},
+		project: openCodeFiles,
+		syntax:  syntax{env: "{env:", own: `\{file:[^}]+\}`},
+		shape: shape{
+			stdioType: "local", command: "command", env: "environment", remoteType: "remote", url: "url", headers: "headers",
+			timeout: "timeout", timeoutUnit: time.Millisecond, timeoutCalls: true,
+		},
+		reserved: []string{"servers"},
+	}, {
+		Name: "goose", Title: "Goose", Format: configedit.YAML, key: "extensions", program: "goose",
+		user: func(h Host) []string {
+			if root := h.variable("GOOSE_PATH_ROOT", ""); root != "" {
+				return in(root, "config/config.yaml")
+			}
+			unix := in(h.configHome(), "goose/config.yaml")
+			return h.bySystem(unix, unix, in(h.appData(), "Block/goose/config/config.yaml"))
+		},
+		shape: shape{
+			stdioType: "stdio", command: "cmd", args: "args", env: "envs", passEnv: "env_keys",
+			remoteType: "streamable_http", url: "uri", headers: "headers", noSSE: true, labelled: true,
+			timeout: "timeout", timeoutUnit: time.Second, timeoutCalls: true,
+			barredEnv: strings.Fields(`PATH PATHEXT SYSTEMROOT WINDIR COMSPEC APPINIT_DLLS SESSIONNAME TEMP TMP LOCALAPPDATA
+				USERPROFILE HOMEDRIVE HOMEPATH LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT LD_DEBUG LD_BIND_NOW LD_ASSUME_KERNEL
+				DYLD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_FRAMEWORK_PATH PYTHONPATH PYTHONHOME NODE_OPTIONS RUBYOPT
+				GEM_PATH GEM_HOME CLASSPATH GO111MODULE GOROOT`),
+		},
+	}, {
+		Name: Registry, Title: "mcp-registry", key: "mcpServers",
+		user: func(h Host) []string {
+			if file := h.variable("MCPORTER_CONFIG", ""); file != "" {
+				return []string{file}
+			}
+			names, home := []string{"mcporter.json", "mcporter.jsonc"}, h.home(".mcporter")
+			folder := cmp.Or(h.xdg("XDG_CONFIG_HOME", "mcporter"), home)
+			return append(in(folder, names...), in(home, names...)...)
+		},
+		project: []string{"config/mcporter.json"},
+		syntax:  syntax{shell: true},
+		shape:   shape{command: "command", args: "args", env: "env", cwd: "cwd", url: "baseUrl", headers: "headers"},
+	}}
+})
+
+var openCodeFiles = []string{"opencode.json", "opencode.jsonc"}
+
+const editorVariables = `\$\{(?:userHome|workspaceFolder|workspaceFolderBasename|pathSeparator|/)\}`

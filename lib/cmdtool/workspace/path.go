@@ -1,0 +1,198 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"mcpipe/lib/internal/textfile"
+)
+
+// The bytes of a path and the symbolic links that it may pass, as on Linux.
+const maxPath, maxLinks = 4096, 40
+
+var errLongPath = errors.New("the path is over the limit of 4,096 bytes")
+
+// resolve returns the path, relative to the folder and free of links, that name
+// leads to. The end of it need not exist. The root is what confines; this lets
+// absolute names and links work while they stay inside, and guards be compared.
+func (w *Workspace) resolve(name string) (string, error) {
+	outside := fmt.Errorf("%s leads outside the workspace, %s", name, w.dir)
+	if _, home := textfile.CutHome(name); home { // and not a new folder of that name
+		return "", outside
+	}
+	done, rest := ".", name
+	for links := 0; rest != ""; {
+		if len(done)+len(rest) > maxPath {
+			return "", errLongPath
+		}
+		if filepath.IsAbs(rest) {
+			var ok bool
+			if rest, ok = w.cutFolder(rest); !ok {
+				return "", outside
+			}
+			done = "."
+		}
+		var step string
+		step, rest, _ = strings.Cut(filepath.ToSlash(rest), "/")
+		rest = strings.TrimLeft(rest, "/")
+		next := filepath.Join(done, step)
+		if !filepath.IsLocal(next) {
+			return "", outside
+		}
+		target, err := w.root.Readlink(next)
+		if err != nil {
+			done = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", fmt.Errorf("%s is a loop of symbolic links", name)
+		}
+		rest = target + "/" + rest
+	}
+	if w.isHidden(done) {
+		return "", fmt.Errorf("%s holds the server's own state, and cannot be used", name)
+	}
+	return done, nil
+}
+
+// resolveEntry is resolve for the entry itself, where that is a link.
+func (w *Workspace) resolveEntry(name string) (string, error) {
+	if len(name) > maxPath {
+		return "", errLongPath
+	}
+	dir, base := filepath.Split(strings.TrimRight(name, "/"))
+	if _, inside := w.cutFolder(dir); base == "" || base == "." || base == ".." || filepath.IsAbs(dir) && !inside {
+		return w.resolve(name)
+	}
+	dir, err := w.resolve(dir)
+	return filepath.Join(dir, base), err
+}
+
+// cutFolder returns what follows the folder in an absolute path.
+func (w *Workspace) cutFolder(path string) (string, bool) {
+	for _, dir := range []string{w.dir, w.alias} {
+		dir = strings.TrimSuffix(filepath.ToSlash(dir), "/") + "/"
+		if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", dir); ok {
+			return strings.TrimLeft(rest, "/"), true
+		}
+	}
+	return "", false
+}
+
+// inside returns those of the absolute paths that lie in the folder, relative to it.
+func (w *Workspace) inside(paths []string) []string {
+	var local []string
+	for _, path := range paths {
+		if rest, ok := w.cutFolder(path); ok {
+			local = append(local, filepath.Clean(rest))
+		}
+	}
+	return local
+}
+
+// within reports whether path is dir or below it. It ignores case, as the file system may.
+func within(path, dir string) bool {
+	return dir == "." || len(path) >= len(dir) && strings.EqualFold(path[:len(dir)], dir) &&
+		(len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]))
+}
+
+func (w *Workspace) isHidden(path string) bool {
+	return slices.ContainsFunc(w.hidden, func(hidden string) bool { return within(path, hidden) })
+}
+
+// checkChange refuses to touch a path that is guarded, or that holds one.
+func (w *Workspace) checkChange(path string) error {
+	for _, guarded := range slices.Concat(w.locked, w.hidden) {
+		if within(path, guarded) || within(guarded, path) {
+			return fmt.Errorf("%s cannot be changed: %s decides what may run, so leave it to the user", path, guarded)
+		}
+	}
+	return nil
+}
+
+// openFile opens a regular file. It does not wait on a named pipe.
+func (w *Workspace) openFile(path string) (*os.File, fs.FileInfo, error) {
+	f, err := w.root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = notAFile(path, info)
+	}
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
+}
+
+// readStart returns up to n bytes of a regular file.
+func (w *Workspace) readStart(path string, n int64) ([]byte, error) {
+	f, info, err := w.openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), n)+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(f, n))
+	return data.Bytes(), err
+}
+
+// namesFolder reports whether a path ends in a slash, which resolve drops.
+func namesFolder(name string) bool { return strings.HasSuffix(filepath.ToSlash(name), "/") }
+
+func notAFile(path string, info fs.FileInfo) error {
+	return fmt.Errorf("%s is not a regular file but a %s", path, kind(info.Mode()))
+}
+
+func kind(mode fs.FileMode) string {
+	switch {
+	case mode.IsRegular():
+		return "file"
+	case mode.IsDir():
+		return "directory"
+	case mode&fs.ModeSymlink != 0:
+		return "symlink"
+	}
+	return "special file"
+}
+
+// explain drops the name of the system call, which means nothing to a model.
+func explain(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", inner.Path, inner.Err)
+	}
+	return err
+}
+
+// cause drops the path as well.
+func cause(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return inner.Err
+	}
+	if inner, ok := errors.AsType[*os.LinkError](err); ok {
+		return inner.Err
+	}
+	return err
+}
+
+// clip returns at most n bytes of text, and no part of a character.
+func clip[T string | []byte](text T, n int) T {
+	if len(text) <= n {
+		return text
+	}
+	for back := 1; back < utf8.UTFMax && n > 0 && !utf8.RuneStart(text[n]); back++ {
+		n--
+	}
+	return text[:n]
+}

@@ -1,0 +1,134 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"mcpipe/lib/internal/safefile"
+	"mcpipe/lib/internal/textfile"
+)
+
+var errWritten = errors.New("something else wrote it meanwhile; read it again")
+
+// An original is a file as it was read, before it is replaced.
+type original struct {
+	path   string
+	info   fs.FileInfo // nil if there is no file yet
+	text   []byte      // nil unless it is text within the limit
+	coding textfile.Coding
+}
+
+// load reads the file at path. If there is none, it returns an error and an original that says so.
+func (w *Workspace) load(path string) (original, error) {
+	o := original{path: path}
+	f, info, err := w.openFile(path)
+	if err != nil {
+		return o, err
+	}
+	defer f.Close()
+	if o.info = info; info.Size() > textfile.Limit {
+		return o, nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := f.ReadAt(data, 0); err != nil {
+		return o, err
+	}
+	if text, saved, err := textfile.Decode(data); err == nil && !isBinary(text) {
+		o.text, o.coding = text, saved
+	}
+	return o, nil
+}
+
+// accepts refuses to mix UTF-8 into text of an encoding that nothing names.
+func (o original) accepts(text string) error {
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) && !utf8.Valid(o.text) {
+		return fmt.Errorf("%s is not UTF-8, and text beyond ASCII would damage it; keep to ASCII with edit_file, or convert the file first with run_command", o.path)
+	}
+	return nil
+}
+
+// replace gives a file its text all at once, so that no reader and no crash meets
+// half of it, unless it is another's. It returns a remark for the result, or "".
+func (w *Workspace) replace(o original, text []byte) (remark string, err error) {
+	if o.info != nil && o.info.Mode()&0o200 == 0 {
+		return "", fmt.Errorf("%s is read-only; if it should change, chmod it first", o.path)
+	}
+	end := w.box.Changing()
+	defer end()
+	if err := w.prepare(o.path); err != nil {
+		return "", err
+	}
+	draft := filepath.Join(filepath.Dir(o.path), ".mcpipe-"+rand.Text())
+	data := o.coding.Encode(text)
+	if err = w.create(draft, data, o); err == nil {
+		err = w.swap(draft, o)
+	}
+	if err != nil {
+		_ = w.root.Remove(draft)
+	}
+	if errors.Is(err, safefile.ErrOwner) { // the draft has shown that there is room
+		err = w.overwrite(o, data)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s was not written: %w", o.path, cause(err))
+	}
+	if o.info != nil && safefile.Linked(o.info) {
+		remark = "the file had other hard links, which keep its old contents"
+	}
+	return sentences(remark, end()), nil
+}
+
+// create writes a new file that is like the original.
+func (w *Workspace) create(path string, data []byte, o original) error {
+	mode := fs.FileMode(0o666)
+	if o.info != nil {
+		mode = 0o600
+	}
+	f, err := w.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.Write(data); err != nil {
+		return err
+	}
+	if o.info != nil {
+		old, _, err := w.openFile(o.path)
+		if err != nil {
+			return err
+		}
+		defer old.Close()
+		if err := safefile.CopyMetadata(f, old, 0); err != nil {
+			return err
+		}
+	}
+	return f.Sync()
+}
+
+// swap puts the draft in the original's place, unless a command or the user has written that.
+func (w *Workspace) swap(draft string, o original) error {
+	if now, _ := w.root.Stat(o.path); !safefile.Unchanged(o.info, now) {
+		return errWritten
+	}
+	return w.root.Rename(draft, o.path)
+}
+
+// overwrite writes another's file in place, as editors do, since only so does it stay theirs.
+func (w *Workspace) overwrite(o original, data []byte) error {
+	f, err := w.root.OpenFile(o.path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return safefile.ErrOwner
+	}
+	defer f.Close()
+	if now, _ := f.Stat(); !safefile.Unchanged(o.info, now) {
+		return errWritten
+	}
+	return safefile.Overwrite(f, data)
+}

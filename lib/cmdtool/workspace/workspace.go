@@ -1,0 +1,94 @@
+// Package workspace gives a model tools to read, change and run the things in
+// one folder. The file tools go through an [os.Root], and so cannot leave it;
+// commands run in a sandbox.
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/sandbox"
+	"mcpipe/lib/sandbox/run"
+	"mcpipe/lib/sandbox/ward"
+	"mcpipe/lib/toolserver"
+)
+
+// maxOutput bounds the text of each result, in bytes.
+const maxOutput = run.DefaultMaxOutput
+
+// A Workspace is one folder and the processes started in it.
+type Workspace struct {
+	root  *os.Root
+	dir   string // absolute and free of links
+	alias string // absolute, as the user named it
+	box   *sandbox.Sandbox
+	// The paths, relative to dir, that commands cannot change or cannot see.
+	locked, hidden []string
+
+	changing  sync.Mutex // held from reading a file to replacing it
+	vast      sync.Mutex // see walker.takeTurn
+	processes processes
+}
+
+// Open serves dir. Commands start there, and may write to it beside what c
+// grants. In a container, which is their confinement already, they have the
+// whole machine and all its variables unless c asks for a kernel sandbox.
+func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
+	alias, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(alias)
+	if err != nil {
+		return nil, fmt.Errorf("the workspace must be a folder: %w", err)
+	}
+	c.Dir = alias
+	if inContainer && c.Backend != sandbox.Landlock && c.Backend != sandbox.Bwrap {
+		c.Backend, c.Env = sandbox.None, append(os.Environ(), c.Env...)
+	} else {
+		c.Write = append(slices.Clone(c.Write), alias)
+	}
+	box, err := sandbox.New(c)
+	if err != nil {
+		root.Close()
+		return nil, err
+	}
+	w := &Workspace{root: root, dir: box.Dir(), alias: alias, box: box}
+	locked, hidden := box.Guards()
+	if inContainer { // mcp-docker has mounted them read-only
+		locked, _ = sandbox.Guard(ward.New(w.dir), w.dir)
+	}
+	w.locked, w.hidden = w.inside(locked), w.inside(hidden)
+	return w, nil
+}
+
+// Notes returns what the user should be told once, at start-up.
+func (w *Workspace) Notes() []string { return w.box.Notes() }
+
+// Close kills the processes that still run.
+func (w *Workspace) Close() error {
+	w.processes.killAll()
+	w.root.Close()
+	return w.box.Close()
+}
+
+// Server returns the workspace's tools and its one resource.
+func (w *Workspace) Server(info mcp.Implementation) *toolserver.Server {
+	return &toolserver.Server{
+		Info: info,
+		Instructions: "The workspace is the folder " + w.dir + ". Paths are relative to it, and commands start in it. " +
+			"Use run_command for what ends by itself, and start_process for servers and interactive programs.",
+		Tools: w.tools(),
+		Resources: []toolserver.Resource{{
+			Resource: mcp.Resource{
+				URI: "internal://processes/list", Name: "processes", MIMEType: "application/json",
+				Description: "The processes that start_process has started.",
+			},
+			Read: w.processes.list,
+		}},
+	}
+}

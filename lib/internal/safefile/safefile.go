@@ -1,0 +1,183 @@
+// Package safefile replaces a file that belongs to another program, which may
+// be running: after a backup, atomically, and only if it has not changed
+// since it was read.
+package safefile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"mcpipe/lib/internal/textfile"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrChanged reports that another program wrote the file. Read it again.
+var ErrChanged = errors.New("another program wrote the file meanwhile")
+
+// A File is a file as it was when it was read.
+type File struct {
+	Path string // as it was named; backups go beside this
+	Data []byte
+
+	target string      // Path with its symbolic links followed
+	info   fs.FileInfo // nil if there is no file yet
+}
+
+// Read reads the file at path, or notes that there is none.
+func Read(path string) (*File, error) {
+	target, err := follow(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Path: path, target: target}
+	if f.Data, err = textfile.ReadBytes(target); errors.Is(err, fs.ErrNotExist) {
+		return f, nil
+	} else if err != nil {
+		return nil, err
+	}
+	f.info, err = os.Stat(target)
+	return f, err
+}
+
+// follow returns the file that writing to path would reach, even through a
+// link whose target is yet to be made.
+func follow(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		link, err := os.Readlink(path)
+		if err != nil {
+			return path, nil
+		}
+		if !filepath.IsAbs(link) {
+			folder, err := filepath.EvalSymlinks(filepath.Dir(path))
+			if err != nil {
+				return "", err
+			}
+			link = filepath.Join(folder, link)
+		}
+		path = link
+	}
+	return "", fmt.Errorf("%s: too many levels of symbolic links", path)
+}
+
+// Exists reports whether there was a file.
+func (f *File) Exists() bool { return f.info != nil }
+
+// Linked reports whether the file has other hard links, which Replace leaves with the old contents.
+func (f *File) Linked() bool { return f.Exists() && Linked(f.info) }
+
+// CheckWritable refuses a file that its owner has made read-only, which a rename would not.
+func (f *File) CheckWritable() error {
+	if f.Exists() && f.info.Mode()&0o200 == 0 {
+		return fmt.Errorf("%s is read-only: make it writable first", f.target)
+	}
+	return nil
+}
+
+// Replace gives the file new contents, and returns the path of the backup, or
+// "" for a new file. It keeps the mode, the owner and extended attributes; a
+// new file and new folders are private.
+func (f *File) Replace(data []byte) (backup string, err error) {
+	if err := f.CheckWritable(); err != nil {
+		return "", err
+	}
+	folder := filepath.Dir(f.target)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	unlock := lock(folder)
+	defer unlock()
+
+	draft, err := os.CreateTemp(folder, "."+filepath.Base(f.target)+".*")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(draft.Name())
+	if err := f.fill(draft, data, 0); err != nil {
+		return "", err
+	}
+	if f.Exists() {
+		if backup, err = f.backUp(); err != nil {
+			return "", fmt.Errorf("saving a backup: %w", err)
+		}
+	}
+	if err := f.swap(draft.Name()); err != nil {
+		os.Remove(backup)
+		return "", err
+	}
+	if !holds(f.Path, data) {
+		return backup, ErrChanged
+	}
+	return backup, nil
+}
+
+// lock makes our own processes take turns in a folder, and leaves no file there.
+// Where there are no locks, or another program keeps this one, swap still notices a change.
+func lock(folder string) (unlock func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	l := flock.New(folder, flock.SetFlag(os.O_RDONLY))
+	_, _ = l.TryLockContext(ctx, 10*time.Millisecond)
+	return func() { _ = l.Unlock() }
+}
+
+// fill writes and closes a new file that is like the original, but for the bits of its mode in drop.
+func (f *File) fill(file *os.File, data []byte, drop fs.FileMode) (err error) {
+	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
+	if _, err := file.Write(data); err != nil || !f.Exists() {
+		return err
+	}
+	original, err := os.Open(f.target)
+	if err != nil {
+		return ErrChanged // it could be read before
+	}
+	defer original.Close()
+	if err := CopyMetadata(file, original, drop); err != nil {
+		return fmt.Errorf("%s is left as it is: %w; run this as its owner", f.target, err)
+	}
+	return nil
+}
+
+// swap puts the draft in the file's place, unless the file has changed.
+// Clients take no lock, so this comes last and is kept short: the contents
+// are compared first, and the far quicker look at the stamp follows.
+func (f *File) swap(draft string) error {
+	if target, _ := follow(f.Path); target != f.target || f.Exists() && !holds(target, f.Data) {
+		return ErrChanged
+	}
+	if now, _ := os.Stat(f.target); !Unchanged(f.info, now) {
+		return ErrChanged
+	}
+	if err := os.Rename(draft, f.target); err != nil {
+		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.target, errors.Unwrap(err))
+	}
+	if folder, err := os.Open(filepath.Dir(f.target)); err == nil {
+		_ = folder.Sync() // makes the rename last, where folders can be synced
+		folder.Close()
+	}
+	return nil
+}
+
+// holds reports whether a file's contents are data, without a second copy in memory.
+func holds(path string, data []byte) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for chunk := make([]byte, 256<<10); ; {
+		n, err := file.Read(chunk)
+		rest, same := bytes.CutPrefix(data, chunk[:n])
+		if data = rest; !same || err != nil {
+			return same && errors.Is(err, io.EOF) && len(data) == 0
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package container
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"mcpipe/lib/internal/textfile"
+)
+
+// A Mount shows a file or folder of this machine in the container.
+type Mount struct {
+	Source, Target string // both absolute
+	Options        string // as the engine takes them, such as "ro,z"
+}
+
+// ParseMount reads SRC:DST[:OPTIONS]. The source must exist, since an engine
+// would make an empty folder of a mistyped name, or a volume of a relative one.
+func ParseMount(text string) (Mount, error) {
+	drive := filepath.VolumeName(text)
+	parts := append(strings.Split(text[len(drive):], ":"), "")
+	if len(parts) != 3 && len(parts) != 4 || parts[0] == "" || !path.IsAbs(parts[1]) {
+		return Mount{}, errors.New("want SRC:DST or SRC:DST:ro, where DST starts with /")
+	}
+	source, err := absolute(drive + parts[0])
+	if err != nil {
+		return Mount{}, err
+	}
+	if _, err := os.Stat(source); errors.Is(err, os.ErrNotExist) {
+		return Mount{}, fmt.Errorf("%s does not exist; create it, or for a named volume use -docker-arg=--volume=NAME:DST", source)
+	} else if err != nil {
+		return Mount{}, err
+	}
+	m := Mount{Source: source, Target: path.Clean(parts[1]), Options: parts[2]}
+	if !m.plain() && strings.Contains(source[len(filepath.VolumeName(source)):], ":") {
+		return Mount{}, fmt.Errorf("the engine cannot apply %q to %s, whose path has a colon", m.Options, source)
+	}
+	return m, nil
+}
+
+func absolute(name string) (string, error) { return filepath.Abs(textfile.Expand(name)) }
+
+// plain reports whether --mount can say m. It takes any path and never creates
+// the source, but only --volume knows the labels of SELinux.
+func (m Mount) plain() bool { return m.Options == "" || m.Options == "ro" || m.Options == "rw" }
+
+// option returns m as an option of "docker run".
+func (m Mount) option() string {
+	if !m.plain() {
+		return "--volume=" + m.Source + ":" + m.Target + ":" + m.Options
+	}
+	fields := []string{"type=bind", "source=" + m.Source, "target=" + m.Target}
+	if m.Options == "ro" {
+		fields = append(fields, "readonly")
+	}
+	var record strings.Builder
+	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // a Builder takes every write
+	return "--mount=" + strings.TrimSuffix(record.String(), "\n")
+}
