@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/clients"
 	"mcpipe/lib/clients/install"
 	"mcpipe/lib/era"
@@ -27,7 +28,7 @@ func main() {
 	where := []cli.Flag{
 		&cli.StringSliceFlag{Name: "client", Usage: "a `CLIENT` (repeats): " + clientNames + ", or all that are found"},
 		&cli.StringFlag{Name: "scope", Usage: "the `SCOPE`: user, project, or Claude Code's local"},
-		&cli.StringFlag{Name: "config-path", Usage: "use `FILE` in place of the client's own"},
+		flags.File("config-path", "use `FILE` in place of the client's own"),
 	}
 	name := &cli.StringFlag{Name: "name", Usage: "the server's `NAME`"}
 	dryRun := &cli.BoolFlag{Name: "dry-run", Usage: "show the difference and change nothing"}
@@ -36,7 +37,7 @@ func main() {
 		&cli.StringFlag{Name: "url", Usage: "a remote server's `URL`, in place of a chain"},
 		&cli.StringSliceFlag{Name: "env", KeepSpace: true, Usage: "set `NAME[=VALUE]` for the chain; NAME alone passes it on (repeats)"},
 		&cli.StringSliceFlag{Name: "header", Usage: "send `'NAME: VALUE'` to the URL (repeats)"},
-		app.TimeFlag("startup-timeout", 0, "let the server take `TIME` to start"),
+		flags.Time("startup-timeout", 0, "let the server take `TIME` to start"),
 	})
 	forms := []string{"-client CLIENT [OPTION]... [-- CHAIN...]", "-client CLIENT [OPTION]... -url URL"}
 	app.Main(app.Program{
@@ -63,7 +64,7 @@ func main() {
 			Flags: slices.Concat(where, []cli.Flag{name, dryRun}), Run: selecting(remove),
 		}, {
 			Name: "serve", Summary: "Be an MCP server with the read-only tools list and snippet.",
-			Flags: []cli.Flag{app.MaxMessageFlag()}, Run: selecting(serve),
+			Flags: []cli.Flag{flags.MaxMessage()}, Run: selecting(serve),
 		}},
 	})
 }

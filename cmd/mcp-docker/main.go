@@ -3,11 +3,11 @@ package main
 
 import (
 	"os"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/transport/container"
 )
@@ -21,24 +21,8 @@ func main() {
 			"[OPTION]... -- COMMAND...",
 			"[OPTION]... -mount DIR:" + container.WorkspaceDir,
 		},
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "image", Usage: "run `IMAGE`, not $MCP_DOCKER_IMAGE or node:22-bookworm"},
-			&cli.StringSliceFlag{Name: "mount", Aliases: []string{"v"}, KeepSpace: true, Usage: "show a file or folder in the container, as `SRC:DST[:ro]`"},
-			&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, KeepSpace: true, Usage: "set a variable, or pass on our own, as `KEY[=VALUE]`"},
-			&cli.StringSliceFlag{Name: "env-file", KeepSpace: true, Usage: "set the variables of `FILE`"},
-			&cli.StringFlag{Name: "network", Usage: "join `NETWORK`, such as none, bridge or host; a workspace has none"},
-			&cli.StringFlag{Name: "memory", Value: "4g", Usage: "limit memory to `SIZE`; 0 for no limit"},
-			&cli.StringFlag{Name: "cpus", Usage: "limit processor time to `N` processors"},
-			&cli.StringFlag{Name: "user", Usage: "run as `USER[:GROUP]`; with a mount, the default is the caller"},
-			&cli.BoolFlag{Name: "read-only", Usage: "let the container write only to /tmp and its mounts"},
-			&cli.StringSliceFlag{Name: "docker-arg", KeepSpace: true, Usage: "add `ARG` to the options of docker run"},
-			&cli.StringFlag{Name: "engine", Value: "docker", Usage: "drive `PROGRAM`, such as podman"},
-			app.TimeFlag("engine-timeout", 10*time.Second, "give up on an engine that is silent for `TIME`"),
-			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover even for a server of the old era"},
-			app.MaxMessageFlag(),
-			&cli.StringFlag{Name: container.KeepFlag, Hidden: true},
-		},
-		Run: run,
+		Flags: append(flags.Docker(), &cli.StringFlag{Name: container.KeepFlag, Hidden: true}),
+		Run:   run,
 	})
 }
 

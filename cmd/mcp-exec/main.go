@@ -3,11 +3,9 @@ package main
 
 import (
 	"os"
-	"time"
-
-	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/cmdtool"
 	"mcpipe/lib/sandbox"
 	"mcpipe/lib/sandbox/run"
@@ -24,28 +22,17 @@ func main() {
 		Name:    name,
 		Summary: "Serve commands as MCP tools, made from their own help and run in a sandbox.",
 		Usage:   []string{"[OPTION]... COMMAND...", "[OPTION]... -config FILE", "[OPTION]... -schema FILE", "[OPTION]... -workspace DIR", "-doctor [OPTION]... [COMMAND]..."},
-		Flags: append([]cli.Flag{
-			&cli.StringFlag{Name: "dir", Usage: "run commands in `DIR`, which they can read"},
-			&cli.StringSliceFlag{Name: "write", Usage: "let commands change `DIR`; repeatable"},
-			&cli.BoolFlag{Name: "net", Usage: "let commands use the network"},
-			app.TimeFlag("timeout", time.Minute, "stop a call after `TIME`; 0 is never"),
-			app.SizeFlag("max-output", run.DefaultMaxOutput, "cut a call's output to `SIZE`"),
-			&cli.BoolFlag{Name: "tty", Usage: "run commands on a pseudo-terminal"},
-			&cli.StringFlag{Name: "config", Usage: "serve what the policy in `FILE` allows"},
-			&cli.StringFlag{Name: "schema", Usage: "serve the tools that mcp-helpschema saved in `FILE`"},
-			&cli.StringFlag{Name: "workspace", Usage: "serve tools to read, change and run things in `DIR`"},
-			&cli.StringFlag{Name: "audit", Usage: "append a line to `FILE` for each call"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "answer calls with their argv, and run nothing"},
-			&cli.BoolFlag{Name: "doctor", Usage: "report what this machine can enforce and which commands resolve"},
-		}, cmdtool.Flags()...),
-		Run: serve,
+		Flags:   flags.Exec(run.DefaultMaxOutput),
+		Run:     serve,
 	})
 }
 
 func options(c *app.Context) (cmdtool.Options, error) {
 	o, err := cmdtool.FromFlags(c)
+	if err == nil {
+		o.Sandbox, err = cmdtool.Grants(c)
+	}
 	o.ConfigFile, o.SchemaFile, o.AuditFile = c.String("config"), c.String("schema"), c.String("audit")
-	o.Sandbox.Dir, o.Sandbox.Write, o.Sandbox.Net = c.String("dir"), c.StringSlice("write"), c.Bool("net")
 	o.Timeout, o.MaxOutput, o.Terminal, o.DryRun = c.Time("timeout"), c.Size("max-output"), c.Bool("tty"), c.Bool("dry-run")
 	if !c.IsSet("max-output") {
 		o.MaxBinary = maxBinary

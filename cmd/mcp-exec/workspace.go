@@ -25,8 +25,11 @@ func serveWorkspace(c *app.Context) error {
 			return app.Usagef("-%s does not go with -workspace", flag)
 		}
 	}
-	o.Sandbox.Write, o.Sandbox.Net = c.StringSlice("write"), c.Bool("net")
-	w, err := workspace.Open(c.String("workspace"), o.Sandbox, container.Inside())
+	grants, err := cmdtool.Grants(c)
+	if err != nil {
+		return err
+	}
+	w, err := workspace.Open(c.String("workspace"), grants, container.Inside())
 	if err != nil {
 		return err
 	}

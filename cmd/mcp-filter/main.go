@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/audit"
@@ -27,22 +26,8 @@ func main() {
 		Name:    name,
 		Summary: "Decide which tools, prompts and resources of an MCP server a client may use.",
 		Usage:   []string{"[OPTION]... -- NEXT...", "-init [-allow FILE] -- NEXT...", "[RULE]... < MESSAGES"},
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "allow", Usage: "allow only the tools that `FILE` names"},
-			&cli.StringSliceFlag{Name: "only", Usage: "allow only what matches a `GLOB` (repeats)"},
-			&cli.StringSliceFlag{Name: "deny", Usage: "deny what matches `GLOB` (repeats; wins)"},
-			&cli.BoolFlag{Name: "read-only", Usage: "allow only tools that are annotated as read-only"},
-			&cli.BoolFlag{Name: "init", Usage: "write a starter file for -allow from the server, and exit"},
-			&cli.BoolFlag{Name: "explain", Usage: "print the verdict on all that the server lists, and exit"},
-			&cli.BoolFlag{Name: "fold", Usage: "list only tools that search, describe and call the rest"},
-			app.TimeFlag("timeout", 0, "cancel a call after `TIME`"),
-			app.SizeFlag("max-output", 0, "cut the text of a result at `SIZE`"),
-			&cli.StringFlag{Name: "audit", Usage: "append a line for each call to `FILE`"},
-			&cli.StringFlag{Name: "trace", Usage: "append every message to `FILE`"},
-			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover for a server of the old era"},
-			app.MaxMessageFlag(),
-		},
-		Run: run,
+		Flags:   flags.Filter(),
+		Run:     run,
 	})
 }
 
@@ -118,17 +103,20 @@ func serve(c *app.Context, judge *rules.Rules) error {
 	if err := child.Protect(c.String("allow"), c.String("audit"), c.String("trace")); err != nil {
 		return err
 	}
-	limits := limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")}
-	if judge.Any() || log != nil || limits != (limit.Options{}) {
-		end = fold.Around(end, func(end rpc.End) rpc.End { return log.Stage(judge.Stage(limit.Stage(end, limits)), judge.Ruling) })
-	}
-	if c.Bool("fold") {
-		end = fold.Stage(end)
-	}
-	if end, err = audit.Trace(end, c.String("trace")); err != nil {
+	trace, err := audit.Trace(c.String("trace"))
+	if err != nil {
 		return err
 	}
-	return c.Serve(end)
+	var folding rpc.Stage
+	if c.Bool("fold") {
+		folding = fold.Stage
+	}
+	limits := limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")}
+	return c.Serve(rpc.Chain(
+		trace,
+		folding,
+		fold.Around(log.Stage(judge.Ruling), judge.Stage(), limit.New(limits)),
+	).To(end))
 }
 
 func look(c *app.Context) (rules.Survey, error) {
@@ -136,7 +124,7 @@ func look(c *app.Context) (rules.Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules.Look(c.Ctx, fold.Unfold(end), app.Info(name))
+	return rules.Look(c.Ctx, fold.Unfold().To(end), app.Info(name))
 }
 
 func starter(c *app.Context) error {

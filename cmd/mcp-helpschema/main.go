@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/cmdtool"
 	"mcpipe/lib/sandbox"
 )
@@ -21,18 +21,16 @@ func main() {
 		Name:    name,
 		Summary: "Read the help of commands, and print the MCP tools that it describes.",
 		Usage:   []string{"[OPTION]... COMMAND..."},
-		Flags: append([]cli.Flag{
-			&cli.BoolFlag{Name: "ir", Usage: "print the parsed model, one JSON line a command"},
-			&cli.BoolFlag{Name: "serve", Usage: "be a server whose calls return their argv and run nothing"},
-			&cli.StringFlag{Name: "help-file", Usage: "read the help from `FILE`, and run nothing"},
-			&cli.StringFlag{Name: "man-file", Usage: "read the rendered manual page from `FILE`, and run nothing"},
-		}, cmdtool.Flags()...),
-		Run: describe,
+		Flags:   flags.Helpschema(),
+		Run:     describe,
 	})
 }
 
 func options(c *app.Context) (cmdtool.Options, error) {
 	o, err := cmdtool.FromFlags(c)
+	if err == nil {
+		o.Sandbox, err = cmdtool.ReadGrants(c)
+	}
 	o.HelpFile, o.ManFile, o.DryRun = c.String("help-file"), c.String("man-file"), true
 	switch {
 	case err != nil:

@@ -9,11 +9,9 @@ import (
 	"net"
 	"os"
 	"strings"
-	"time"
-
-	"github.com/urfave/cli/v2"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/fold"
@@ -23,33 +21,15 @@ import (
 	"mcpipe/lib/transport/httpd"
 )
 
-const (
-	tokenVariable = "MCP_HTTP_TOKEN"
-	defaultHost   = "127.0.0.1"
-	defaultPort   = "8818"
-)
+const tokenVariable = "MCP_HTTP_TOKEN"
 
 func main() {
 	app.Main(app.Program{
 		Name:    "mcp-http",
 		Summary: "Serve a stdio MCP server over HTTP.",
 		Usage:   []string{"[OPTION]... -- NEXT..."},
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "addr", Usage: "listen on `HOST:PORT`", DefaultText: defaultHost + ":" + defaultPort},
-			&cli.StringFlag{Name: "token-file", Usage: "require a bearer token, of those in `FILE`"},
-			&cli.StringSliceFlag{Name: "origin", Usage: "admit web pages on `ORIGIN` (repeats)"},
-			&cli.StringSliceFlag{Name: "allow-host", Usage: "answer to the host `NAME` too (repeats)"},
-			&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate in `FILE`"},
-			&cli.StringFlag{Name: "tls-key", Usage: "and the private key in `FILE`"},
-			&cli.StringFlag{Name: "allow", Usage: "allow only what `FILE` names, as mcp-filter does"},
-			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover for a server of the old era"},
-			&cli.IntFlag{Name: "max-sessions", Value: 64, Usage: "run at most `N` sessions, each with its own server"},
-			app.TimeFlag("idle", 30*time.Minute, "end a session or shared server that is unused for `TIME`"),
-			app.TimeFlag("drain", 25*time.Second, "on a signal, give open calls `TIME` to finish"),
-			app.TimeFlag("drain-delay", 0, "before that, fail /healthz but serve on for `TIME`"),
-			app.MaxMessageFlag(),
-		},
-		Run: run,
+		Flags:   flags.HTTP(),
+		Run:     run,
 	})
 }
 
@@ -72,6 +52,7 @@ func run(c *app.Context) error {
 		return fmt.Errorf("%w; choose another address with -addr", err)
 	}
 	app.Logf("listening on %s", server.URL(listener))
+	app.AddBallast()
 	return server.Serve(c.Ctx, listener)
 }
 
@@ -89,10 +70,11 @@ func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
 	if err != nil {
 		return nil, err
 	}
-	end := era.Stage(reconnect.Stage(next.Open, reconnect.Options{Report: report}), era.Options{Modern: c.Bool("modern")})
-	if judge.Any() {
-		end = fold.Around(end, judge.Stage)
-	}
+	end := rpc.Chain(
+		fold.Around(judge.Stage()),
+		era.New(era.Options{Modern: c.Bool("modern")}),
+		reconnect.New(reconnect.Options{Report: report}),
+	).To(next.Open)
 	return end, child.Protect(file, c.String("token-file"), c.String("tls-key"))
 }
 
@@ -150,7 +132,7 @@ func address(c *app.Context) string {
 	if _, _, err := net.SplitHostPort(addr); err == nil {
 		return addr
 	}
-	host, port := cmp.Or(os.Getenv("MCP_HOST"), defaultHost), cmp.Or(os.Getenv("MCP_PORT"), defaultPort)
+	host, port := cmp.Or(os.Getenv("MCP_HOST"), flags.HTTPHost), cmp.Or(os.Getenv("MCP_PORT"), flags.HTTPPort)
 	if strings.Trim(addr, "0123456789") == "" {
 		port = cmp.Or(addr, port)
 	} else {

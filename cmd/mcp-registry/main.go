@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/registry"
 	"mcpipe/lib/registry/shell"
 	"mcpipe/lib/stage/fold"
@@ -27,16 +28,7 @@ func main() {
 		Name:    name,
 		Summary: "Serve all of your MCP servers as one, or use them from the shell.",
 		Usage:   []string{"[OPTION]...", "COMMAND [OPTION]... [OPERAND]..."},
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "config", Usage: "read the servers from `FILE`"},
-			&cli.StringFlag{Name: "fold", Value: string(registry.Auto), Usage: "which servers' tools to fold: `MODE` is auto, all or none"},
-			&cli.UintFlag{Name: "budget", Value: 40, Usage: "under -fold auto, list up to `N` of the servers' tools"},
-			app.TimeFlag("timeout", 0, "cancel a call after `TIME`"),
-			app.SizeFlag("max-output", 0, "cut the text of a result at `SIZE`"),
-			&cli.BoolFlag{Name: "modern", Usage: "answer server/discover even if a server is of the old era"},
-			&cli.BoolFlag{Name: "json", Usage: "with a command, print JSON"},
-			app.MaxMessageFlag(),
-		},
+		Flags:   flags.Registry(),
 		Commands: []app.Program{
 			{Name: "list", Summary: "Show the servers, or the tools of one.", Usage: []string{"[OPTION]... [SERVER]"}, Run: list},
 			{

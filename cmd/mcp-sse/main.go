@@ -3,10 +3,11 @@ package main
 
 import (
 	"os"
-	"slices"
 
 	"mcpipe/lib/app"
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
+	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/fold"
 	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/stage/rules"
@@ -15,12 +16,21 @@ import (
 	"mcpipe/lib/transport/remote/oauth"
 )
 
+var defaults = flags.SSEDefaults{
+	CommandTimeout: remote.DefaultCommandTimeout,
+	ConnectTimeout: remote.DefaultConnectTimeout,
+	AuthTimeout:    oauth.DefaultTimeout,
+	Host:           oauth.DefaultHost,
+	BindHost:       oauth.DefaultBindHost,
+	CallbackPath:   oauth.DefaultCallbackPath,
+}
+
 func main() {
 	app.Main(app.Program{
 		Name:    "mcp-sse",
 		Summary: "Join a client on stdio to a remote MCP server.",
 		Usage:   []string{"[OPTION]... URL [CALLBACK-PORT]", "login [OPTION]... URL [CALLBACK-PORT]", "logout URL", "status [URL]"},
-		Flags:   slices.Concat(stageFlags(), transportFlags(), oauthFlags()),
+		Flags:   flags.SSE(defaults),
 		Run:     serve,
 		Commands: []app.Program{
 			{Name: "login", Summary: "Sign in to a server now.", Usage: []string{"[OPTION]... URL [CALLBACK-PORT]"}, Run: login},
@@ -39,11 +49,11 @@ func serve(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	end := reconnect.Stage(server.Open, reconnect.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()})
-	end = era.Stage(end, era.Options{Modern: c.Bool("modern")})
-	if r.Any() {
-		end = fold.Around(end, r.Stage)
-	}
+	end := rpc.Chain(
+		fold.Around(r.Stage()),
+		era.New(era.Options{Modern: c.Bool("modern")}),
+		reconnect.New(reconnect.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()}),
+	).To(server.Open)
 	in, leave := app.SingleThread()
 	defer leave()
 	return stdio.Serve(c.Ctx, end, in, os.Stdout, c.Limit())

@@ -1,5 +1,7 @@
-// Package app gives every program the same manners: flags, help, diagnostics,
-// signals and exit codes.
+// Package app does what every program's main needs: it parses flags, prints
+// help, sets up logging and signals, tunes the runtime and picks the exit status.
+//
+// Start with [Program] and [Main]. The flags themselves are in package flags.
 package app
 
 import (
@@ -13,7 +15,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/memory"
+	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stdio"
@@ -26,8 +31,7 @@ type Program struct {
 	Summary string   // one sentence
 	Usage   []string // the forms of the command line, after the name
 	// Flags are those beside -help, -version and -debug; a subcommand also has
-	// its parent's. A `WORD` in a flag's usage names its value: FILE, DIR or
-	// PATH if that is what it is, and then a leading ~ is expanded.
+	// its parent's. A `WORD` in a flag's usage names its value in the help.
 	Flags    []cli.Flag
 	Commands []Program // chosen by the first operand
 	// Run is nil if a subcommand is required. Its error is printed, and gives
@@ -47,14 +51,15 @@ type Context struct {
 // Main runs p on the process's arguments, and exits.
 func Main(p Program) {
 	diag.Setup(p.Name, false)
+	memory.Spent = releaseSoon
 	err := p.run(notify(), os.Args[1:])
-	child.StopWatching()
+	proc.StopWatching()
 	os.Exit(report(p.Name, err))
 }
 
 func (p Program) run(ctx context.Context, args []string) error {
-	program := p.Name
-	p.Flags = append(slices.Clone(p.Flags), commonFlags()...)
+	p.Flags = slices.Concat(p.Flags, flags.Common())
+	program := p // parse turns p into a subcommand
 	line, err := p.parse(args)
 	if err != nil {
 		return err
@@ -63,12 +68,13 @@ func (p Program) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	diag.Setup(program, c.Bool("debug") || !slices.Contains([]string{"", "0", "false"}, os.Getenv("MCP_DEBUG")))
+	c.App.InvalidFlagAccessHandler = program.checkAccess
+	diag.Setup(program.Name, c.Bool("debug") || !slices.Contains([]string{"", "0", "false"}, os.Getenv("MCP_DEBUG")))
 	switch {
 	case c.Bool("help"):
 		return p.help(os.Stdout)
 	case c.Bool("version"):
-		_, err := fmt.Println(program, Version())
+		_, err := fmt.Println(program.Name, Version())
 		return err
 	case p.Run == nil:
 		return p.needCommand(line.operands)

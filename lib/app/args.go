@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/internal/textfile"
 )
 
@@ -38,7 +39,7 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
-		f := p.flag(name)
+		f := flags.Find(p.Flags, name)
 		switch {
 		case f == nil:
 			return line, p.unknownFlag(name, len(line.operands) > 0)
@@ -51,10 +52,10 @@ func (p *Program) parse(args []string) (commandLine, error) {
 			i++
 			value = args[i]
 		}
-		if value == "" && placeholder(f) == "FILE" { // as from a variable that is not set
+		if value == "" && flags.Is(f, flags.IsFile) { // as from a variable that is not set
 			return line, Usagef("-%s needs the name of a file", name)
 		}
-		if slices.Contains([]string{"FILE", "DIR", "PATH"}, placeholder(f)) {
+		if flags.Is(f, flags.IsPath) {
 			value = textfile.Expand(value)
 		}
 		line.settings = append(line.settings, setting{f.Names()[0], value})
@@ -78,7 +79,7 @@ func (p *Program) apply(settings []setting) (*cli.Context, error) {
 		}
 		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok { // which has split at commas, and trimmed
 			*list = *cli.NewStringSlice(given[s.name]...)
-		} else if s.value != given[s.name][0] && placeholder(p.flag(s.name)) == "FILE" {
+		} else if s.value != given[s.name][0] && flags.Is(flags.Find(p.Flags, s.name), flags.IsFile) {
 			// Elsewhere the last wins, but here that could drop rules unseen.
 			return nil, Usagef("-%s is given twice, and takes only one file", s.name)
 		}
@@ -96,15 +97,6 @@ func (p *Program) enter(name string) bool {
 		}
 	}
 	return false
-}
-
-func (p *Program) flag(name string) cli.DocGenerationFlag {
-	for _, f := range p.Flags {
-		if slices.Contains(f.Names(), name) {
-			return f.(cli.DocGenerationFlag)
-		}
-	}
-	return nil
 }
 
 func (p *Program) unknownFlag(name string, afterOperand bool) error {

@@ -1,108 +1,47 @@
 package app
 
 import (
-	"errors"
-	"math"
-	"strconv"
-	"strings"
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/rpc"
 )
 
-func commonFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{Name: "debug", Usage: "say on stderr what happens"},
-		&cli.BoolFlag{Name: "version", Usage: "print the version"},
-		&cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "print this help"},
-	}
-}
-
-// MaxMessageFlag is -max-message, which [Context.Limit] reads.
-func MaxMessageFlag() cli.Flag {
-	return SizeFlag("max-message", rpc.DefaultLimit, "refuse a message larger than `SIZE`")
-}
-
 // Limit returns the size of the largest message.
-func (c *Context) Limit() int {
-	if limit := c.Size("max-message"); limit > 0 {
-		return limit
-	}
-	return rpc.DefaultLimit
-}
+func (c *Context) Limit() int { return cmp.Or(c.Size("max-message"), rpc.DefaultLimit) }
 
-// SizeFlag is a flag for a number of bytes, such as 4096, 32K or 64MiB.
-func SizeFlag(name string, value int, usage string) cli.Flag {
-	return &cli.GenericFlag{Name: name, Value: (*size)(&value), Usage: usage}
-}
-
-// Size returns the value of a [SizeFlag].
+// Size returns the value of a [flags.Size] flag.
 func (c *Context) Size(name string) int {
-	if s, ok := c.Generic(name).(*size); ok {
-		return int(*s)
+	if size, ok := c.Generic(name).(*flags.Bytes); ok {
+		return int(*size)
 	}
 	return 0
 }
 
-type size int
-
-const sizeUnits = "KMG"
-
-func (s *size) Set(text string) error {
-	digits := strings.TrimRight(text, "KMGBkmgbi ")
-	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text[len(digits):])), "B"), "I")
-	n, err := strconv.ParseFloat(digits, 64)
-	if unit != "" {
-		n = math.Ldexp(n, 10*(strings.Index(sizeUnits, unit)+1))
-	}
-	if err != nil || len(unit) > 1 || !strings.Contains(sizeUnits, unit) || !(n >= 0 && n < math.MaxInt/2) {
-		return errors.New("want a size such as 4096, 32K or 64M")
-	}
-	*s = size(n)
-	return nil
-}
-
-func (s *size) String() string {
-	n, unit := int(*s), ""
-	for i := 0; i < len(sizeUnits) && n > 0 && n%1024 == 0; i++ {
-		n, unit = n/1024, sizeUnits[i:i+1]
-	}
-	return strconv.Itoa(n) + unit
-}
-
-// TimeFlag is a flag for a length of time: seconds, or such as 500ms or 2m.
-func TimeFlag(name string, value time.Duration, usage string) cli.Flag {
-	return &cli.GenericFlag{Name: name, Value: (*span)(&value), Usage: usage}
-}
-
-// Time returns the value of a [TimeFlag].
+// Time returns the value of a [flags.Time] flag.
 func (c *Context) Time(name string) time.Duration {
-	if s, ok := c.Generic(name).(*span); ok {
-		return time.Duration(*s)
+	if duration, ok := c.Generic(name).(*flags.Duration); ok {
+		return time.Duration(*duration)
 	}
 	return 0
 }
 
-type span time.Duration
-
-func (s *span) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil && strings.Trim(text, "0123456789.") == "" {
-		d, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || d < 0 {
-		return errors.New("want seconds, or a time such as 500ms or 2m")
-	}
-	*s = span(d)
-	return nil
+// declares reports whether p or one of its subcommands has a flag of this name.
+func (p Program) declares(name string) bool {
+	return flags.Find(p.Flags, name) != nil ||
+		slices.ContainsFunc(p.Commands, func(sub Program) bool { return sub.declares(name) })
 }
 
-func (s *span) String() string {
-	text := time.Duration(*s).String()
-	if strings.HasSuffix(text, "m0s") {
-		return strings.TrimSuffix(text, "0s")
+// checkAccess is called when code reads a flag that the running command lacks.
+// A flag of another subcommand reads as its zero value. Any other name is a
+// mistake in our code, which would otherwise read as zero in silence.
+func (p Program) checkAccess(_ *cli.Context, name string) {
+	if !p.declares(name) {
+		panic(fmt.Sprintf("%s reads the flag -%s, which it does not declare", p.Name, name))
 	}
-	return text
 }

@@ -9,9 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SingleThread keeps the process to one thread, unless GOMAXPROCS is set. It returns the
-// standard input in a form whose reads do not hold up that thread, and the
-// function that puts the input back as it was.
+// SingleThread keeps the process to one thread, unless GOMAXPROCS is set. It
+// returns the standard input in non-blocking mode, so that reads do not hold up
+// that thread, and a function that restores the mode.
+//
+// A call through net/http passes between several goroutines, each of which does
+// very little. Waking another thread for them costs more than it saves: on one
+// thread a call takes about a third less processor time. That was measured on Linux only.
 func SingleThread() (in io.Reader, leave func()) {
 	flags, err := unix.FcntlInt(uintptr(unix.Stdin), unix.F_GETFL, 0)
 	if err != nil || os.Getenv("GOMAXPROCS") != "" || !ownPipe(os.Stdin, os.Stdout, os.Stderr) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -38,9 +37,6 @@ const instructions = `Each tool runs one command, without a shell: no pipes, glo
 	`Where a value is optional, "" passes the bare flag. stdin is the input text, and cwd the folder to run in. ` +
 	`PARENT_options lists the options that go before a subcommand, as "name" or "name=value". ` +
 	`A tool's full help is the resource ` + helpURI + `TOOL.`
-
-// startGCPercent spares a usual start the collector, which would take a quarter of its time.
-const startGCPercent = 400
 
 const helpURI = "mcpipe://help/"
 
@@ -86,7 +82,7 @@ func (s *Set) Serve(c *app.Context, info mcp.Implementation) error {
 	}
 	wait, ctx := errgroup.WithContext(c.Ctx)
 	wait.Go(func() error {
-		defer debug.SetGCPercent(debug.SetGCPercent(startGCPercent))
+		defer app.DelayCollection()()
 		// With no sandbox the server carries on, so that the client hears why nothing runs.
 		if err := s.Discover(ctx); err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
 			return err

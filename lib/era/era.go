@@ -24,6 +24,11 @@ type Options struct {
 	Modern bool
 }
 
+// New returns the stage, for use in an [rpc.Chain].
+func New(options Options) rpc.Stage {
+	return func(next rpc.End) rpc.End { return Stage(next, options) }
+}
+
 // Stage returns next as a server of every revision.
 func Stage(next rpc.End, options Options) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
@@ -45,19 +50,11 @@ type conversation struct {
 
 	settled atomic.Pointer[rpc.Handler] // set once, by a task of the gate
 	modern  atomic.Bool                 // the server has shown that it speaks the new era
-
-	watched rpc.Calls[func(*rpc.Message)] // the client's openings, whose answers tell the era
 }
 
 func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
 func (c *conversation) FromServer(m *rpc.Message) {
-	if m.Kind == rpc.Response {
-		if call, ok := c.watched.Take(m.ID); ok {
-			call.Value(m)
-			return
-		}
-	}
 	if h := c.settled.Load(); h != nil {
 		(*h).FromServer(m)
 		return
@@ -66,7 +63,6 @@ func (c *conversation) FromServer(m *rpc.Message) {
 }
 
 func (c *conversation) route(m *rpc.Message) {
-	c.watched.Take(m.Cancels())
 	if h := c.settled.Load(); h != nil {
 		(*h).FromClient(m)
 		return

@@ -12,7 +12,7 @@ import (
 func (c *conversation) openOld(hello *rpc.Message) {
 	var reply *rpc.Message
 	answered := make(chan struct{})
-	c.watch(hello, func(m *rpc.Message) {
+	c.Server.Forward(hello, func(m *rpc.Message) {
 		defer close(answered)
 		if reply = m; m.Error == "" { // passed on here, to stay ahead of what the server says next
 			c.settle(untranslated{c.Link})
@@ -110,15 +110,6 @@ func (c *conversation) handshake(hello string, handler func(greeting string) rpc
 		}
 	}
 	return reply
-}
-
-// watch passes on a client's request as it is, and has done get the response.
-func (c *conversation) watch(request *rpc.Message, done func(*rpc.Message)) {
-	if err := c.watched.Add(request, done); err != nil {
-		done(request.Fail(err))
-		return
-	}
-	c.Server.Send(request)
 }
 
 func helloParams(capabilities, info string) string {

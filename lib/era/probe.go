@@ -40,15 +40,14 @@ func (c *conversation) probe(params string) *probe {
 // passProbe passes on a client's own probe, and refuses it for a server that ignores it.
 func (c *conversation) passProbe(request *rpc.Message) {
 	p := c.newProbe(request)
-	c.watch(request, func(reply *rpc.Message) {
+	c.Server.Forward(request, func(reply *rpc.Message) {
 		c.record(p, reply)
 		c.Client.Send(reply)
 	})
 	go func() {
 		select {
 		case <-p.ignored:
-			if _, open := c.watched.Take(request.ID); open {
-				c.Server.Send(rpc.NewCancel(request.ID, passedOver)) // the client may use the id again
+			if c.Server.Recall(request, passedOver) { // the client may use the id again
 				c.Client.Send(request.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server does not answer %s", mcp.Discover)))
 			}
 		case <-p.answered:

@@ -83,7 +83,7 @@ func (w *world) joint(next rpc.End) rpc.End {
 func (w *world) play() {
 	w.inboxes, w.questions, w.began = map[rpc.ID]chan *rpc.Message{}, map[rpc.ID]bool{}, map[string]bool{}
 	hungUp := make(chan struct{})
-	end := w.joint(era.Stage(w.joint(reconnect.Stage(w.joint(w.start), reconnect.Options{})), era.Options{}))
+	end := w.joint(era.Stage(w.joint(reconnect.New(reconnect.Options{}).To(w.joint(w.start))), era.Options{}))
 	w.chain, _ = end(rpc.Funcs{OnSend: w.receive, OnClose: func(error) { close(hungUp) }})
 	if !w.newClient {
 		<-w.send(`"hello"`, mcp.Initialize, oldHello)

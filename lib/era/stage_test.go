@@ -65,10 +65,10 @@ func (s *side) getsNothing() {
 func play(t *testing.T, script func(client, server *side)) {
 	synctest.Test(t, func(t *testing.T) {
 		client, server := &side{t: t, inbox: make(chan *rpc.Message, 100)}, &side{t: t, inbox: make(chan *rpc.Message, 100)}
-		client.other, _ = era.Stage(reconnect.Stage(func(conn rpc.Conn) (rpc.Conn, error) {
+		client.other, _ = era.Stage(reconnect.New(reconnect.Options{}).To(func(conn rpc.Conn) (rpc.Conn, error) {
 			server.other = conn
 			return server, nil
-		}, reconnect.Options{}), era.Options{})(rpc.Funcs{OnSend: client.Send, OnClose: func(error) {}})
+		}), era.Options{})(rpc.Funcs{OnSend: client.Send, OnClose: func(error) {}})
 		defer time.Sleep(time.Hour)
 		defer client.other.Close(errors.New("the test is over"))
 		script(client, server)

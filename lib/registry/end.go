@@ -39,12 +39,19 @@ func (n *run) end() (rpc.End, error) {
 	if err != nil {
 		return nil, err
 	}
-	end = reconnect.Stage(n.counted(end), reconnect.Options{Report: n.kept})
-	end = rpc.Intercept(end, func(link *rpc.Link) rpc.Handler {
-		n.direct.CompareAndSwap(nil, link.Server)
-		return relay{link}
-	})
-	return judge.Stage(fold.Unfold(era.Stage(end, era.Options{Modern: true}))), nil
+	direct := func(next rpc.End) rpc.End {
+		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
+			n.direct.CompareAndSwap(nil, link.Server)
+			return relay{link}
+		})
+	}
+	return rpc.Chain(
+		fold.Unfold(judge.Stage()),
+		era.New(era.Options{Modern: true}),
+		direct,
+		reconnect.New(reconnect.Options{Report: n.kept}),
+		n.counted,
+	).To(end), nil
 }
 
 // A relay passes everything on.

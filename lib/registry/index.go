@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"iter"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/memory"
 	"mcpipe/lib/internal/rank"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/stage/fold"
@@ -71,7 +70,7 @@ func (x *index) read(buffer *[]byte) (_ rank.Index, made bool) {
 func readAll(indexes []*index) iter.Seq[rank.Index] {
 	return func(yield func(rank.Index) bool) {
 		// The catalogs are most of the heap, and the collector would let garbage grow as large.
-		defer time.AfterFunc(time.Millisecond, debug.FreeOSMemory)
+		defer memory.Spent()
 		var buffer []byte
 		for _, x := range indexes {
 			current := x.made.Load()

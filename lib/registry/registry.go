@@ -99,7 +99,7 @@ func (r *Registry) Open(client rpc.Conn) (rpc.Conn, error) {
 		go r.watchList()
 		return rpc.Funcs{OnSend: r.fromClient, OnClose: r.close}, nil
 	}
-	return fold.Over(limit.Stage(router, r.options.Limits), r.catalog)(client)
+	return fold.Over(r.catalog, limit.New(r.options.Limits)).To(router)(client)
 }
 
 func (r *Registry) close(cause error) {

@@ -1,9 +1,12 @@
-// Package rpc is the wire that every program shares: JSON-RPC messages kept as
-// the text they came in, their framing as lines, and the joints of a chain.
+// Package rpc is the JSON-RPC layer that every program shares. It keeps each
+// message as the text that it came in, frames messages as lines, and defines
+// how the parts of a program connect.
 //
-// A program is a front, some stages and an end. The front takes a client and
-// opens an [End]; a stage is a function from an End to an End. Messages are
-// pushed, so passing a stage costs a call, on the goroutine that read them.
+// A program has a front, some stages and an end. The front accepts a client and
+// opens an [End], which is a server. Each [Stage] stands between the two.
+// Messages are pushed: the goroutine that reads one calls each stage in turn.
+//
+// Start with [Message] and [Conn]. To write a stage, read [Intercept] and [Link].
 package rpc
 
 import "errors"

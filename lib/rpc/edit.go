@@ -27,14 +27,31 @@ func (m *Message) WithID(id ID) *Message {
 	for _, old := range m.members {
 		c.members = append(c.members, member{moved(old.key), moved(old.value)})
 	}
+	c.parsedAs = c.fingerprint()
 	return &c
 }
 
-// WithParams returns m with other params.
-func (m *Message) WithParams(params string) *Message { return m.with("params", m.Params, params) }
+// WithParams returns a request or a notification with other params. If params
+// is not JSON, the message is Invalid, and [Peer.Send] refuses it.
+func (m *Message) WithParams(params string) *Message {
+	if m.Kind == Response {
+		return m.Fail(Errorf(CodeInternal, "a stage gave params to a response"))
+	}
+	return m.with("params", m.Params, params)
+}
 
-// WithResult returns m with another result.
-func (m *Message) WithResult(result string) *Message { return m.with("result", m.Result, result) }
+// WithResult returns a response with another result, which replaces an error
+// too. If result is not JSON, it returns an error response.
+func (m *Message) WithResult(result string) *Message {
+	switch {
+	case m.Kind != Response:
+		fault := Errorf(CodeInternal, "a stage gave a result to %s, which is no response; Reply answers a request", m.Method)
+		return &Message{ID: m.ID, Method: m.Method, Fault: fault}
+	case m.Error != "" && result != m.Result:
+		return m.Reply(result)
+	}
+	return m.orFail(m.with("result", m.Result, result))
+}
 
 // WithRelated returns m as belonging to the client's request id.
 func (m *Message) WithRelated(id ID) *Message {
@@ -53,6 +70,9 @@ func (m *Message) with(key, old, value string) *Message {
 		c = Parse(m.Text[:at] + value + m.Text[at+len(old):])
 	} else {
 		c = Parse(raw.Set(m.Text, value, key))
+	}
+	if c.Kind == Invalid && key != "id" {
+		c = &Message{Text: c.Text, ID: m.ID, Method: m.Method, Fault: c.Fault}
 	}
 	c.Related, c.Unsent, c.burst = m.Related, m.Unsent, m.burst
 	return c

@@ -18,8 +18,11 @@ const (
 // "1" differ and no digit is lost. The empty ID is none.
 type ID string
 
-// A Message is one JSON-RPC message. It never changes once it is sent, so it
-// can be kept and shared. Its JSON fields are slices of Text, or "" if absent.
+// A Message is one JSON-RPC message. Its JSON fields are slices of Text, or ""
+// if absent.
+//
+// A Message is immutable, so it can be kept and shared. Do not assign to its
+// fields: the With methods return an edited copy.
 type Message struct {
 	Text   string // as it came, on one line
 	ID     ID
@@ -43,10 +46,11 @@ type Message struct {
 	// Unsent marks the error that [Message.Bounce] makes.
 	Unsent bool
 
-	listed  bool      // members is all of them, so that the text need not be read
-	burst   *burst    // the reader that will flush it, if any
-	members []member  // of the body
-	few     [3]member // room for the usual number
+	listed   bool      // members is complete, so the text need not be read again
+	parsedAs uint32    // the fingerprint of the fields when they were parsed; 0 for a literal
+	burst    *burst    // the reader that will flush it, if any
+	members  []member  // of the params or the result
+	few      [3]member // backs members, for the usual number of them
 }
 
 type member struct{ key, value string }
@@ -98,12 +102,14 @@ func NewRequest(id ID, method, params string) *Message {
 // NewNotification returns a notification. Params is JSON text, or "" for none.
 func NewNotification(method, params string) *Message { return NewRequest("", method, params) }
 
-// Reply returns the response to m that has this JSON text as its result. If that
-// makes it too deep, it is an error response.
-func (m *Message) Reply(result string) *Message {
-	reply := respond(m.ID, "result", result)
+// Reply returns the response to m that has this JSON text as its result. If the
+// text is not JSON, or is nested too deeply, it returns an error response.
+func (m *Message) Reply(result string) *Message { return m.orFail(respond(m.ID, "result", result)) }
+
+// orFail returns reply, or an error response to m if reply is invalid.
+func (m *Message) orFail(reply *Message) *Message {
 	if reply.Kind == Invalid {
-		return m.Fail(Errorf(CodeInternal, "the answer cannot be sent: %v", reply.Fault))
+		return m.Fail(Errorf(CodeInternal, "the answer cannot be sent: %v", unsendable(reply)))
 	}
 	return reply
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpipe/lib/internal/memory"
 	"mcpipe/lib/raw"
 )
 
@@ -23,7 +24,7 @@ const (
 // CR too, and would find a message there that no rule has seen.
 func Parse(text string) *Message {
 	if len(text) >= largeMessage {
-		releaseSoon()
+		memory.Spent()
 	}
 	s := scanner{text: text, envelope: envelope{Message: &Message{Text: text}}}
 	s.members = s.few[:0]
@@ -139,6 +140,7 @@ func (e *envelope) classify() *Message {
 	if problem != "" {
 		e.Fault = Errorf(CodeInvalidRequest, "not a JSON-RPC message: %s", problem)
 	}
+	e.parsedAs = e.fingerprint()
 	return e.Message
 }
 

@@ -10,34 +10,39 @@ import (
 	"sync/atomic"
 )
 
-// A Peer is a Conn to which we also send requests of our own, among those that
-// we pass on. Their ids are strings that no other party in the chain uses.
+// A Peer is a Conn whose responses can be taken by callbacks. Those are the
+// responses to requests of our own ([Peer.Ask]), and to requests that we pass
+// on ([Peer.Forward]). Our own have string ids that no other party uses.
 type Peer struct {
 	Conn
 
-	prefix string
-	last   atomic.Uint64
-	calls  Calls[func(*Message)]
+	prefix    string // of our own ids
+	last      atomic.Uint64
+	asked     Calls[func(*Message)]
+	forwarded Calls[func(*Message)]
+
+	receive  func(*Message) // gets the party's unclaimed messages; nil if its owner calls Claim
+	isServer bool           // Open made it
 }
 
-// NewPeer returns a Peer for conn. Its owner shows it each message from that
+// NewPeer returns a Peer for conn. Its owner must show it each message from that
 // party with [Peer.Claim], and the end of the conversation with [Peer.Abandon].
 func NewPeer(conn Conn) *Peer {
 	return &Peer{Conn: conn, prefix: `"mcpipe-` + strconv.FormatUint(rand.Uint64()>>16, 36) + "-"}
 }
 
-// Open makes p, which has no Conn yet, the server that end opens, and takes on
-// both of those duties. Receive gets the server's other messages, and hungUp its
-// end, but neither before p is ready for use.
+// Open opens end, and makes that server the Conn of p, which has none yet. It
+// calls Claim and Abandon for the owner. Receive gets the server's unclaimed
+// messages, and hungUp is called at its end. Neither runs before p is ready.
 func (p *Peer) Open(end End, receive func(*Message), hungUp func(cause error)) (err error) {
 	var ready sync.WaitGroup // a server may speak before end has returned
 	ready.Add(1)
 	defer ready.Done()
+	p.receive, p.isServer = receive, true
 	p.Conn, err = end(Funcs{
 		OnSend: func(m *Message) {
-			if ready.Wait(); !p.Claim(m) {
-				receive(m)
-			}
+			ready.Wait()
+			p.fromServer(m)
 		},
 		OnClose: func(cause error) {
 			ready.Wait()
@@ -48,46 +53,108 @@ func (p *Peer) Open(end End, receive func(*Message), hungUp func(cause error)) (
 	return err
 }
 
+// fromServer and fromClient do the same. They are two methods so that a stack
+// shows the direction of the message that it carries: see [Peer.checkMayWait].
+func (p *Peer) fromServer(m *Message) { p.dispatch(m) }
+func (p *Peer) fromClient(m *Message) { p.dispatch(m) }
+
+func (p *Peer) dispatch(m *Message) {
+	if !p.Claim(m) {
+		p.receive(m)
+	}
+}
+
+// Send sends m to the party. It panics if a field of m was assigned to, since
+// that edit would not reach the wire. A message that an edit has made invalid
+// is not sent: a request gets an error response, and anything else is logged.
+func (p *Peer) Send(m *Message) {
+	m.checkUnassigned()
+	switch m.Kind {
+	case Invalid:
+		p.refuse(m)
+		return
+	case Notification:
+		p.forwarded.Take(m.Cancels())
+	}
+	p.Conn.Send(m)
+}
+
+// Forward passes on another party's request, under its own id, and gives the
+// response to done. Done must not block, and owes the request its answer.
+//
+// Done is not called if the request's cancellation is sent through p, nor if the
+// party hangs up first. The front then answers the request, as it does any other.
+func (p *Peer) Forward(request *Message, done func(reply *Message)) {
+	p.send(&p.forwarded, request, done)
+}
+
 // NewID returns an id for [Peer.Ask].
 func (p *Peer) NewID() ID {
 	return ID(p.prefix + strconv.FormatUint(p.last.Add(1), 10) + `"`)
 }
 
-// Ask sends a request whose id is from [Peer.NewID]. Unless it is cancelled,
-// done gets its one response, and must not block.
-func (p *Peer) Ask(request *Message, done func(reply *Message)) {
-	if request.Fault != nil { // it was made too deep, and no server would answer it
-		done(request.Fail(request.Fault))
+// Ask sends a request of our own, whose id is from [Peer.NewID]. Unless the
+// request is cancelled, done gets its one response. Done must not block.
+func (p *Peer) Ask(request *Message, done func(reply *Message)) { p.send(&p.asked, request, done) }
+
+func (p *Peer) send(table *Calls[func(*Message)], request *Message, done func(*Message)) {
+	if request.Kind == Invalid {
+		done(request.Fail(unsendable(request)))
 		return
 	}
-	if err := p.calls.Add(request, done); err != nil {
+	if err := table.Add(request, done); err != nil {
 		done(request.Fail(err))
 		return
 	}
 	p.Send(request)
 }
 
-// Await is [Peer.Ask] for a request that is never withdrawn. It waits, as
-// [Peer.Call] does, for the response, which comes at the latest with [Peer.Abandon].
+// Await is [Peer.Ask] for a request that is never cancelled. It waits for the
+// response, which comes at the latest with [Peer.Abandon]. The rule of
+// [Peer.Call] about where it may wait holds here too.
 func (p *Peer) Await(request *Message) *Message {
+	if err := p.checkMayWait(); err != nil {
+		return request.Fail(err)
+	}
 	replies := make(chan *Message, 1)
 	p.Ask(request, func(reply *Message) { replies <- reply })
 	return <-replies
 }
 
-// Cancel withdraws a request of [Peer.Ask], and reports whether it was still open.
+// Recall cancels a request of [Peer.Forward], and reports whether it was still
+// open. If it was, its callback is never called, and the caller owes the answer.
+// A later request that reuses the id is not affected.
+func (p *Peer) Recall(request *Message, reason string) bool {
+	if call, _ := p.forwarded.Get(request.ID); call.Request != request {
+		return false
+	}
+	_, open := p.forwarded.Take(request.ID)
+	if open {
+		p.Send(NewCancel(request.ID, reason))
+	}
+	return open
+}
+
+// Cancel cancels a request of [Peer.Ask], and reports whether it was still open.
 func (p *Peer) Cancel(id ID, reason string) bool {
-	_, open := p.calls.Take(id)
+	_, open := p.asked.Take(id)
 	if open {
 		p.Send(NewCancel(id, reason))
 	}
 	return open
 }
 
-// Call sends a request and waits for its result, so it must not run on a
-// goroutine that delivers messages. A refusal is returned as an [*Error].
+// Call sends a request and waits for its result. An error response is returned
+// as an [*Error].
+//
+// Call must not run on a goroutine that delivers messages. On the one that would
+// deliver its own response, it fails with [ErrWouldDeadlock].
 func (p *Peer) Call(ctx context.Context, method, params string) (result string, err error) {
-	request, replies := NewRequest(p.NewID(), method, params), make(chan *Message, 1)
+	if err := p.checkMayWait(); err != nil {
+		return "", err
+	}
+	request := NewRequest(p.NewID(), method, params)
+	replies := make(chan *Message, 1)
 	p.Ask(request, func(reply *Message) { replies <- reply })
 	select {
 	case reply := <-replies:
@@ -104,12 +171,20 @@ func (p *Peer) Call(ctx context.Context, method, params string) (result string, 
 // Owns reports whether id is from [Peer.NewID].
 func (p *Peer) Owns(id ID) bool { return strings.HasPrefix(string(id), p.prefix) }
 
-// Claim consumes m, and reports true, if it answers a request of our own.
+// Claim consumes m, and reports true, if it is the response to a request of
+// [Peer.Ask] or [Peer.Forward].
 func (p *Peer) Claim(m *Message) bool {
-	if m.Kind != Response || !p.Owns(m.ID) {
+	if m.Kind != Response {
 		return false
 	}
-	if call, open := p.calls.Take(m.ID); open {
+	call, open := p.forwarded.Take(m.ID)
+	if !open {
+		if !p.Owns(m.ID) {
+			return false
+		}
+		call, open = p.asked.Take(m.ID)
+	}
+	if open {
 		call.Value(m)
 	}
 	return true
@@ -117,7 +192,7 @@ func (p *Peer) Claim(m *Message) bool {
 
 // Abandon fails our own open requests, and all later ones.
 func (p *Peer) Abandon(cause error) {
-	for _, call := range p.calls.Close(cause) {
+	for _, call := range p.asked.Close(cause) {
 		call.Value(call.Request.Fail(cmp.Or(cause, ErrHungUp)))
 	}
 }

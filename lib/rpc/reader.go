@@ -43,7 +43,7 @@ func readLine(lines *bufio.Reader, limit int) (*Message, error) {
 	if !errors.Is(err, bufio.ErrBufferFull) {
 		return parseLine(string(piece), limit), err
 	}
-	var line Pile
+	var line ChunkBuffer
 	over := false
 	for line.Add(piece); errors.Is(err, bufio.ErrBufferFull); line.Add(piece) {
 		if over = over || line.size > limit+chunkSize; over {

@@ -3,33 +3,60 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"slices"
 )
+
+// A Stage stands between a client and a server. Given the End that lies
+// towards the server, it returns the End that the client sees.
+type Stage func(next End) End
+
+// Chain joins stages into one. They are listed in the order in which a client's
+// message passes them. A nil stage is left out.
+func Chain(stages ...Stage) Stage {
+	return func(next End) End {
+		for _, stage := range slices.Backward(stages) {
+			next = stage.To(next)
+		}
+		return next
+	}
+}
+
+// To returns next behind s. A nil Stage returns next itself.
+func (s Stage) To(next End) End {
+	if s == nil {
+		return next
+	}
+	return s(next)
+}
 
 // A Link is a stage's place in one conversation.
 type Link struct {
 	Client, Server *Peer
 	// Ctx ends when the server hangs up.
 	Ctx context.Context
-	// Gate is for a stage that holds the client's messages back. If it is set
-	// at the start, a Close in good order lets them through first.
+	// Gate is for a stage that holds the client's messages back. If the stage
+	// sets it at the start, an orderly Close lets the held messages through first.
 	Gate *Gate
 }
 
 // A Handler is a stage's part in one conversation. It passes messages on, or
-// answers them, through its [Link]. Its methods may run at the same time, are
-// bound by [Conn.Send]'s contract, and never see the answers to its own requests.
+// answers them, through its [Link].
+//
+// Its methods may run at the same time, and are bound by the contract of
+// [Conn.Send]. They do not see the responses to [Peer.Ask] and [Peer.Forward].
 type Handler interface {
 	FromClient(m *Message)
 	FromServer(m *Message)
 }
 
-// Intercept returns next behind a stage, for which start makes the Handler of
-// each conversation. Start runs before next is opened, and must not send.
+// Intercept returns next behind a stage. Start makes the stage's Handler for
+// each conversation. It runs before next is opened, and must not send.
 func Intercept(next End, start func(*Link) Handler) End {
 	return func(client Conn) (Conn, error) {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		link := &Link{Client: NewPeer(client), Server: NewPeer(nil), Ctx: ctx}
 		handler := start(link)
+		link.Client.receive = handler.FromClient
 		err := link.Server.Open(next, handler.FromServer, func(cause error) {
 			link.Client.Abandon(cause)
 			cancel(cmp.Or(cause, ErrHungUp))
@@ -39,19 +66,14 @@ func Intercept(next End, start func(*Link) Handler) End {
 			cancel(err)
 			return nil, err
 		}
-		return Funcs{
-			OnSend: func(m *Message) {
-				if !link.Client.Claim(m) {
-					handler.FromClient(m)
-				}
-			},
-			OnClose: func(cause error) {
-				if cause == nil && link.Gate != nil {
-					link.Gate.close(link.Server)
-				} else {
-					link.Server.Close(cause)
-				}
-			},
-		}, nil
+		return Funcs{OnSend: link.Client.fromClient, OnClose: link.closeServer}, nil
 	}
+}
+
+func (l *Link) closeServer(cause error) {
+	if cause == nil && l.Gate != nil {
+		l.Gate.close(l.Server)
+		return
+	}
+	l.Server.Close(cause)
 }

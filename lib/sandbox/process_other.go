@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"sync"
 	"syscall"
 
-	"mcpipe/lib/transport/child"
+	"mcpipe/lib/internal/proc"
 )
 
 // Enter readies a program to use this package. Only Linux needs a helper.
@@ -20,12 +21,12 @@ func Enter() { entered = true }
 // A Process is a running command with its process group, which outlives
 // neither the command nor us. Its methods are safe for concurrent use.
 type Process struct {
-	leader *os.Process
-	wait   func() Exit
+	group *proc.Group
+	wait  func() Exit
 }
 
 // Signal sends sig to the command and its process group.
-func (p *Process) Signal(sig syscall.Signal) { signalGroup(p.leader, sig) }
+func (p *Process) Signal(sig syscall.Signal) { _ = p.group.Signal(sig) }
 
 // Kill ends the command and its process group.
 func (p *Process) Kill() { p.Signal(syscall.SIGKILL) }
@@ -72,24 +73,27 @@ func (s *Sandbox) start(c Command) (*Process, error) {
 		return nil, err
 	}
 	defer null.Close()
-	streams := []*os.File{cmp.Or(c.Stdin, null), cmp.Or(c.Stdout, null), cmp.Or(c.Stderr, null)}
-	leader, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Dir: c.Dir, Env: c.Env, Files: streams, Sys: ownSession(c.Terminal)})
+	cmd := &exec.Cmd{
+		Path: argv[0], Args: argv, Dir: c.Dir, Env: c.Env,
+		Stdin: cmp.Or(c.Stdin, null), Stdout: cmp.Or(c.Stdout, null), Stderr: cmp.Or(c.Stderr, null),
+	}
+	proc.Detach(cmd)
+	if c.Terminal {
+		proc.ControlByStdout(cmd)
+	}
+	group, err := proc.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{leader: leader}
-	unwatch := child.Watch(leader.Pid)
+	p := &Process{group: group}
 	p.wait = sync.OnceValue(func() Exit {
-		defer unwatch()
-		state, err := leader.Wait()
-		p.Kill()
-		if err != nil {
+		defer group.Release()
+		_ = cmd.Wait() // ProcessState says how it ended
+		group.Kill()
+		if cmd.ProcessState == nil {
 			return Exit{Code: 1}
 		}
-		if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-			return Exit{Code: 128 + int(status.Signal())}
-		}
-		return Exit{Code: state.ExitCode()}
+		return Exit{Code: proc.ExitCode(cmd.ProcessState)}
 	})
 	return p, nil
 }

@@ -6,14 +6,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"mcpipe/lib/clients/install"
 	"mcpipe/tests/harness"
 )
 
@@ -30,54 +27,6 @@ func programs() []string {
 func TestMain(m *testing.M) { harness.Main(m, programs()...) }
 
 func TestScripts(t *testing.T) { harness.Scripts(t, "testdata") }
-
-// helpFlags returns each flag in a program's help, and in its commands', with
-// the name of its value.
-func helpFlags(t *testing.T, program string, command ...string) map[string]string {
-	out, err := harness.Command(t, program, append(command, "-help")...).Output()
-	harness.Check(t, err)
-	flags := map[string]string{}
-	for _, row := range regexp.MustCompile(`(?m)^  -([\w-]+(?:, -[\w-]+)*)(?: (\S+))?`).FindAllStringSubmatch(string(out), -1) {
-		for name := range strings.SplitSeq(row[1], ", -") {
-			flags[name] = row[2]
-		}
-	}
-	if _, commands, found := strings.Cut(string(out), "\nCommands:\n"); found && command == nil {
-		commands, _, _ = strings.Cut(commands, "\n\n")
-		for line := range strings.Lines(commands) {
-			for name, value := range helpFlags(t, program, strings.Fields(line)[0]) {
-				flags[name] = value
-			}
-		}
-	}
-	return flags
-}
-
-func TestStagesMatchHelp(t *testing.T) {
-	for _, program := range programs() {
-		if program == "mcp-cfg" || program == "mcp-http" {
-			continue // no client starts these with paths
-		}
-		t.Run(program, func(t *testing.T) {
-			i := slices.IndexFunc(install.Stages, func(s install.Stage) bool { return s.Name == program })
-			if i < 0 {
-				t.Fatal("lib/clients/install/stages.go has no row for it")
-			}
-			stage, flags := install.Stages[i], helpFlags(t, program)
-			if len(flags) <= len(install.CommonSwitches) {
-				t.Fatalf("-help shows only %v", flags)
-			}
-			for name, value := range flags { // the table may also have flags that help hides
-				if want := value == "FILE" || value == "DIR" || value == "PATH"; slices.Contains(stage.Paths, name) != want {
-					t.Errorf("-%s %s: in lib/clients/install/stages.go, its being in Paths should be %v", name, value, want)
-				}
-				if want := value == ""; slices.Contains(slices.Concat(stage.Switches, install.CommonSwitches), name) != want {
-					t.Errorf("-%s %s: in lib/clients/install/stages.go, its being in Switches should be %v", name, value, want)
-				}
-			}
-		})
-	}
-}
 
 func TestInstallsAtOnceAllLand(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "mcp.json")

@@ -159,7 +159,7 @@ func TestHeaderCommandThatIsCutShortLeavesNoProcess(t *testing.T) {
 		h.Eventually(t, "the command started", func() bool {
 			text, _ := os.ReadFile(file)
 			pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-			return pid > 0 && strings.Contains(s.Stderr(), "started the header command")
+			return pid > 0 && strings.Contains(s.Stderr(), "started sh as process")
 		})
 		if timeout == "1" {
 			wantError(t, s.Next(), "-header-command-timeout")

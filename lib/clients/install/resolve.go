@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/clients"
 	"mcpipe/lib/transport/child"
 )
@@ -57,12 +60,12 @@ type resolver struct {
 func (r *resolver) stage(argv []string) (next []string) {
 	r.Argv = append(r.Argv, r.program(argv[0]))
 	r.Subject = strings.TrimSuffix(filepath.Base(argv[0]), ".exe")
-	i := slices.IndexFunc(Stages, func(s Stage) bool { return s.Name == r.Subject })
+	i := slices.IndexFunc(programs, func(s program) bool { return s.name == r.Subject })
 	if i < 0 {
 		r.foreign(argv[1:])
 		return nil
 	}
-	s := Stages[i]
+	s := programs[i]
 	for _, name := range s.variables {
 		if value, _ := r.host.Env(name); value != "" {
 			if name == "MCPORTER_CONFIG" {
@@ -83,16 +86,17 @@ func (r *resolver) stage(argv []string) (next []string) {
 	for _, word := range rest {
 		r.Argv = append(r.Argv, r.operand(s, word))
 	}
-	if s.names != nil && len(rest) > 1 { // a command within an image says more than the image
+	if s.runsInImage && len(rest) > 1 { // a command within an image says more than the image
 		r.Subject = Resolve(r.host, rest[1:], r.verbatim).Subject
 	}
 	return nil
 }
 
 // arguments resolves what one of our programs is given before any "--".
-func (r *resolver) arguments(s Stage, args []string) []string {
+func (r *resolver) arguments(s program, args []string) []string {
 	args = slices.Clone(args)
 	needsDir := s.dirFlags != nil
+	all := slices.Concat(s.flags(), flags.Common())
 	for i := 0; i < len(args); i++ {
 		if len(args[i]) < 2 || args[i][0] != '-' {
 			args[i] = r.operand(s, args[i])
@@ -100,16 +104,17 @@ func (r *resolver) arguments(s Stage, args []string) []string {
 		}
 		flag, value, joined := strings.Cut(args[i], "=")
 		name := strings.TrimPrefix(flag[1:], "-")
+		declared := flags.Find(all, name)
 		needsDir = needsDir && !slices.Contains(s.dirFlags, name)
 		switch {
-		case slices.Contains(s.Switches, name), slices.Contains(CommonSwitches, name):
+		case declared != nil && !declared.TakesValue():
 		case joined:
-			args[i] = flag + "=" + r.value(s, name, value)
+			args[i] = flag + "=" + r.value(declared, value)
 		case i+1 < len(args):
 			i++
-			args[i] = r.value(s, name, args[i])
+			args[i] = r.value(declared, args[i])
 		}
-		if slices.Contains(s.expands, name) {
+		if flags.Is(declared, flags.IsTemplate) {
 			r.Expanded = append(r.Expanded, args[i])
 		}
 	}
@@ -129,41 +134,41 @@ func (r *resolver) holdsHome() bool {
 
 // operand leaves a command's bare name as it is, since tools and rules go by
 // that name, and PATH finds it.
-func (r *resolver) operand(s Stage, word string) string {
+func (r *resolver) operand(s program, word string) string {
 	if strings.Contains(word, "://") {
 		r.Subject = word
 	}
 	if !s.runsOperands || word == "--" {
 		return word
 	}
-	program, _, _ := strings.Cut(word, " ") // subcommands may follow
+	command, _, _ := strings.Cut(word, " ") // subcommands may follow
 	if _, err := os.Stat(r.host.Abs(word)); err == nil {
-		program = word
+		command = word
 	}
-	if r.Subject == s.Name {
-		r.Subject = filepath.Base(program)
+	if r.Subject == s.name {
+		r.Subject = filepath.Base(command)
 	}
-	if filepath.Base(program) != program {
-		return r.path(program) + word[len(program):]
+	if filepath.Base(command) != command {
+		return r.path(command) + word[len(command):]
 	}
 	return word
 }
 
-func (r *resolver) value(s Stage, flag, value string) string {
+func (r *resolver) value(flag cli.Flag, value string) string {
 	switch {
-	case slices.Contains(s.Paths, flag):
+	case flags.Is(flag, flags.IsPath):
 		return r.path(value)
-	case slices.Contains(s.passes, flag) && !strings.Contains(value, "="):
+	case flags.Is(flag, flags.IsVariable) && !strings.Contains(value, "="):
 		r.Passed = append(r.Passed, value)
-	case slices.Contains(s.relays, flag):
+	case flags.Is(flag, flags.IsForeign):
 		r.findRelative(value)
-	case slices.Contains(s.names, flag):
+	case flags.Is(flag, flags.IsImage):
 		r.Subject = shortName(value)
-	case slices.Contains(s.programs, flag):
+	case flags.Is(flag, flags.IsProgram):
 		return r.program(value)
-	case slices.Contains(s.atFiles, flag) && strings.HasPrefix(value, "@"):
+	case flags.Is(flag, flags.IsTextOrFile) && strings.HasPrefix(value, "@"):
 		return "@" + r.path(value[1:])
-	case slices.Contains(s.mounts, flag) && !filepath.IsAbs(value):
+	case flags.Is(flag, flags.IsMount) && !filepath.IsAbs(value):
 		if source, target, found := strings.Cut(value, ":"); found && !r.verbatim(value) {
 			return r.path(source) + ":" + target
 		}

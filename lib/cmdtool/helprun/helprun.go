@@ -4,22 +4,19 @@
 package helprun
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
 	"mcpipe/lib/cmdtool/helptext"
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/internal/textfile"
 	"mcpipe/lib/transport/child"
 )
-
-// DefaultDepth reaches "git remote add" from "git".
-const DefaultDepth = 2
 
 // A Command is a program with the words that always follow it.
 type Command struct {
@@ -51,9 +48,12 @@ func Split(command string) []string {
 	if whole := textfile.Expand(command); isScript(whole) || strings.TrimSpace(whole) == "" {
 		return []string{whole}
 	}
-	var words []string
-	for _, match := range regexp.MustCompile(`'([^']+)'|"([^"]+)"|(\S+)`).FindAllStringSubmatch(command, -1) {
-		words = append(words, textfile.Expand(cmp.Or(match[1:]...)))
+	words, err := text.SplitCommand(command, runtime.GOOS != "windows")
+	if err != nil { // a lone apostrophe is part of its word
+		words = strings.Fields(command)
+	}
+	for i, word := range words {
+		words[i] = textfile.Expand(word)
 	}
 	return words
 }

@@ -3,6 +3,8 @@ package helptext
 import (
 	"slices"
 	"strings"
+
+	"mcpipe/lib/internal/text"
 )
 
 const (
@@ -95,31 +97,16 @@ func isTypeTag(w string) bool {
 	return oneOf(w, "[boolean] [string] [number] [array] [count]")
 }
 
-func firstSentence(text string) string {
-	depth := 0
-scan:
-	for i := 0; i+1 < len(text); i++ {
-		switch c := text[i]; {
-		case c == '(':
-			depth++
-		case c == ')':
-			depth--
-		case c == '.' && text[i+1] == ' ' && depth <= 0 && !isAbbreviation(text[strings.LastIndexByte(text[:i], ' ')+1:i]):
-			text = text[:i]
-			break scan
-		}
+// firstSentence returns that of prose, shortened if it is long, with no full stop.
+func firstSentence(prose string) string {
+	first, _ := text.FirstSentence(prose)
+	if len(strings.TrimSuffix(first, ".")) > maxSummary {
+		first = shorten(first)
 	}
-	if len(text) > maxSummary {
-		text = shorten(text)
+	if strings.HasSuffix(first, ellipsis) {
+		return first
 	}
-	if strings.HasSuffix(text, ellipsis) {
-		return text
-	}
-	return strings.TrimRight(text, ".;:, ")
-}
-
-func isAbbreviation(w string) bool {
-	return oneOf(strings.ToLower(strings.TrimLeft(w, "(")), "e.g i.e eg ie vs cf incl max min resp approx") || strings.HasSuffix(w, ".")
+	return strings.TrimRight(first, ".;:, ")
 }
 
 // shorten cuts a long sentence at the end of a clause, or else of a word.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"mcpipe/lib/internal/text"
 )
 
 // A line is one line of text as a terminal would show it.
@@ -70,13 +72,12 @@ func render(raw string) string {
 	if isPlain(raw) {
 		return raw
 	}
+	raw = text.StripEscapes(raw)
 	out := make([]rune, 0, len(raw))
 	var struck rune // what a backspace has just moved over
 	for raw != "" {
 		r, size := utf8.DecodeRuneInString(raw)
 		switch {
-		case r == '\x1b':
-			size = escapeLen(raw)
 		case r == '\b' && len(out) > 0:
 			struck, out = out[len(out)-1], out[:len(out)-1]
 		case r == '\t':
@@ -120,29 +121,6 @@ func minTab(before []rune) int {
 		return len(gap)
 	}
 	return 1
-}
-
-// escapeLen measures the terminal escape sequence at the start of s.
-func escapeLen(s string) int {
-	if len(s) < 3 {
-		return len(s)
-	}
-	end := 0
-	switch s[1] {
-	case '[': // colours and cursor movement
-		end = strings.IndexFunc(s[2:], func(r rune) bool { return r >= '@' && r <= '~' })
-	case ']': // titles and links, up to a bell or to the escape that ends them
-		if end = strings.IndexAny(s[2:], "\a\x1b"); end >= 0 {
-			return 2 + end
-		}
-	case '(', ')': // character sets
-	default:
-		return 2
-	}
-	if end < 0 {
-		return len(s)
-	}
-	return 3 + end
 }
 
 func typed(r rune) rune {

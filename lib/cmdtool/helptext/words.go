@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mcpipe/lib/internal/text"
 )
 
 const (
@@ -172,13 +174,8 @@ func isKeyword(s string) bool { return isLiteral(s) && isLower(s[0]) }
 
 func unquote(s string) string { return strings.Trim(s, "\"'`") }
 
-// clip returns at most the first n bytes of s, as whole characters.
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return strings.ToValidUTF8(s[:n], "")
-}
+// clip is [text.Clip], for the many functions here that have a variable named text.
+func clip(s string, n int) string { return text.Clip(s, n) }
 
 // snakeCase makes a name of a placeholder.
 func snakeCase(placeholder string) string {

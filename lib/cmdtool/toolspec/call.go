@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
 )
 
@@ -231,10 +232,10 @@ func (c *Call) where(match func(Use) bool) []Use {
 }
 
 // excerpt cuts a caller's text to a length that suits a message.
-func excerpt(text string) string {
+func excerpt(s string) string {
 	const limit = 80
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "..."
+	if len(s) > limit {
+		return text.Clip(s, limit) + "..."
 	}
-	return text
+	return s
 }

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/internal/textfile"
 )
 
@@ -186,13 +186,5 @@ func cause(err error) error {
 	return err
 }
 
-// clip returns at most n bytes of text, and no part of a character.
-func clip[T string | []byte](text T, n int) T {
-	if len(text) <= n {
-		return text
-	}
-	for back := 1; back < utf8.UTFMax && n > 0 && !utf8.RuneStart(text[n]); back++ {
-		n--
-	}
-	return text[:n]
-}
+// clip is [text.Clip], for the many functions here that have a variable named text.
+func clip[T string | []byte](s T, n int) T { return text.Clip(s, n) }

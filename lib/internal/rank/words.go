@@ -6,6 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"mcpipe/lib/internal/text"
+
 	"github.com/kljensen/snowball/english"
 )
 
@@ -64,7 +66,7 @@ func stems(word string) []string {
 	if len(word) > maxWord {
 		return nil
 	}
-	parts := humps(word)
+	parts := text.SplitCamel(word)
 	if len(parts) > 1 {
 		parts = append(parts, word)
 	}
@@ -75,19 +77,6 @@ func stems(word string) []string {
 		}
 	}
 	return found
-}
-
-// humps splits camel case: "parseHTMLPage" is parse, HTML and Page, but "URLs" is one word.
-func humps(word string) []string {
-	var parts []string
-	runes, start := []rune(word), 0
-	for i := 1; i < len(runes); i++ {
-		opensWord := i+2 < len(runes) && unicode.IsLower(runes[i+1]) && unicode.IsLower(runes[i+2])
-		if unicode.IsUpper(runes[i]) && (!unicode.IsUpper(runes[i-1]) || opensWord) {
-			parts, start = append(parts, string(runes[start:i])), i
-		}
-	}
-	return append(parts, string(runes[start:]))
 }
 
 // grams returns each character and each pair of neighbours, which stand in for

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"mcpipe/lib/clients"
+	"mcpipe/lib/internal/text"
 )
 
 // host returns a machine with these files, whose paths begin at its home. ~ in a variable is that home.
@@ -205,7 +206,7 @@ func FuzzSplitLine(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		words, err := splitLine(line, true)
+		words, err := text.SplitCommand(line, true)
 		if err != nil {
 			return
 		}
@@ -213,7 +214,7 @@ func FuzzSplitLine(f *testing.F) {
 		for _, word := range words {
 			quoted += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
-		if again, err := splitLine(quoted, true); err != nil || !slices.Equal(again, words) {
+		if again, err := text.SplitCommand(quoted, true); err != nil || !slices.Equal(again, words) {
 			t.Fatalf("%q is %q, and then %q (%v)", line, words, again, err)
 		}
 	})

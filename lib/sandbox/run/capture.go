@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/internal/textfile"
 )
 
@@ -55,12 +56,12 @@ func (c *capture) size() int64 {
 func (c *capture) isBinary() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	start := c.head[:runeStart(c.head, min(len(c.head), max(c.limit, sniffLength)))]
+	start := text.Clip(c.head, max(c.limit, sniffLength))
 	return !utf8.Valid(start) && slices.ContainsFunc(start, isControl) || bytes.Contains(start, []byte{0, 0, 0})
 }
 
 // isControl reports whether b is a control character that text does not use.
-func isControl(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != escape }
+func isControl(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != '\x1b' }
 
 // decoded returns the stream in UTF-8 if it is a whole UTF-16 file, and otherwise c.
 func (c *capture) decoded() *capture {
@@ -112,13 +113,13 @@ func (c *capture) readable(room int) (text []byte, cut, escaped bool) {
 
 // text returns the stream. If it is longer than room, it returns that much of
 // its start and its end, where a summary or an error stands, around a mark.
-func (c *capture) text(room int) (text []byte, cut bool) {
+func (c *capture) text(room int) (kept []byte, cut bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.total <= int64(room) {
 		return slices.Clip(c.head), false
 	}
-	head := c.head[:runeStart(c.head, room-room/4)]
+	head := text.Clip(c.head, room-room/4)
 	tail := c.tail[len(c.tail)-room/4:]
 	for i := 1; i < utf8.UTFMax && len(tail) > 0 && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
@@ -135,14 +136,6 @@ func (c *capture) text(room int) (text []byte, cut bool) {
 		mark = "\n" + mark
 	}
 	return slices.Concat(head, []byte(mark), tail), true
-}
-
-// runeStart moves i back to the start of the character that it falls in.
-func runeStart(b []byte, i int) int {
-	for n := 1; n < utf8.UTFMax && 0 < i && i < len(b) && !utf8.RuneStart(b[i]); n++ {
-		i--
-	}
-	return i
 }
 
 // lastLine returns the last line of a text stream that is not blank.

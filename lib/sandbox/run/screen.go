@@ -3,31 +3,19 @@ package run
 import (
 	"io"
 	"unicode/utf8"
+
+	"mcpipe/lib/internal/text"
 )
 
 // maxLine is how many characters of a line can still be drawn over.
 const maxLine = 4096
-
-const (
-	escape = 0x1b
-	bell   = 0x07
-)
-
-// The places in the grammar of ECMA-48 where a Screen can be.
-const (
-	inText     = iota
-	inEscape   // after ESC
-	inCharset  // after ESC and an intermediate byte
-	inSequence // after ESC [
-	inString   // in a title, a link or the like
-)
 
 // A Screen turns what a program draws on a terminal into the plain text that
 // would be left to read. Colours and other sequences go, and a line that was
 // drawn over, as a progress bar is, comes out once.
 type Screen struct {
 	out     io.Writer
-	state   int
+	escapes text.EscapeParser
 	number  int    // the last parameter of the current sequence
 	partial []byte // the start of a character
 	line    []rune
@@ -64,33 +52,22 @@ func (s *Screen) emit() {
 }
 
 func (s *Screen) take(b byte) {
-	switch {
-	case b == escape:
-		s.state = inEscape
-	case b == '\n': // also ends a sequence that never would
-		s.state = inText
-		s.endLine("\n")
-	case s.state == inText:
-		s.text(b)
-	case s.state == inString:
-		if b == bell {
-			s.state = inText
-		}
-	case s.state == inSequence:
-		s.sequence(b)
-	case s.state == inEscape && b == '[':
-		s.state, s.number = inSequence, 0
-	case s.state == inEscape && (b == ']' || b == 'P' || b == 'X' || b == '^' || b == '_'):
-		s.state = inString
-	case ' ' <= b && b <= '/':
-		s.state = inCharset
-	default:
-		s.state = inText
+	switch s.escapes.Next(b) {
+	case text.Plain:
+		s.plain(b)
+	case text.Parameter:
+		s.parameter(b)
+	case text.Final:
+		s.control(b)
+	case text.Ignored:
+		s.number = 0
 	}
 }
 
-func (s *Screen) text(b byte) {
+func (s *Screen) plain(b byte) {
 	switch {
+	case b == '\n':
+		s.endLine("\n")
 	case b == '\r':
 		s.column = 0
 	case b == '\b':
@@ -116,17 +93,16 @@ func (s *Screen) draw(r rune) {
 	s.column++
 }
 
-// sequence follows the control sequences that move within a line or erase it.
-func (s *Screen) sequence(b byte) {
-	if b < '@' {
-		if '0' <= b && b <= '9' {
-			s.number = min(s.number*10+int(b-'0'), terminalColumns)
-		} else {
-			s.number = 0
-		}
+func (s *Screen) parameter(b byte) {
+	if b < '0' || b > '9' {
+		s.number = 0
 		return
 	}
-	s.state = inText
+	s.number = min(s.number*10+int(b-'0'), terminalColumns)
+}
+
+// control follows the control sequences that move within a line or erase it.
+func (s *Screen) control(b byte) {
 	count := max(1, s.number)
 	switch b {
 	case 'C':

@@ -9,18 +9,23 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // A Ruling says how the stages behind deal with a call. It is asked with no
 // reply when the call comes, and again with the reply, which may yet be a refusal.
 type Ruling func(call, reply *rpc.Message) (allowed bool, rule string)
 
-// Stage returns next with each call of a tool recorded, before the client has
-// its answer. A nil Log returns next itself.
-func (l *Log) Stage(next rpc.End, ruling Ruling) rpc.End {
+// Stage returns the stage that records each call of a tool, before the client
+// has its answer. For a nil Log it does nothing.
+func (l *Log) Stage(ruling Ruling) fold.Inner {
 	if l == nil {
-		return next
+		return fold.Inner{}
 	}
+	return fold.NewInner(func(next rpc.End) rpc.End { return l.wrap(next, ruling) })
+}
+
+func (l *Log) wrap(next rpc.End, ruling Ruling) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
 		c := &conversation{log: l, ruling: ruling}
 		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {

@@ -11,24 +11,28 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Trace returns next with every message in both directions appended to a
-// private file, which stays open as long as the process. For "" it returns next itself.
-func Trace(next rpc.End, path string) (rpc.End, error) {
+// Trace returns a stage that appends every message, in both directions, to a
+// private file. The file stays open as long as the process. For "" it returns nil.
+func Trace(path string) (rpc.Stage, error) {
 	if path == "" {
-		return next, nil
+		return nil, nil
 	}
 	file, err := openPrivate(path)
 	if err != nil {
 		return nil, fmt.Errorf("the trace cannot be written: %w", err)
 	}
 	t := &tracer{file: file}
+	return t.wrap, nil
+}
+
+func (t *tracer) wrap(next rpc.End) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
 		server, err := next(t.tap(`"server"`, client))
 		if err != nil {
 			return nil, err
 		}
 		return t.tap(`"client"`, server), nil
-	}, nil
+	}
 }
 
 type tracer struct {

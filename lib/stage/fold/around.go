@@ -9,23 +9,28 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Stage folds all the tools of next.
-func Stage(next rpc.End) rpc.End {
-	return refold(next, func(end rpc.End) rpc.End { return end }, true)
+// Stage is an [rpc.Stage] that folds all the tools of next.
+func Stage(next rpc.End) rpc.End { return refold(next, nil, true) }
+
+// Around returns the stages as one, in which they see only real tools. If none
+// of them does anything, it returns nil.
+//
+// If the server is a fold, the stages get its flat list and the calls within
+// call_tool, and the tools that they leave are folded again. If it is not, no
+// byte changes. The server is then asked nothing, unless a tool with the name of
+// a folding one is called before any list.
+func Around(stages ...Inner) rpc.Stage {
+	inner := chain(stages)
+	if inner == nil {
+		return nil
+	}
+	return func(next rpc.End) rpc.End { return refold(next, inner, false) }
 }
 
-// Around returns stage(next), with stage seeing only real tools. If next is a
-// fold, stage gets its flat list and the calls within call_tool, and what stage
-// leaves is folded again. If it is not, no byte changes; and nothing is asked
-// of it unless a tool with the name of a folding one is called before any list.
-//
-// Stage is called for each conversation, and must open its End just once.
-func Around(next rpc.End, stage func(rpc.End) rpc.End) rpc.End { return refold(next, stage, false) }
-
-func refold(next rpc.End, stage func(rpc.End) rpc.End, all bool) rpc.End {
+func refold(next rpc.End, stage rpc.Stage, all bool) rpc.End {
 	return func(conn rpc.Conn) (rpc.Conn, error) {
 		r := &refolder{all: all}
-		return rpc.Intercept(stage(rpc.Intercept(next, r.inner.start)), r.start)(conn)
+		return rpc.Intercept(stage.To(rpc.Intercept(next, r.inner.start)), r.start)(conn)
 	}
 }
 
@@ -65,7 +70,7 @@ func (r *refolder) FromServer(m *rpc.Message) {
 // relist passes on a request for the list, and folds the answer if a fold gave it.
 func (r *refolder) relist(m *rpc.Message) {
 	r.tools.Forget()
-	r.watch(m, func(reply *rpc.Message) {
+	r.Server.Forward(m, func(reply *rpc.Message) {
 		if reply.Error == "" && r.inner.kind() == folded {
 			reply = r.arrange(slices.Collect(raw.Items(raw.Get(reply.Result, "tools")))).answer(m)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
 )
 
@@ -93,27 +94,10 @@ func Types(schema string) []string {
 // Summary returns the first sentence of a description, on one line and cut short if it is long.
 func Summary(description string) string {
 	const enough = 20 * maxSummary // bytes
-	first, _ := firstSentence(description[:min(len(description), enough)])
+	first, _ := text.FirstSentence(description[:min(len(description), enough)])
 	runes := []rune(strings.Join(strings.Fields(first), " "))
 	if len(runes) > maxSummary {
 		return string(runes[:maxSummary-1]) + "…"
 	}
 	return string(runes)
-}
-
-// firstSentence ends at a paragraph's end too, and not at the stop in "e.g. this".
-func firstSentence(text string) (first, rest string) {
-	text = strings.TrimSpace(text)
-	end := len(text)
-	for _, stop := range []string{"\n\n", ".\n", "。"} {
-		if i := strings.Index(text[:end], stop); i >= 0 {
-			end = i + len(stop)
-		}
-	}
-	for i := 2; i+2 < end; i++ {
-		if text[i] == '.' && text[i+1] == ' ' && text[i-2] != '.' && 'A' <= text[i+2] && text[i+2] <= 'Z' {
-			end = i + 1
-		}
-	}
-	return text[:end], text[end:]
 }

@@ -21,10 +21,14 @@ import (
 // is not "", only the tool of that name matters. It may wait.
 type Source func(ctx context.Context, request *rpc.Message, name string) (*Catalog, error)
 
-// Over folds a server whose tools are known in this process. Next gets the calls
-// of real tools and of [Catalog.Fixed] ones, and no tools/list.
-func Over(next rpc.End, source Source) rpc.End {
-	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return &folder{Link: link, source: source} })
+// Over folds a server whose tools are known in this process. The stages, and then
+// the server, get the calls of real tools and of [Catalog.Fixed] ones, and no tools/list.
+func Over(source Source, stages ...Inner) rpc.Stage {
+	return func(next rpc.End) rpc.End {
+		return rpc.Intercept(chain(stages).To(next), func(link *rpc.Link) rpc.Handler {
+			return &folder{Link: link, source: source}
+		})
+	}
 }
 
 // A folder serves the folding tools in one conversation.
@@ -34,8 +38,7 @@ type folder struct {
 
 	latest   atomic.Pointer[Catalog]
 	searcher searcher
-	waiting  rpc.Calls[struct{}]           // requests that wait for the source
-	watched  rpc.Calls[func(*rpc.Message)] // requests passed on, with who takes the response
+	waiting  rpc.Calls[struct{}] // requests that wait for the source
 }
 
 func (f *folder) FromClient(m *rpc.Message) { f.route(m, calledTool(m)) }
@@ -52,32 +55,12 @@ func (f *folder) route(m *rpc.Message, tool string) {
 	case isList(m):
 		f.list(m)
 	default:
-		if id := m.Cancels(); id != "" {
-			f.waiting.Take(id)
-			f.watched.Take(id)
-		}
+		f.waiting.Take(m.Cancels())
 		f.Server.Send(m)
 	}
 }
 
-func (f *folder) FromServer(m *rpc.Message) {
-	if m.Kind == rpc.Response {
-		if call, ok := f.watched.Take(m.ID); ok {
-			call.Value(m)
-			return
-		}
-	}
-	f.Client.Send(m)
-}
-
-// watch passes m on, and gives its response to then.
-func (f *folder) watch(m *rpc.Message, then func(reply *rpc.Message)) {
-	if err := f.watched.Add(m, then); err != nil {
-		then(m.Fail(err))
-		return
-	}
-	f.Server.Send(m)
-}
+func (f *folder) FromServer(m *rpc.Message) { f.Client.Send(m) }
 
 // A need is what a request wants of the source. The zero need is all tools, however long they take.
 type need struct {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"mcpipe/lib/internal/rank"
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
 )
 
@@ -65,7 +66,7 @@ func (t Tool) document() rank.Document {
 		case "title":
 			d.Context += " " + raw.String(value)
 		case "description":
-			d.Summary, d.Details = firstSentence(raw.String(value))
+			d.Summary, d.Details = text.FirstSentence(raw.String(value))
 		case "inputSchema":
 			d.Parameters = parameterText(value)
 		}

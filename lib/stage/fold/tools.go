@@ -154,15 +154,11 @@ func (f *folder) sendTimed(call *rpc.Message, timeout time.Duration, deadline ti
 	defer close(sent)
 	timer := time.AfterFunc(time.Until(deadline), func() {
 		<-sent
-		if open, _ := f.watched.Get(call.ID); open.Request != call {
-			return // it was cancelled, and its id may be another's by now
-		}
-		if _, open := f.watched.Take(call.ID); open {
-			f.Server.Send(rpc.NewCancel(call.ID, late.Error()))
+		if f.Server.Recall(call, late.Error()) {
 			f.answer(call, mcp.Failure(late))
 		}
 	})
-	f.watch(call, func(reply *rpc.Message) {
+	f.Server.Forward(call, func(reply *rpc.Message) {
 		timer.Stop()
 		f.Client.Send(reply)
 	})

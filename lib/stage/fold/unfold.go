@@ -12,10 +12,13 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Unfold returns next as it would be if it were not a fold: its list is flat,
-// and every name that is called is that of a real tool.
-func Unfold(next rpc.End) rpc.End {
-	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return new(unfolder).start(link) })
+// Unfold returns a stage that shows the server as if it were not a fold. Its list
+// is flat, and every name that is called is that of a real tool. A client's
+// message passes the given stages first.
+func Unfold(stages ...Inner) rpc.Stage {
+	return rpc.Chain(chain(stages), func(next rpc.End) rpc.End {
+		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return new(unfolder).start(link) })
+	})
 }
 
 // A kind is what a server has shown itself to be.
@@ -31,7 +34,6 @@ var errStaysFolded = errors.New("the server's tools are folded and its flat list
 
 type unfolder struct {
 	*rpc.Link
-	lists  rpc.Calls[struct{}]
 	listed atomic.Bool            // a first page has been seen
 	layout atomic.Pointer[layout] // of the latest flat list; set before listed
 }
@@ -61,27 +63,14 @@ func (u *unfolder) FromClient(m *rpc.Message) {
 	switch {
 	case reserved(calledTool(m)):
 		u.callReserved(m)
-		return
 	case isList(m):
-		if err := u.lists.Add(m, struct{}{}); err != nil {
-			u.Client.Send(m.Fail(err))
-			return
-		}
-	case m.Kind == rpc.Notification:
-		u.lists.Take(m.Cancels())
+		u.Server.Forward(m, func(reply *rpc.Message) { u.flatten(m, reply, u.Client.Send) })
+	default:
+		u.Server.Send(m)
 	}
-	u.Server.Send(m)
 }
 
-func (u *unfolder) FromServer(m *rpc.Message) {
-	if m.Kind == rpc.Response {
-		if list, ok := u.lists.Take(m.ID); ok {
-			u.flatten(list.Request, m, u.Client.Send)
-			return
-		}
-	}
-	u.Client.Send(m)
-}
+func (u *unfolder) FromServer(m *rpc.Message) { u.Client.Send(m) }
 
 // callReserved calls a real tool that has the name of a folding one.
 func (u *unfolder) callReserved(m *rpc.Message) {

@@ -7,11 +7,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // Options are the limits. Zero is none.
@@ -20,12 +21,14 @@ type Options struct {
 	MaxOutput int           // bytes of text in the result of a tool
 }
 
-// Stage returns next within the limits. With none it returns next itself.
-func Stage(next rpc.End, options Options) rpc.End {
+// New returns the stage. With no limits it does nothing.
+func New(options Options) fold.Inner {
 	if options == (Options{}) {
-		return next
+		return fold.Inner{}
 	}
-	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return &conversation{Link: link, Options: options} })
+	return fold.NewInner(func(next rpc.End) rpc.End {
+		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return &conversation{Link: link, Options: options} })
+	})
 }
 
 type conversation struct {
@@ -131,23 +134,20 @@ func cut(result string, limit int) string {
 func cutText(content string, total, limit int) string {
 	room := limit // negative once the cut is made
 	return raw.Edit(content, func(block string) string {
-		text := raw.String(block, textPath(block)...)
+		whole := raw.String(block, textPath(block)...)
 		switch {
-		case text == "":
+		case whole == "":
 			return block
-		case len(text) <= room:
-			room -= len(text)
+		case len(whole) <= room:
+			room -= len(whole)
 			return block
 		case room < 0:
 			return ""
 		}
-		end := room
-		for end > 0 && !utf8.RuneStart(text[end]) {
-			end--
-		}
 		mark := fmt.Sprintf("\n[cut: the text has %d bytes, and -max-output is %d]", total, limit)
+		kept := text.Clip(whole, room)
 		room = -1
-		return raw.Set(block, raw.Quote(text[:end]+mark), textPath(block)...)
+		return raw.Set(block, raw.Quote(kept+mark), textPath(block)...)
 	})
 }
 

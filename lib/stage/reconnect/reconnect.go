@@ -22,8 +22,12 @@ type Options struct {
 	Report func(error)
 }
 
-// Stage returns an End that never fails to open, and hangs up only when it is closed.
-func Stage(next rpc.End, options Options) rpc.End {
+// New returns the stage. Its End never fails to open, and hangs up only when it is closed.
+func New(options Options) rpc.Stage {
+	return func(next rpc.End) rpc.End { return wrap(next, options) }
+}
+
+func wrap(next rpc.End, options Options) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
 		k := &keeper{Options: options, next: next, client: client, lives: map[*life]bool{}, cancels: map[*rpc.Message]*call{}}
 		k.ctx, k.cancel = context.WithCancelCause(context.Background())

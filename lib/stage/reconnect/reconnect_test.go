@@ -73,7 +73,7 @@ func (s *server) Close(cause error) {
 func play(t *testing.T, options reconnect.Options, script func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w, closed := &world{t: t}, make(chan struct{})
-		w.keeper, _ = reconnect.Stage(func(client rpc.Conn) (rpc.Conn, error) {
+		w.keeper, _ = reconnect.New(options).To(func(client rpc.Conn) (rpc.Conn, error) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if w.broken {
@@ -81,7 +81,7 @@ func play(t *testing.T, options reconnect.Options, script func(w *world)) {
 			}
 			w.servers = append(w.servers, &server{w: w, number: len(w.servers) + 1, client: client})
 			return w.servers[len(w.servers)-1], nil
-		}, options)(rpc.Funcs{
+		})(rpc.Funcs{
 			OnSend:  func(m *rpc.Message) { w.note(">%s%s%s", m.ID, m.Method, raw.String(m.Error, "message")) },
 			OnClose: func(error) { close(closed) },
 		})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
 )
 
@@ -28,7 +29,7 @@ func RunsCode(tool string) bool {
 	if _, own, ok := strings.Cut(name, "__"); ok { // a server's name says little of each tool
 		name = own
 	}
-	words, summary := splitWords(name), splitWords(firstSentence(raw.String(tool, "description")))
+	words, summary := splitWords(name), splitWords(summaryOf(tool))
 	return nameRunsCode(words) || summaryRunsCode(summary) ||
 		takesCode(raw.Get(tool, "inputSchema"), has(words, runVerbs) || has(summary, runVerbs), 3)
 }
@@ -78,23 +79,20 @@ func among(list string) func(string) bool {
 	return func(word string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
 }
 
-func firstSentence(text string) string {
-	text, _, _ = strings.Cut(strings.TrimSpace(text), "\n")
-	text, _, _ = strings.Cut(text, ". ")
-	return text
+// summaryOf returns the first sentence on the first line of a tool's description.
+func summaryOf(tool string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(raw.String(tool, "description")), "\n")
+	first, _ := text.FirstSentence(line)
+	return first
 }
 
 // splitWords returns the runs of letters in lower case, with camelCase taken apart.
-func splitWords(text string) []string {
-	var b strings.Builder
-	afterLower := false
-	for _, r := range text {
-		if !unicode.IsLetter(r) || afterLower && unicode.IsUpper(r) {
-			b.WriteByte(' ')
-		}
-		if afterLower = unicode.IsLower(r); unicode.IsLetter(r) {
-			b.WriteRune(unicode.ToLower(r))
+func splitWords(s string) []string {
+	var words []string
+	for run := range strings.FieldsFuncSeq(s, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		for _, word := range text.SplitCamel(run) {
+			words = append(words, strings.ToLower(word))
 		}
 	}
-	return strings.Fields(b.String())
+	return words
 }

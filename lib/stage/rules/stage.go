@@ -12,16 +12,21 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // listPatience bounds the wait for a tool list that a verdict needs.
 const listPatience = time.Minute
 
-// Stage returns next behind the rules. With none it returns next itself.
-func (r *Rules) Stage(next rpc.End) rpc.End {
+// Stage returns the stage that enforces the rules. With no rules it does nothing.
+func (r *Rules) Stage() fold.Inner {
 	if !r.Any() {
-		return next
+		return fold.Inner{}
 	}
+	return fold.NewInner(r.wrap)
+}
+
+func (r *Rules) wrap(next rpc.End) rpc.End {
 	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
 		c := &conversation{Link: link, judge: r.newJudge()}
 		c.Gate = rpc.NewGate(c.admit)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/rpc"
 )
 
@@ -63,7 +64,7 @@ type process struct {
 
 	stdin, stdout *os.File
 	out           *rpc.Writer
-	unwatch       func()
+	group         *proc.Group
 
 	closing chan struct{} // gets a value when the conversation should end
 	hurry   chan error    // gets the cause when that cannot wait
@@ -84,13 +85,14 @@ func (p *process) start() error {
 		return err
 	}
 	defer theirOut.Close()
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.SysProcAttr = theirIn, theirOut, ownGroup()
-	if err := p.cmd.Start(); err != nil {
+	p.cmd.Stdin, p.cmd.Stdout = theirIn, theirOut
+	p.group, err = proc.Start(p.cmd)
+	if err != nil {
 		stdin.Close()
 		stdout.Close()
 		return err
 	}
-	p.stdin, p.stdout, p.unwatch = stdin, stdout, Watch(p.cmd.Process.Pid)
+	p.stdin, p.stdout = stdin, stdout
 	p.out = rpc.NewWriter(stdin, func(error) { p.end(nil) })
 	return nil
 }
@@ -134,7 +136,6 @@ func (p *process) run(c Command) {
 	case <-p.exited:
 	}
 	signalled, cause := p.stop()
-	p.unwatch()
 	p.gone.Store(true)
 	_ = p.stdout.SetReadDeadline(time.Now().Add(drainWait))
 	<-read
@@ -153,7 +154,7 @@ func (p *process) status(signalled bool) error {
 	case signalled:
 		return &Error{Code: 1, Err: fmt.Errorf("%s closed its input or output and was stopped", p.name)}
 	default:
-		return &Error{Code: exitCode(state), Err: fmt.Errorf("%s ended with %v", p.name, state)}
+		return &Error{Code: proc.ExitCode(state), Err: fmt.Errorf("%s ended with %v", p.name, state)}
 	}
 }
 

@@ -34,7 +34,7 @@ func (p *process) stop() (signalled bool, cause error) {
 	case <-time.After(grace()):
 		signalled = true
 	}
-	endGroup(p.cmd.Process, grace())
+	p.group.End(grace())
 	<-p.exited
 	if cause == nil && len(p.hurry) > 0 {
 		cause = <-p.hurry

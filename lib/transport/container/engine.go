@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/transport/child"
 )
 
@@ -50,14 +51,9 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, e.Program, args...)
+	cmd := exec.Command(e.Program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 100*time.Millisecond
-	cmd.SysProcAttr = detached()
-	err := cmd.Start()
-	if err == nil {
-		defer child.Watch(cmd.Process.Pid)()
-		err = cmd.Wait()
-	}
+	err := proc.Run(ctx, cmd)
 	switch said := lastWords(stderr.String()); {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return stdout.String(), nil

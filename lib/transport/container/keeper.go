@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/sandbox/ward"
 )
 
@@ -39,7 +40,7 @@ func startKeeper(engine Engine, name string) (*keeper, error) {
 		return nil, err
 	}
 	k := &keeper{cmd: exec.Command(self, "-engine", engine.Program, "-engine-timeout", engine.Timeout.String(), "-"+KeepFlag, name)}
-	k.cmd.SysProcAttr = detached()
+	proc.Detach(k.cmd)
 	if k.lifeline, err = k.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

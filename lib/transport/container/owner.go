@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"mcpipe/lib/internal/proc"
 )
 
 // ownerLabel marks the containers of this user on this machine. It names the
@@ -28,7 +30,7 @@ func orphaned(name string) bool {
 		random string
 	)
 	_, err := fmt.Sscanf(name, nameFormat, &pid, &random)
-	return err == nil && !alive(pid)
+	return err == nil && !proc.Alive(pid)
 }
 
 // owned returns the names of all containers with our label, in any state.

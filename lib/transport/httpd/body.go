@@ -64,7 +64,7 @@ func (s *Server) readBody(x *exchange, body io.Reader) (string, error) {
 
 // readUnsized takes room for a body piece by piece.
 func (s *Server) readUnsized(x *exchange, body io.Reader) (string, error) {
-	var rest rpc.Pile
+	var rest rpc.ChunkBuffer
 	limit := int64(s.opts.Limit)
 	head, err := io.ReadAll(io.LimitReader(body, piece))
 	for size, whole := int64(piece), len(head) == piece; whole && err == nil && size <= limit; size += piece {

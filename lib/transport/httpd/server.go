@@ -15,7 +15,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -45,18 +44,12 @@ const (
 	keepAlive      = 2 * time.Minute // of a connection between requests
 )
 
-// ballastSize is that of memory that is never touched, and so never resident, but that the
-// collector counts. A heap as small as ours would else be collected dozens of
-// times a second under load.
-const ballastSize = 8 << 20
-
 // A Server is an [http.Handler] that joins clients to an [rpc.End].
 type Server struct {
-	opts    Options
-	guard   *guard
-	table   *table
-	bodies  intake
-	ballast []byte
+	opts   Options
+	guard  *guard
+	table  *table
+	bodies intake
 
 	failure  atomic.Pointer[error] // why the end last failed, until it works again
 	leaving  atomic.Bool           // /healthz says so
@@ -107,8 +100,6 @@ func (s *Server) URL(listener net.Listener) string {
 // Serve serves clients until ctx ends, and then drains. When it returns, every
 // conversation has ended.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	// The ballast comes after the first collection, which it would else bring on in an idle process.
-	runtime.AddCleanup(new(*Server), func(s *Server) { s.ballast = make([]byte, ballastSize) }, s)
 	web := &http.Server{
 		Handler:        s,
 		TLSConfig:      s.opts.TLS,

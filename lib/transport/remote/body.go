@@ -77,7 +77,7 @@ func (d *download) message(response *http.Response, limit int) (*rpc.Message, er
 		err  error
 	)
 	if size := response.ContentLength; size < 0 {
-		var pile rpc.Pile
+		var pile rpc.ChunkBuffer
 		d.body = io.LimitReader(response.Body, int64(limit)+1)
 		err = pile.AddAll(d)
 		body = pile.Take(nil)

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"mcpipe/lib/internal/diag"
-	"mcpipe/lib/transport/child"
+	"mcpipe/lib/internal/proc"
 )
 
 // DefaultCommandTimeout stands for a [HeaderCommand]'s Timeout of zero.
@@ -32,17 +32,12 @@ func (c HeaderCommand) run(ctx context.Context, server *url.URL) (http.Header, e
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took over %v; raise -header-command-timeout", timeout))
 	defer cancel()
 	var out printed
-	cmd := shell(ctx, c.Line)
+	cmd := proc.Shell(c.Line)
 	cmd.Env, cmd.Stdout, cmd.WaitDelay = append(os.Environ(), "MCP_REMOTE_SERVER_URL="+server.String()), &out, time.Second
 	if diag.Debugging() {
 		cmd.Stderr = os.Stderr
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	defer child.Watch(cmd.Process.Pid)()
-	diag.Debugf("started the header command as process %d", cmd.Process.Pid)
-	switch err := cmd.Wait(); {
+	switch err := proc.Run(ctx, cmd); {
 	case len(out) > printedLimit:
 		return nil, errPrintedTooMuch
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):

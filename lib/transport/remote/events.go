@@ -73,7 +73,7 @@ func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
 // free lets r be used for another stream.
 func (r *eventReader) free() {
 	r.feeder.source.Reset(nil)
-	r.feeder.rest = rpc.Pile{}
+	r.feeder.rest = rpc.ChunkBuffer{}
 	eventReaders.Put(r)
 }
 
@@ -141,14 +141,14 @@ type feeder struct {
 	source *bufio.Reader
 	limit  int
 
-	size    int      // of the event so far
-	inLine  bool     // the current line is not empty
-	joined  bool     // the last byte read was a line end, which must not be the event's last
-	afterCR bool     // an LF that comes next belongs to the last line end
-	owed    string   // line ends that did not fit into the last read
-	rest    rpc.Pile // of a large event
-	skipped []byte   // the last bytes of an event that is over the limit
-	excess  int      // all its bytes beyond that
+	size    int             // of the event so far
+	inLine  bool            // the current line is not empty
+	joined  bool            // the last byte read was a line end, which must not be the event's last
+	afterCR bool            // an LF that comes next belongs to the last line end
+	owed    string          // line ends that did not fit into the last read
+	rest    rpc.ChunkBuffer // of a large event
+	skipped []byte          // the last bytes of an event that is over the limit
+	excess  int             // all its bytes beyond that
 	err     error
 }
 

@@ -1,6 +1,6 @@
 //go:build unix
 
-package child
+package proc
 
 import (
 	"fmt"
@@ -36,13 +36,13 @@ signal KILL`
 
 var watcher struct {
 	sync.Mutex
-	cmd   *exec.Cmd      // nil until the first Watch
+	cmd   *exec.Cmd      // nil until the first watch
 	input io.WriteCloser // nil if it could not start
 }
 
-// Watch has the process group that pid leads ended if we die, even by SIGKILL,
+// watch has the process group that pid leads ended if we die, even by SIGKILL,
 // before unwatch is called.
-func Watch(pid int) (unwatch func()) {
+func watch(pid int) (unwatch func()) {
 	tell("+", pid)
 	return sync.OnceFunc(func() { tell("-", pid) })
 }

@@ -11,16 +11,16 @@ const chunkSize = 64 << 10
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-// A Pile gathers a message of unknown length in chunks that are used again. A
+// A ChunkBuffer gathers a message of unknown length in chunks that are used again. A
 // buffer that grew would cost a large one more in copying and page faults than
-// all else that is done to it. The zero Pile is empty.
-type Pile struct {
+// all else that is done to it. The zero ChunkBuffer is empty.
+type ChunkBuffer struct {
 	chunks []*[chunkSize]byte
 	size   int
 }
 
 // room returns the free part of the last chunk, which is never empty.
-func (p *Pile) room() []byte {
+func (p *ChunkBuffer) room() []byte {
 	if p.size == len(p.chunks)*chunkSize {
 		p.chunks = append(p.chunks, chunks.Get().(*[chunkSize]byte))
 	}
@@ -28,7 +28,7 @@ func (p *Pile) room() []byte {
 }
 
 // Add appends data.
-func (p *Pile) Add(data []byte) {
+func (p *ChunkBuffer) Add(data []byte) {
 	for len(data) > 0 {
 		n := copy(p.room(), data)
 		p.size, data = p.size+n, data[n:]
@@ -36,7 +36,7 @@ func (p *Pile) Add(data []byte) {
 }
 
 // AddAll appends all that r has.
-func (p *Pile) AddAll(r io.Reader) error {
+func (p *ChunkBuffer) AddAll(r io.Reader) error {
 	for {
 		n, err := r.Read(p.room())
 		if p.size += n; err == io.EOF {
@@ -48,7 +48,7 @@ func (p *Pile) AddAll(r io.Reader) error {
 }
 
 // Take returns head and then all of p, which it empties.
-func (p *Pile) Take(head []byte) string {
+func (p *ChunkBuffer) Take(head []byte) string {
 	text := make([]byte, 0, len(head)+p.size)
 	if cap(text) >= largeMessage {
 		prefault(text[:cap(text)])
@@ -58,12 +58,12 @@ func (p *Pile) Take(head []byte) string {
 		text = append(text, chunk[:min(chunkSize, p.size-i*chunkSize)]...)
 		chunks.Put(chunk)
 	}
-	*p = Pile{}
+	*p = ChunkBuffer{}
 	return unsafe.String(unsafe.SliceData(text), len(text)) // text is not written again
 }
 
 // keepEnds drops all chunks but the first and the last.
-func (p *Pile) keepEnds() {
+func (p *ChunkBuffer) keepEnds() {
 	if n := len(p.chunks); n > 2 {
 		p.chunks, p.size = slices.Delete(p.chunks, 1, n-1), p.size-(n-2)*chunkSize
 	}

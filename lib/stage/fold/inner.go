@@ -1,0 +1,28 @@
+package fold
+
+import "mcpipe/lib/rpc"
+
+// An Inner is a stage that must see real tools, never the folding ones. Rules
+// that saw only call_tool would let every tool through.
+//
+// An Inner is not an [rpc.Stage], so it cannot be put in a chain by mistake. It
+// runs only inside [Around], [Unfold] or [Over]. The zero Inner does nothing.
+type Inner struct{ stage rpc.Stage }
+
+// NewInner marks stage as one that must see real tools. Stage is called for each
+// conversation, and must open its End just once.
+func NewInner(stage rpc.Stage) Inner { return Inner{stage} }
+
+// chain joins stages, or returns nil if none of them does anything.
+func chain(stages []Inner) rpc.Stage {
+	var active []rpc.Stage
+	for _, inner := range stages {
+		if inner.stage != nil {
+			active = append(active, inner.stage)
+		}
+	}
+	if active == nil {
+		return nil
+	}
+	return rpc.Chain(active...)
+}
