@@ -2,9 +2,11 @@
 // each one spells an entry. It reads any client's entries into one type, and
 // writes that type in any client's form.
 //
+// Start with table.go, which has one row for each client. A new client is a new row.
+//
 // To read every server of a user:
 //
-//	for _, client := range clientconfig.All() {
+//	for _, client := range clients.All() {
 //		for _, file := range client.Files(host) {
 //			entries, err := file.Entries()
 //			...
@@ -27,6 +29,12 @@ type Client struct {
 	Title  string // as its makers write it
 	Format configedit.Format
 
+	Inherits Inheritance // how much of its environment its servers get
+	// FollowsProject says that it starts every server in the folder that the user works in.
+	FollowsProject bool
+
+	handshakes []string // how its name starts in the clientInfo that it sends
+
 	rejects configedit.Extras // what it is known not to read, beside UTF-16
 
 	key string // the top-level key that holds the servers
@@ -37,6 +45,8 @@ type Client struct {
 	project []string
 	also    func(Host) []string // further user files, read but not written
 	local   bool                // the user's file also has servers for each project
+	upward  bool                // project files count in the folders above the working folder too
+	trusted []string            // further files and folders of a project that it takes commands from
 
 	program string // a command that shows the client is installed
 	folder  string // a folder of HOME that does
@@ -85,6 +95,36 @@ func Lookup(name string) (*Client, error) {
 		return nil, fmt.Errorf("unknown client %q: choose from %s", name, strings.Join(Names(), ", "))
 	}
 	return All()[i], nil
+}
+
+// Identify returns the client that has this name in its clientInfo, or nil.
+func Identify(infoName string) *Client {
+	for _, c := range All() {
+		for _, prefix := range c.handshakes {
+			if strings.HasPrefix(strings.ToLower(infoName), prefix) {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+// ProjectPaths returns every file and folder of a project from which some client
+// takes servers, hooks or permissions. They are relative, with forward slashes.
+// A folder stands for all that is in it.
+func ProjectPaths() []string {
+	var paths []string
+	for _, c := range All() {
+		paths = append(paths, c.trusted...)
+		for _, file := range c.project {
+			folder, _, _ := strings.Cut(file, "/")
+			if !slices.Contains(c.trusted, folder) {
+				paths = append(paths, file)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // Reaches reports whether the client can connect to e's URL by itself.

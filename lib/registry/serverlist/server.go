@@ -13,6 +13,8 @@ import (
 var (
 	ErrDisabled = errors.New("it is disabled")
 	ErrSelf     = errors.New("it is this registry itself")
+	// ErrClientHasIt is set by [List.For].
+	ErrClientHasIt = errors.New("this client starts it by itself")
 )
 
 // A Server is one entry, with its variables filled in.
@@ -27,6 +29,8 @@ type Server struct {
 	BestFor     []string
 	Heavy       bool
 
+	Shared    bool          // one process serves all of the user's registries
+	KeepAlive bool          // the entry asks outright that it keep running between shell calls
 	Ephemeral bool          // it runs only while it has calls
 	Idle      time.Duration // if not zero, it is stopped after so long with none
 	Startup   time.Duration // how long it may take to start; zero if not set
@@ -34,6 +38,10 @@ type Server struct {
 	// Secrets are the values that may be credentials: those of the entry's
 	// variables, environment and headers.
 	Secrets []string
+
+	// Withheld names, in order, the variables of our environment that it must not get.
+	// Either only other entries name them, or its own client would not pass them.
+	Withheld []string
 
 	imported bool
 }
@@ -44,6 +52,8 @@ type Launch struct {
 	Env   map[string]string // laid over our own
 	Unset []string          // variables of ours that it does not get
 	Dir   string            // "" for our own
+	// Sandbox is nil for a server that is not confined.
+	Sandbox *Sandbox `json:",omitzero"`
 
 	URL           string
 	SSE           bool // it asks for the older transport
@@ -54,6 +64,22 @@ type Launch struct {
 
 	Allowed []string // nil allows all tools
 	Blocked []string
+	Stages  Stages `json:",omitzero"`
+}
+
+// A Sandbox has the grants of a confined server, as mcp-exec -server takes them.
+type Sandbox struct {
+	Read, Write []string // absolute paths
+	Hosts       []string
+	Env         []string // NAME, or NAME=VALUE
+}
+
+// Stages holds the settings that stand for flags of mcp-filter. All are optional.
+type Stages struct {
+	Ask       []string // globs of the tools that the user must approve
+	Check     string   // a shell command that judges each call
+	Pin       string   // the absolute path of the file of pinned definitions
+	MaxOutput string   // a size, as written
 }
 
 // OAuth holds an entry's settings for signing in, all optional.
@@ -63,7 +89,22 @@ type OAuth struct {
 
 	Resource string
 	Off      bool // a 401 is only an error
+
+	Grant    string            // "" for the browser, [DeviceCode] or [ClientCredentials]
+	Metadata string            // a JSON object, for a dynamic registration
+	Params   map[string]string // added to the authorization request
+	Timeout  time.Duration     // how long a call waits for a sign-in
+
+	Issuer, TokenEndpoint  string
+	BindHost, SuccessURL   string
+	NoResource, UseIDToken bool
 }
+
+// The grants that an entry can name in "oauthGrant".
+const (
+	DeviceCode        = "device_code"
+	ClientCredentials = "client_credentials"
+)
 
 // isSelf reports whether s plainly serves this same list. The registry finds
 // out the less plain cases when it greets them.

@@ -25,6 +25,8 @@ type List struct {
 	Servers []Server // by name, with those that cannot be used
 	// Broken has why each file could not be read.
 	Broken map[string]error
+	// Notes tell of what was passed over without skipping a server, a sentence each.
+	Notes []string
 	// Untrusted has the working folder's files that were passed over.
 	Untrusted []Untrusted
 	// Sources has the files and folders, beside Path, through which a writer could run code.
@@ -32,6 +34,7 @@ type List struct {
 
 	host    clients.Host
 	config  string
+	reader  *clients.Client        // the client that [List.For] was given, or nil
 	imports []string               // the clients to import from, in order
 	seen    map[string]fs.FileInfo // every path that was looked at; nil if it was missing
 }
