@@ -1,12 +1,10 @@
 package workspace
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"unicode/utf8"
@@ -14,8 +12,6 @@ import (
 	"mcpipe/lib/internal/safefile"
 	"mcpipe/lib/internal/textfile"
 )
-
-var errWritten = errors.New("something else wrote it meanwhile; read it again")
 
 // An original is a file as it was read, before it is replaced.
 type original struct {
@@ -65,16 +61,9 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 	if err := w.prepare(o.path); err != nil {
 		return "", err
 	}
-	draft := filepath.Join(filepath.Dir(o.path), ".mcpipe-"+rand.Text())
-	data := o.coding.Encode(text)
-	if err = w.create(draft, data, o); err == nil {
-		err = w.swap(draft, o)
-	}
-	if err != nil {
-		_ = w.root.Remove(draft)
-	}
-	if errors.Is(err, safefile.ErrOwner) { // the draft has shown that there is room
-		err = w.overwrite(o, data)
+	err = w.store(o, o.coding.Encode(text))
+	if errors.Is(err, safefile.ErrChanged) {
+		err = errors.New("something else wrote it meanwhile; read it again")
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s was not written: %w", o.path, cause(err))
@@ -85,39 +74,17 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 	return sentences(remark, end()), nil
 }
 
-// create writes a new file that is like the original.
-func (w *Workspace) create(path string, data []byte, o original) error {
-	mode := fs.FileMode(0o666)
-	if o.info != nil {
-		mode = 0o600
+// store replaces the original with data, atomically where it can.
+func (w *Workspace) store(o original, data []byte) error {
+	draft, err := safefile.NewDraft(w.root, o.path, o.info, data, 0o666)
+	if errors.Is(err, safefile.ErrOwner) { // writing the draft has shown that the disk has space
+		return w.overwrite(o, data)
 	}
-	f, err := w.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	if _, err := f.Write(data); err != nil {
-		return err
-	}
-	if o.info != nil {
-		old, _, err := w.openFile(o.path)
-		if err != nil {
-			return err
-		}
-		defer old.Close()
-		if err := safefile.CopyMetadata(f, old, 0); err != nil {
-			return err
-		}
-	}
-	return f.Sync()
-}
-
-// swap puts the draft in the original's place, unless a command or the user has written that.
-func (w *Workspace) swap(draft string, o original) error {
-	if now, _ := w.root.Stat(o.path); !safefile.Unchanged(o.info, now) {
-		return errWritten
-	}
-	return w.root.Rename(draft, o.path)
+	defer draft.Discard()
+	return draft.Commit()
 }
 
 // overwrite writes another's file in place, as editors do, since only so does it stay theirs.
@@ -128,7 +95,7 @@ func (w *Workspace) overwrite(o original, data []byte) error {
 	}
 	defer f.Close()
 	if now, _ := f.Stat(); !safefile.Unchanged(o.info, now) {
-		return errWritten
+		return safefile.ErrChanged
 	}
 	return safefile.Overwrite(f, data)
 }

@@ -46,6 +46,11 @@ func (f *File) backUp() (string, error) {
 		next = slices.Max(numbers) + 1
 	}
 	path := f.backupPath(next)
+	original, err := os.Open(f.target)
+	if err != nil {
+		return "", ErrChanged // it could be read before
+	}
+	defer original.Close()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return "", err
@@ -54,7 +59,7 @@ func (f *File) backUp() (string, error) {
 	if f.target != f.Path {
 		drop = 0o077 // the target's folder may be all that kept it private
 	}
-	if err := f.fill(file, f.Data, drop); err != nil {
+	if err := fill(file, f.Data, original, drop); err != nil {
 		os.Remove(path)
 		return "", err
 	}

@@ -96,20 +96,25 @@ func (f *File) Replace(data []byte) (backup string, err error) {
 	unlock := lock(folder)
 	defer unlock()
 
-	draft, err := os.CreateTemp(folder, "."+filepath.Base(f.target)+".*")
+	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(draft.Name())
-	if err := f.fill(draft, data, 0); err != nil {
-		return "", err
+	defer root.Close()
+	draft, err := NewDraft(root, filepath.Base(f.target), f.info, data, 0o600)
+	if errors.Is(err, ErrOwner) {
+		return "", fmt.Errorf("%s is left as it is: %w; run this as its owner", f.target, err)
 	}
+	if err != nil {
+		return "", fmt.Errorf("%s is left as it is: %w", f.target, err)
+	}
+	defer draft.Discard()
 	if f.Exists() {
 		if backup, err = f.backUp(); err != nil {
 			return "", fmt.Errorf("saving a backup: %w", err)
 		}
 	}
-	if err := f.swap(draft.Name()); err != nil {
+	if err := f.swap(draft); err != nil {
 		os.Remove(backup)
 		return "", err
 	}
@@ -129,34 +134,18 @@ func lock(folder string) (unlock func()) {
 	return func() { _ = l.Unlock() }
 }
 
-// fill writes and closes a new file that is like the original, but for the bits of its mode in drop.
-func (f *File) fill(file *os.File, data []byte, drop fs.FileMode) (err error) {
-	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
-	if _, err := file.Write(data); err != nil || !f.Exists() {
-		return err
-	}
-	original, err := os.Open(f.target)
-	if err != nil {
-		return ErrChanged // it could be read before
-	}
-	defer original.Close()
-	if err := CopyMetadata(file, original, drop); err != nil {
-		return fmt.Errorf("%s is left as it is: %w; run this as its owner", f.target, err)
-	}
-	return nil
-}
-
 // swap puts the draft in the file's place, unless the file has changed.
 // Clients take no lock, so this comes last and is kept short: the contents
 // are compared first, and the far quicker look at the stamp follows.
-func (f *File) swap(draft string) error {
+func (f *File) swap(draft *Draft) error {
 	if target, _ := follow(f.Path); target != f.target || f.Exists() && !holds(target, f.Data) {
 		return ErrChanged
 	}
-	if now, _ := os.Stat(f.target); !Unchanged(f.info, now) {
-		return ErrChanged
+	err := draft.Commit()
+	if errors.Is(err, ErrChanged) {
+		return err
 	}
-	if err := os.Rename(draft, f.target); err != nil {
+	if err != nil {
 		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.target, errors.Unwrap(err))
 	}
 	if folder, err := os.Open(filepath.Dir(f.target)); err == nil {
