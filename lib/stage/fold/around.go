@@ -34,9 +34,9 @@ func refold(next rpc.End, stage rpc.Stage, all bool) rpc.End {
 	}
 }
 
-// A refolder is a folder whose source is the list that its server gives.
+// A refolder is a handler whose source is the list that its server gives.
 type refolder struct {
-	folder
+	handler
 	inner unfolder
 	all   bool // everything is folded, whether or not the server is a fold
 	tools *mcp.Catalog[*Catalog]
@@ -64,7 +64,7 @@ func (r *refolder) FromServer(m *rpc.Message) {
 	if m.Method == mcp.ToolsChanged {
 		r.tools.Forget()
 	}
-	r.folder.FromServer(m)
+	r.handler.FromServer(m)
 }
 
 // relist passes on a request for the list, and folds the answer if a fold gave it.

@@ -26,13 +26,13 @@ type Source func(ctx context.Context, request *rpc.Message, name string) (*Catal
 func Over(source Source, stages ...Inner) rpc.Stage {
 	return func(next rpc.End) rpc.End {
 		return rpc.Intercept(chain(stages).To(next), func(link *rpc.Link) rpc.Handler {
-			return &folder{Link: link, source: source}
+			return &handler{Link: link, source: source}
 		})
 	}
 }
 
-// A folder serves the folding tools in one conversation.
-type folder struct {
+// A handler serves the folding tools in one conversation.
+type handler struct {
 	*rpc.Link
 	source Source
 
@@ -41,10 +41,10 @@ type folder struct {
 	waiting  rpc.Calls[struct{}] // requests that wait for the source
 }
 
-func (f *folder) FromClient(m *rpc.Message) { f.route(m, calledTool(m)) }
+func (f *handler) FromClient(m *rpc.Message) { f.route(m, calledTool(m)) }
 
 // route handles a message of the client that calls tool, or none if that is "".
-func (f *folder) route(m *rpc.Message, tool string) {
+func (f *handler) route(m *rpc.Message, tool string) {
 	switch {
 	case tool == CallTool:
 		f.call(m)
@@ -60,7 +60,7 @@ func (f *folder) route(m *rpc.Message, tool string) {
 	}
 }
 
-func (f *folder) FromServer(m *rpc.Message) { f.Client.Send(m) }
+func (f *handler) FromServer(m *rpc.Message) { f.Client.Send(m) }
 
 // A need is what a request wants of the source. The zero need is all tools, however long they take.
 type need struct {
@@ -68,7 +68,7 @@ type need struct {
 	timeout time.Duration // the call's timeout_ms
 }
 
-func (f *folder) obtain(m *rpc.Message, n need) (*Catalog, error) {
+func (f *handler) obtain(m *rpc.Message, n need) (*Catalog, error) {
 	if n.timeout == 0 {
 		return f.source(f.Ctx, m, n.name)
 	}
@@ -79,7 +79,7 @@ func (f *folder) obtain(m *rpc.Message, n need) (*Catalog, error) {
 }
 
 // consult gives the catalog to then, unless m is cancelled first or must fail.
-func (f *folder) consult(m *rpc.Message, n need, then func(*Catalog)) {
+func (f *handler) consult(m *rpc.Message, n need, then func(*Catalog)) {
 	if err := f.waiting.Add(m, struct{}{}); err != nil {
 		f.Client.Send(m.Fail(err))
 		return
@@ -99,7 +99,7 @@ func (f *folder) consult(m *rpc.Message, n need, then func(*Catalog)) {
 	}()
 }
 
-func (f *folder) list(m *rpc.Message) {
+func (f *handler) list(m *rpc.Message) {
 	if err := mcp.CheckOnePage(m); err != nil {
 		f.Client.Send(m.Fail(err))
 		return
@@ -107,7 +107,7 @@ func (f *folder) list(m *rpc.Message) {
 	f.consult(m, need{}, func(c *Catalog) { f.Client.Send(c.answer(m)) })
 }
 
-func (f *folder) answer(m *rpc.Message, result mcp.ToolResult) {
+func (f *handler) answer(m *rpc.Message, result mcp.ToolResult) {
 	f.Client.Send(mcp.Answer(m, raw.Marshal(result)))
 }
 

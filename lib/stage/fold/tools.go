@@ -52,7 +52,7 @@ type Found struct {
 	NotSearched []string `json:"not_searched,omitempty"`
 }
 
-func (f *folder) search(m *rpc.Message) {
+func (f *handler) search(m *rpc.Message) {
 	arguments := m.Member("arguments")
 	limit, err := number(arguments, "limit")
 	if !strings.HasPrefix(raw.Get(arguments, "query"), `"`) {
@@ -67,12 +67,12 @@ func (f *folder) search(m *rpc.Message) {
 	})
 }
 
-func (f *folder) describe(m *rpc.Message) {
+func (f *handler) describe(m *rpc.Message) {
 	f.lookUp(m, 0, func(tool *Tool) { f.answer(m, mcp.Structured(json.RawMessage(tool.Definition))) })
 }
 
 // lookUp gives then the tool that m's arguments name, or fails m.
-func (f *folder) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool)) {
+func (f *handler) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool)) {
 	name := raw.String(m.Member("arguments"), "name")
 	if name == "" {
 		f.answer(m, mcp.Failure(errors.New("name must be the name of a tool; search_tools finds them")))
@@ -93,7 +93,7 @@ func (f *folder) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool))
 
 // call turns a call of call_tool into the call within it. The id, the progress
 // token and any answers to questions stay, so all that comes back passes unchanged.
-func (f *folder) call(m *rpc.Message) {
+func (f *handler) call(m *rpc.Message) {
 	outer := m.Member("arguments")
 	arguments, timeout, err := readCall(outer)
 	if err != nil {
@@ -148,7 +148,7 @@ func readCall(outer string) (arguments string, timeout time.Duration, err error)
 	return arguments, time.Duration(ms) * time.Millisecond, err
 }
 
-func (f *folder) sendTimed(call *rpc.Message, timeout time.Duration, deadline time.Time) {
+func (f *handler) sendTimed(call *rpc.Message, timeout time.Duration, deadline time.Time) {
 	late := fmt.Errorf("no answer within timeout_ms (%d), so the call was cancelled; it may have had its effect", timeout.Milliseconds())
 	sent := make(chan struct{})
 	defer close(sent)
