@@ -4,7 +4,7 @@ package workspace
 // since a server must not stall for want of a reader.
 const maxUnread = 1 << 20
 
-// A backlog is the output that has not been read. It takes little more room than that.
+// A backlog is the output that has not been read. It uses little more memory than maxUnread.
 type backlog struct {
 	data    []byte
 	start   int // where the unread part of data starts

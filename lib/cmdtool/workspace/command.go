@@ -60,9 +60,9 @@ func (o outcome) failed() bool { return o.ExitCode != 0 }
 func (o outcome) String() string {
 	text := o.Stdout
 	if o.Stderr != "" {
-		text = notes(text, "stderr") + "\n" + o.Stderr
+		text = withNotes(text, "stderr") + "\n" + o.Stderr
 	}
-	return notes(text, fmt.Sprintf("exit code %d", o.ExitCode), o.Note)
+	return withNotes(text, fmt.Sprintf("exit code %d", o.ExitCode), o.Note)
 }
 
 func (w *Workspace) runCommand(r request, args runArgs) (outcome, error) {
@@ -84,7 +84,7 @@ func (w *Workspace) runCommand(r request, args runArgs) (outcome, error) {
 	}
 	switch {
 	case o.TimedOut:
-		o.Note = sentences(fmt.Sprintf("killed after %v; raise timeout, or use start_process", timeout), o.Note)
+		o.Note = joinNotes(fmt.Sprintf("killed after %v; raise timeout, or use start_process", timeout), o.Note)
 	case result.Binary && o.Note == "":
 		o.Note = "the output is not UTF-8 text; to see it exactly, pipe it through od or base64"
 	}

@@ -30,7 +30,7 @@ type difference struct {
 	Note string `json:"note,omitempty"`
 }
 
-func (d difference) String() string { return notes(d.Diff, d.Note) }
+func (d difference) String() string { return withNotes(d.Diff, d.Note) }
 
 func (w *Workspace) editFile(r request, args editArgs) (difference, error) {
 	if len(args.Edits) > maxEdits {
@@ -47,7 +47,8 @@ func (w *Workspace) editFile(r request, args editArgs) (difference, error) {
 	case err != nil:
 		return difference{}, err
 	case old.info.Size() > textfile.Limit:
-		return difference{}, fmt.Errorf("%s is over the limit of %d MiB; change it with run_command", path, textfile.Limit>>20)
+		const format = "%s is over the limit of %d MiB; change it with run_command"
+		return difference{}, fmt.Errorf(format, path, textfile.Limit>>20)
 	case old.text == nil:
 		return difference{}, fmt.Errorf("%s is not text; change it with run_command", path)
 	}
@@ -56,7 +57,8 @@ func (w *Workspace) editFile(r request, args editArgs) (difference, error) {
 		if err := errors.Join(r.Err(), old.accepts(e.NewText)); err != nil {
 			return difference{}, err
 		}
-		if text, err = e.apply(text); err != nil {
+		text, err = e.apply(text)
+		if err != nil {
 			return difference{}, fmt.Errorf("%s is unchanged, because in edit %d %w", path, i+1, err)
 		}
 	}
@@ -69,13 +71,14 @@ func (w *Workspace) editFile(r request, args editArgs) (difference, error) {
 		result.Note, err = w.replace(old, text)
 	}
 	if len(diff) > maxOutput {
-		result.Note = sentences("the diff is cut here", result.Note)
+		result.Note = joinNotes("the diff is cut here", result.Note)
 	}
 	return result, err
 }
 
 // apply returns text after the edit. A model writes \n whatever the file has, so
-// both texts get the file's line ends, unless those are all that they differ in.
+// oldText and newText get the file's line ends. The exception is an edit that
+// changes only line ends, which is taken as it is.
 func (e edit) apply(text []byte) ([]byte, error) {
 	if e.OldText == "" {
 		return nil, errors.New("oldText is empty; write_file replaces a whole file")
@@ -90,12 +93,14 @@ func (e edit) apply(text []byte) ([]byte, error) {
 	first, last := bytes.Index(text, old), bytes.LastIndex(text, old)
 	size := len(text) + bytes.Count(text, old)*(len(newCRLF)-len(old))
 	switch {
-	case first < 0 && len(squeeze(old)) > 0 && bytes.Contains(squeeze(text), squeeze(old)):
-		return nil, errors.New("oldText differs from the file in its white space; read the lines again and copy them exactly")
+	case first < 0 && len(withoutSpace(old)) > 0 && bytes.Contains(withoutSpace(text), withoutSpace(old)):
+		return nil, errors.New("oldText differs from the file in its white space; " +
+			"read the lines again and copy them exactly")
 	case first < 0:
 		return nil, errors.New("oldText was not found; read the file again")
 	case first != last && !e.ReplaceAll:
-		return nil, fmt.Errorf("oldText occurs more than once, first on line %d and last on line %d; include more of its surroundings, or set replaceAll",
+		return nil, fmt.Errorf("oldText occurs more than once, first on line %d and last on line %d; "+
+			"include more of its surroundings, or set replaceAll",
 			1+bytes.Count(text[:first], []byte("\n")), 1+bytes.Count(text[:last], []byte("\n")))
 	case size > textfile.Limit:
 		return nil, fmt.Errorf("it would grow past the limit of %d MiB", textfile.Limit>>20)
@@ -103,8 +108,8 @@ func (e edit) apply(text []byte) ([]byte, error) {
 	return replaceAll(make([]byte, 0, size), text, old, e.NewText, newCRLF), nil
 }
 
-// replaceAll appends text with each old replaced: by crlf on a line that ends so, and else by plain.
-// A last line with no end counts as the one before it does.
+// replaceAll appends text to to, with each old replaced. The replacement is crlf on a line that
+// ends in CRLF, and plain on any other. A last line with no end is treated as the line before it.
 func replaceAll(to, text, old []byte, plain, crlf string) []byte {
 	lastBreak := bytes.LastIndexByte(text, '\n')
 	for done, lineEnd := 0, -1; ; {
@@ -121,11 +126,14 @@ func replaceAll(to, text, old []byte, plain, crlf string) []byte {
 		if lineEnd > 0 && text[lineEnd-1] == '\r' {
 			with = crlf
 		}
-		to, done = append(append(to, text[done:at]...), with...), at+len(old)
+		to = append(to, text[done:at]...)
+		to = append(to, with...)
+		done = at + len(old)
 	}
 }
 
-// squeeze drops the white space of text.
-func squeeze(text []byte) []byte {
-	return slices.DeleteFunc(slices.Clone(text), func(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' })
+// withoutSpace drops the white space of text.
+func withoutSpace(text []byte) []byte {
+	isSpace := func(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' }
+	return slices.DeleteFunc(slices.Clone(text), isSpace)
 }

@@ -15,7 +15,7 @@ const (
 	chunkSize = 128 << 10
 	// maxLine is the length past which a line ends the search of its file.
 	maxLine = 64 << 20
-	// shortLine is the length past which a line is left to [longLines].
+	// shortLine is the longest line that a worker takes. A file with a longer one goes to [longLines].
 	shortLine = 1 << 20
 	// maxExcerpt is how much of a matching line is shown.
 	maxExcerpt = 300
@@ -30,14 +30,14 @@ type batch struct {
 
 	done    chan struct{} // closed when the rest is set
 	matches []match
-	missed  gaps
+	omitted omissions
 }
 
 // A grepper searches files, one at a time.
 type grepper struct {
 	*scanner
-	limit   int // the matches of a batch beyond which none can be shown
-	longest int // the line that it gives up on
+	limit   int // a batch needs no more matches than this, since no more can be shown
+	longest int // the length of a line at which it returns errLongLine
 	buffer  []byte
 }
 
@@ -45,18 +45,19 @@ func newGrepper(ctx context.Context, q *query, limit, longest int) *grepper {
 	return &grepper{q.scanner(ctx), limit, longest, make([]byte, chunkSize)}
 }
 
-// longLines is the one grepper of a search whose buffers may grow large.
+// longLines is the only grepper of a search whose buffer may grow to maxLine. The workers share it.
 type longLines struct {
 	sync.Mutex
 	*grepper
-	takeTurn func()
+	reserveMemory func()
 }
 
+// search fills in the results of b.
 func (g *grepper) search(root *os.Root, b *batch, long *longLines) {
 	defer close(b.done)
-	dir, err := openFolder(root, path.Clean(b.dir))
+	dir, err := openDirectory(root, path.Clean(b.dir))
 	if err != nil {
-		b.missed.add(b.dir, err)
+		b.omitted.add(b.dir, err)
 		return
 	}
 	defer dir.Close()
@@ -65,19 +66,19 @@ func (g *grepper) search(root *os.Root, b *batch, long *longLines) {
 		err := g.searchFile(dir, name, b)
 		if errors.Is(err, errLongLine) {
 			b.matches = b.matches[:before]
-			long.takeTurn()
+			long.reserveMemory()
 			long.Lock()
 			err = long.searchFile(dir, name, b)
 			long.Unlock()
 		}
 		if err != nil {
-			b.missed.add(b.dir+name, err)
+			b.omitted.add(b.dir+name, err)
 		}
 	}
 }
 
 // searchFile adds the matches in a file to b, unless the file is binary.
-func (g *grepper) searchFile(dir folder, name string, b *batch) error {
+func (g *grepper) searchFile(dir directory, name string, b *batch) error {
 	f, err := dir.open(name)
 	if err != nil {
 		return err
@@ -93,12 +94,14 @@ func (g *grepper) searchFile(dir folder, name string, b *batch) error {
 		return nil
 	}
 	for line := 1; len(b.matches) <= g.limit && g.ctx.Err() == nil; {
-		whole, counted := text, 0
+		whole := text // the complete lines of text
+		counted := 0  // how far into them line has been counted
 		if err == nil {
 			whole = text[:bytes.LastIndexByte(text, '\n')+1]
 		}
 		g.scan(whole, func(start, end, at int) bool {
-			line, counted = line+bytes.Count(whole[counted:start], []byte("\n")), start
+			line += bytes.Count(whole[counted:start], []byte("\n"))
+			counted = start
 			b.matches = append(b.matches, match{b.dir + name, line, excerpt(whole[start:end], at)})
 			return len(b.matches) <= g.limit
 		})
@@ -118,7 +121,7 @@ func (g *grepper) searchFile(dir folder, name string, b *batch) error {
 	return nil
 }
 
-// widen returns text, which fills the start of the buffer, with room for more.
+// widen returns text, which fills the start of the buffer, with a larger capacity.
 func (g *grepper) widen(text []byte) []byte {
 	size := min(8*len(text), g.longest)
 	if size > len(g.buffer) {

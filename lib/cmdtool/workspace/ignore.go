@@ -42,14 +42,15 @@ type ignoreRule struct {
 // ignoreRules are those that hold in one folder. The last that matches decides.
 type ignoreRules []ignoreRule
 
-// fromGit respells a pattern for doublestar. To git, braces are plain characters and classes have names.
+// fromGit translates a pattern for doublestar. In gitignore(5) braces are plain
+// characters, and a class may have a POSIX name.
 var fromGit = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
 	"[:alnum:]", "a-zA-Z0-9", "[:alpha:]", "a-zA-Z", "[:lower:]", "a-z", "[:upper:]", "A-Z",
 	"[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F", "[:blank:]", " \t", "[:space:]", " \t-\r",
 	"[:punct:]", "{-~:-@[-`!-/", "[:graph:]", `\!-~`, "[:print:]", " -~", "[:cntrl:]", "\x00-\x1f\x7f")
 
-// with appends the rules of a file in the folder base. A walk uses them as a stack:
-// those of one folder take the place of its sibling's. It stops past maxRules.
+// with appends the rules in text, an ignore file of the folder base. It stops past maxRules.
+// A walk uses the slice as a stack, so one folder's rules overwrite its sibling's.
 func (rules ignoreRules) with(base, text string) ignoreRules {
 	for line := range strings.Lines(text) {
 		if len(rules) > maxRules {
@@ -76,7 +77,8 @@ func (rules ignoreRules) with(base, text string) ignoreRules {
 
 func (rules ignoreRules) ignore(path string, isDir bool) bool {
 	for i := len(rules) - 1; i >= 0; i-- {
-		if rule := &rules[i]; (isDir || !rule.dirOnly) && rule.matches(path[len(rule.base):]) {
+		rule := &rules[i]
+		if (isDir || !rule.dirOnly) && rule.matches(path[len(rule.base):]) {
 			return !rule.negated
 		}
 	}

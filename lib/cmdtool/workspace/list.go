@@ -46,7 +46,8 @@ type fileInfo struct {
 }
 
 func (f fileInfo) String() string {
-	return fmt.Sprintf("%s\ntype: %s\npermissions: %s\nmodified: %s", f.entry, f.Type, f.Permissions, f.Modified.Format(time.RFC3339))
+	const format = "%s\ntype: %s\npermissions: %s\nmodified: %s"
+	return fmt.Sprintf(format, f.entry, f.Type, f.Permissions, f.Modified.Format(time.RFC3339))
 }
 
 func (w *Workspace) getFileInfo(_ request, args pathArgs) (fileInfo, error) {
@@ -58,7 +59,11 @@ func (w *Workspace) getFileInfo(_ request, args pathArgs) (fileInfo, error) {
 	if err != nil {
 		return fileInfo{}, err
 	}
-	return fileInfo{w.describe(path, info), fmt.Sprintf("%03o", info.Mode().Perm()), info.ModTime().UTC().Truncate(time.Second)}, nil
+	return fileInfo{
+		entry:       w.describe(path, info),
+		Permissions: fmt.Sprintf("%03o", info.Mode().Perm()),
+		Modified:    info.ModTime().UTC().Truncate(time.Second),
+	}, nil
 }
 
 type listArgs struct {
@@ -70,7 +75,7 @@ type listing struct {
 	Note    string  `json:"note,omitempty"`
 }
 
-func (l listing) String() string { return notes(joinLines(l.Entries), l.Note) }
+func (l listing) String() string { return withNotes(joinLines(l.Entries), l.Note) }
 
 func joinLines[T any](items []T) string {
 	var text strings.Builder
@@ -80,16 +85,16 @@ func joinLines[T any](items []T) string {
 	return text.String()
 }
 
-// A budget is the room that is left in a result.
-type budget int
+// A quota is the number of bytes that a result can still take.
+type quota int
 
 // itemCost is the JSON around an item's text.
 const itemCost = 32
 
-// spend reports whether there is room for an item with n bytes of text.
-func (b *budget) spend(n int) bool {
-	*b -= budget(n + itemCost)
-	return *b >= 0
+// spend counts an item with n bytes of text, and reports whether it fits.
+func (q *quota) spend(n int) bool {
+	*q -= quota(n + itemCost)
+	return *q >= 0
 }
 
 func (w *Workspace) listDirectory(r request, args listArgs) (listing, error) {
@@ -107,13 +112,13 @@ func (w *Workspace) listDirectory(r request, args listArgs) (listing, error) {
 		return listing{[]entry{}, "the folder is empty"}, nil
 	}
 	var result listing
-	room := budget(maxOutput)
+	left := quota(maxOutput)
 	for i, found := range entries {
 		e, at := entry{Name: found.name, Type: kind(found.kind)}, filepath.Join(path, found.name)
 		if info, err := w.root.Lstat(at); err == nil { // it may have gone since
 			e = w.describe(at, info)
 		}
-		if !room.spend(len(e.String())) {
+		if !left.spend(len(e.String())) {
 			result.Note = fmt.Sprintf("%d more entries are left out; search_files finds them by name", len(entries)-i)
 			break
 		}
@@ -131,10 +136,10 @@ type treeArgs struct {
 type tree struct {
 	Tree string `json:"tree"`
 	Note string `json:"note,omitempty"`
-	gaps
+	omissions
 }
 
-func (t tree) String() string { return notes(t.Tree, t.Note, t.note()) }
+func (t tree) String() string { return withNotes(t.Tree, t.Note, t.note()) }
 
 // directoryTree shows as many whole levels as fit, which tells more of a large
 // tree than all of its first branch would.
@@ -160,7 +165,8 @@ func (w *Workspace) directoryTree(r request, args treeArgs) (tree, error) {
 		case err != nil:
 			return tree{}, err
 		}
-		if shown.Tree, shown.gaps = cmp.Or(text, "[the folder is empty]"), walker.missed; !deeper || depth == args.Depth {
+		shown = tree{Tree: cmp.Or(text, "[the folder is empty]"), omissions: walker.omitted}
+		if !deeper || depth == args.Depth {
 			return shown, nil
 		}
 	}
@@ -171,7 +177,7 @@ var errFull = errors.New("the result is full")
 // drawTree draws depth levels below top, and reports whether there may be more.
 func (w *walker) drawTree(top string, depth int) (text string, deeper bool, err error) {
 	var lines strings.Builder
-	w.missed = gaps{}
+	w.omitted = omissions{}
 	w.visit = func(n node) error {
 		line := strings.Repeat("  ", n.depth-1) + n.name
 		if n.kind.IsDir() {

@@ -21,9 +21,11 @@ const maxPath, maxLinks = 4096, 40
 
 var errLongPath = errors.New("the path is over the limit of 4,096 bytes")
 
-// resolve returns the path, relative to the folder and free of links, that name
-// leads to. The end of it need not exist. The root is what confines; this lets
-// absolute names and links work while they stay inside, and guards be compared.
+// resolve returns the path that name leads to, relative to the workspace and free
+// of links. The end of it need not exist.
+//
+// It is [os.Root] that confines the file tools. Resolving first lets absolute names and
+// absolute links work while they stay inside, and shows which file is really meant.
 func (w *Workspace) resolve(name string) (string, error) {
 	outside := fmt.Errorf("%s leads outside the workspace, %s", name, w.dir)
 	if _, home := textfile.CutHome(name); home { // and not a new folder of that name
@@ -36,7 +38,8 @@ func (w *Workspace) resolve(name string) (string, error) {
 		}
 		if filepath.IsAbs(rest) {
 			var ok bool
-			if rest, ok = w.cutFolder(rest); !ok {
+			rest, ok = w.cutWorkspace(rest)
+			if !ok {
 				return "", outside
 			}
 			done = "."
@@ -53,7 +56,8 @@ func (w *Workspace) resolve(name string) (string, error) {
 			done = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%s is a loop of symbolic links", name)
 		}
 		rest = target + "/" + rest
@@ -64,21 +68,22 @@ func (w *Workspace) resolve(name string) (string, error) {
 	return done, nil
 }
 
-// resolveEntry is resolve for the entry itself, where that is a link.
+// resolveEntry is like resolve, but does not follow a link at the end of name.
 func (w *Workspace) resolveEntry(name string) (string, error) {
 	if len(name) > maxPath {
 		return "", errLongPath
 	}
 	dir, base := filepath.Split(strings.TrimRight(name, "/"))
-	if _, inside := w.cutFolder(dir); base == "" || base == "." || base == ".." || filepath.IsAbs(dir) && !inside {
+	_, inside := w.cutWorkspace(dir)
+	if base == "" || base == "." || base == ".." || filepath.IsAbs(dir) && !inside {
 		return w.resolve(name)
 	}
 	dir, err := w.resolve(dir)
 	return filepath.Join(dir, base), err
 }
 
-// cutFolder returns what follows the folder in an absolute path.
-func (w *Workspace) cutFolder(path string) (string, bool) {
+// cutWorkspace returns what follows the workspace in an absolute path, and whether the path starts with it.
+func (w *Workspace) cutWorkspace(path string) (string, bool) {
 	for _, dir := range []string{w.dir, w.alias} {
 		dir = strings.TrimSuffix(filepath.ToSlash(dir), "/") + "/"
 		if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", dir); ok {
@@ -92,7 +97,7 @@ func (w *Workspace) cutFolder(path string) (string, bool) {
 func (w *Workspace) inside(paths []string) []string {
 	var local []string
 	for _, path := range paths {
-		if rest, ok := w.cutFolder(path); ok {
+		if rest, ok := w.cutWorkspace(path); ok {
 			local = append(local, filepath.Clean(rest))
 		}
 	}
@@ -167,16 +172,16 @@ func kind(mode fs.FileMode) string {
 	return "special file"
 }
 
-// explain drops the name of the system call, which means nothing to a model.
-func explain(err error) error {
+// withoutSyscall drops the name of the system call, which means nothing to a model.
+func withoutSyscall(err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", inner.Path, inner.Err)
 	}
 	return err
 }
 
-// cause drops the path as well.
-func cause(err error) error {
+// withoutPath drops the path as well as the name of the system call.
+func withoutPath(err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		return inner.Err
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// lull is the silence after which a burst of output counts as complete.
-	lull = 100 * time.Millisecond
+	// quietTime is the silence after which a burst of output counts as complete.
+	quietTime = 100 * time.Millisecond
 	// grace is how long a process may take to end after TERM, or to take its input.
 	grace = 2 * time.Second
 )
@@ -25,12 +25,12 @@ const (
 // A process is a command that runs between calls.
 type process struct {
 	*sandbox.Process
-	id     int
-	args   shellArgs
-	input  *os.File
-	typing chan struct{} // holds a value while input is being written
-	ended  chan struct{} // closed when exit is set and all output is in
-	exit   sandbox.Exit
+	id      int
+	args    shellArgs
+	input   *os.File
+	writing chan struct{} // holds a value while input is being written
+	ended   chan struct{} // closed when exit is set and all output is in
+	exit    sandbox.Exit
 
 	mu      sync.Mutex
 	backlog backlog
@@ -43,7 +43,7 @@ func startProcess(box *sandbox.Sandbox, args shellArgs) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{args: args, typing: make(chan struct{}, 1), ended: make(chan struct{}), more: make(chan struct{})}
+	p := &process{args: args, writing: make(chan struct{}, 1), ended: make(chan struct{}), more: make(chan struct{})}
 	output, err := p.attach(&c)
 	defer c.Stdin.Close()
 	defer c.Stdout.Close()
@@ -114,8 +114,8 @@ func (p *process) running() bool {
 	}
 }
 
-// await returns when the process ends, or when its unread output holds text and
-// has paused. Empty text stands for any output.
+// await returns when the process ends, or when its unread output holds text.
+// If text is empty, it returns once there is any output and that has paused.
 func (p *process) await(ctx context.Context, text string) {
 	for {
 		p.mu.Lock()
@@ -126,8 +126,9 @@ func (p *process) await(ctx context.Context, text string) {
 		var paused <-chan time.Time
 		if found && (full || text != "") {
 			return
-		} else if found {
-			paused = time.After(lull)
+		}
+		if found {
+			paused = time.After(quietTime)
 		}
 		select {
 		case <-more:
@@ -156,7 +157,8 @@ func (p *process) take() report {
 	all := p.shown()
 	text := clip(all, maxOutput)
 	r.More = len(text) < len(all)
-	if last := len(clip(text, max(0, len(text)-1))); r.Running && !utf8.FullRune(text[last:]) {
+	last := len(clip(text, max(0, len(text)-1))) // where the last character starts
+	if r.Running && !utf8.FullRune(text[last:]) {
 		text = text[:last] // the rest of the character is on its way
 	}
 	r.Output, r.Dropped = validText(text), p.backlog.take(len(text))
@@ -165,17 +167,17 @@ func (p *process) take() report {
 
 var errNotReading = errors.New("the process is not reading its input; what was sent before still waits for it")
 
-// send writes input, and then if asked ends it. What a process is slow to take
-// is written in the background.
+// send writes input to the process, and closes its input if end is set.
+// If the process is slow to read, the write goes on in the background.
 func (p *process) send(input string, end bool) error {
 	select {
-	case p.typing <- struct{}{}:
+	case p.writing <- struct{}{}:
 	case <-time.After(grace):
 		return errNotReading
 	}
 	written := make(chan error, 1)
 	go func() {
-		defer func() { <-p.typing }()
+		defer func() { <-p.writing }()
 		if end && p.screen != nil {
 			input += endOfInput(input)
 		} else if end {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxProcesses bounds those that are remembered. An ended one makes room for a new one.
+	// maxProcesses bounds those that are remembered. A new one replaces one that has ended.
 	maxProcesses = 64
 	// How long a call waits for any output, and for output that it names.
 	defaultWait, defaultWaitFor = time.Second, 30 * time.Second
@@ -36,7 +36,8 @@ func (t *processes) start(box *sandbox.Sandbox, args shellArgs) (*process, error
 	if len(t.all) == maxProcesses {
 		i := slices.IndexFunc(t.all, func(p *process) bool { return !p.running() })
 		if i < 0 {
-			return nil, fmt.Errorf("%d processes are running, which is the limit; end one with kill_process", maxProcesses)
+			const format = "%d processes are running, which is the limit; end one with kill_process"
+			return nil, fmt.Errorf(format, maxProcesses)
 		}
 		t.all = slices.Delete(t.all, i, i+1)
 	}
@@ -45,7 +46,8 @@ func (t *processes) start(box *sandbox.Sandbox, args shellArgs) (*process, error
 		return nil, err
 	}
 	t.lastID++
-	p.id, t.all = t.lastID, append(t.all, p)
+	p.id = t.lastID
+	t.all = append(t.all, p)
 	return p, nil
 }
 
@@ -101,7 +103,7 @@ func (p *process) status() status {
 	}
 	ended := status{ID: p.id, ExitCode: &p.exit.Code, Note: p.exit.Disabled}
 	if p.exit.Limit != "" {
-		ended.Note = sentences("stopped at its limit of "+p.exit.Limit, ended.Note)
+		ended.Note = joinNotes("stopped at its limit of "+p.exit.Limit, ended.Note)
 	}
 	return ended
 }
@@ -125,7 +127,7 @@ func (r report) String() string {
 	if r.More {
 		state += "; read_process_output has more"
 	}
-	return notes(text, state, r.Note)
+	return withNotes(text, state, r.Note)
 }
 
 type idArgs struct {
@@ -134,7 +136,7 @@ type idArgs struct {
 
 type waitArgs struct {
 	WaitFor string   `json:"waitFor,omitempty" jsonschema:"Wait until the new output holds this text."`
-	Wait    *float64 `json:"wait,omitempty" jsonschema:"The most seconds to wait for output. The default is 1, or 30 with waitFor."`
+	Wait    *float64 `json:"wait,omitempty" jsonschema:"Seconds to wait for output: 1, or 30 with waitFor."`
 }
 
 // next waits as the arguments say, and takes the new output.
@@ -145,7 +147,8 @@ func (a waitArgs) next(r request, p *process) (report, error) {
 	}
 	ctx, cancel := context.WithTimeout(r, seconds(a.Wait, wait))
 	defer cancel()
-	if p.await(ctx, a.WaitFor); r.Err() != nil {
+	p.await(ctx, a.WaitFor)
+	if r.Err() != nil {
 		return report{}, r.Err() // nobody would get the output
 	}
 	return p.take(), nil

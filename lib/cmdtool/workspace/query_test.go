@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// checkQuery compares a scan, with its clues, to trying the expression on every line.
+// checkQuery compares a scan, with its needles, to trying the expression on every line.
 func checkQuery(t rapid.TB, expr string, ignoreCase bool, text []byte) {
 	q, err := newQuery(expr, false, ignoreCase)
 	if err != nil {
@@ -31,14 +31,14 @@ func checkQuery(t rapid.TB, expr string, ignoreCase bool, text []byte) {
 	}
 }
 
-func TestCluesLoseNoMatch(t *testing.T) {
+func TestNeedlesLoseNoMatch(t *testing.T) {
 	words := func(t *rapid.T, most int, from ...string) string {
 		return strings.Join(rapid.SliceOfN(rapid.SampledFrom(from), 0, most).Draw(t, "words"), "")
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := words(t, 200, "a", "b", "A", "Z", "z", "k", "\u212a", "é", "É", "\xff", "@", "[", "\n", "\r\n")
 		for range 20 {
-			expr := words(t, 5, "a", "ab", "Z", "k", "é", "|", "(a|bz)", "?", "+", "{0,2}", "^", "$", `\b`, "[a-k]", "[^a]", "(?s)", ".", `\[`, "\ufffd")
+			expr := words(t, 5, "a", "ab", "Z", "k", "é", "|", "(a|bz)", "?", "+", "{0,2}", "{2}", "[a-é]", "^", "$", `\b`, "[a-k]", "[^a]", "(?s)", ".", `\[`, "\ufffd")
 			checkQuery(t, expr, rapid.Bool().Draw(t, "fold"), []byte(text))
 		}
 	})

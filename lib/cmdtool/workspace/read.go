@@ -34,7 +34,7 @@ type fileText struct {
 	Note    string `json:"note,omitempty"`
 }
 
-func (t fileText) String() string { return notes(t.Content, t.Note) }
+func (t fileText) String() string { return withNotes(t.Content, t.Note) }
 
 func (w *Workspace) readTextFile(r request, args readArgs) (fileText, error) {
 	switch {
@@ -63,7 +63,7 @@ func (w *Workspace) readTextFile(r request, args readArgs) (fileText, error) {
 		text, err = lines.head(max(args.Offset, 1), args.Head)
 	}
 	if !utf8.ValidString(text.Content) {
-		text.Note = sentences("\ufffd stands for bytes that are not UTF-8, which edit_file keeps", text.Note)
+		text.Note = joinNotes("\ufffd stands for bytes that are not UTF-8, which edit_file keeps", text.Note)
 	}
 	return text, err
 }
@@ -74,7 +74,7 @@ type lineReader struct {
 	in     *bufio.Reader
 	number int    // of the current line
 	line   []byte // as much of it as a result can hold
-	cut    bool   // that is not all of it
+	cut    bool   // the line is longer than that
 	err    error
 }
 
@@ -88,7 +88,8 @@ func (l *lineReader) next() bool {
 	if l.cut {
 		l.line = clip(l.line, len(l.line)-1)
 	}
-	if l.err = l.Err(); l.err == nil && !errors.Is(err, io.EOF) {
+	l.err = l.Err()
+	if l.err == nil && !errors.Is(err, io.EOF) {
 		l.err = err
 	}
 	if l.err != nil || len(l.line) == 0 {
@@ -107,8 +108,8 @@ func (l *lineReader) head(first, count int) (fileText, error) {
 		case len(text) > 0 && (l.cut || len(text)+len(l.line) > maxOutput):
 			return fileText{string(text), fmt.Sprintf("the file goes on: continue with offset %d", l.number)}, nil
 		case l.cut:
-			note := fmt.Sprintf("line %d is cut at %d bytes: run_command can show the rest; the next has offset %d", l.number, len(l.line), l.number+1)
-			return fileText{string(l.line), note}, nil
+			const format = "line %d is cut at %d bytes: run_command can show the rest; the next has offset %d"
+			return fileText{string(l.line), fmt.Sprintf(format, l.number, len(l.line), l.number+1)}, nil
 		default:
 			text = append(text, l.line...)
 		}
@@ -136,7 +137,8 @@ func (l *lineReader) tail(count int) (fileText, error) {
 		}
 	}
 	result := fileText{Content: string(bytes.Join(kept, nil))}
-	if first := l.number - len(kept) + 1; len(kept) < min(count, l.number) || lastCut >= first {
+	first := l.number - len(kept) + 1
+	if len(kept) < min(count, l.number) || lastCut >= first {
 		result.Note = fmt.Sprintf("cut to fit %d bytes: this starts at line %d of %d", maxOutput, first, l.number)
 	}
 	return result, l.err

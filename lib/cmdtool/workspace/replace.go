@@ -21,7 +21,7 @@ type original struct {
 	coding textfile.Coding
 }
 
-// load reads the file at path. If there is none, it returns an error and an original that says so.
+// load reads the file at path. If there is none, the error is [fs.ErrNotExist] and the original is still usable.
 func (w *Workspace) load(path string) (original, error) {
 	o := original{path: path}
 	f, info, err := w.openFile(path)
@@ -29,7 +29,8 @@ func (w *Workspace) load(path string) (original, error) {
 		return o, err
 	}
 	defer f.Close()
-	if o.info = info; info.Size() > textfile.Limit {
+	o.info = info
+	if info.Size() > textfile.Limit {
 		return o, nil
 	}
 	data := make([]byte, info.Size())
@@ -42,16 +43,16 @@ func (w *Workspace) load(path string) (original, error) {
 	return o, nil
 }
 
-// accepts refuses to mix UTF-8 into text of an encoding that nothing names.
+// accepts refuses to put UTF-8 beyond ASCII into a file of an unknown encoding, such as Latin-1.
 func (o original) accepts(text string) error {
 	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) && !utf8.Valid(o.text) {
-		return fmt.Errorf("%s is not UTF-8, and text beyond ASCII would damage it; keep to ASCII with edit_file, or convert the file first with run_command", o.path)
+		return fmt.Errorf("%s is not UTF-8, and text beyond ASCII would damage it; "+
+			"keep to ASCII with edit_file, or convert the file first with run_command", o.path)
 	}
 	return nil
 }
 
-// replace gives a file its text all at once, so that no reader and no crash meets
-// half of it, unless it is another's. It returns a remark for the result, or "".
+// replace gives a file new text, in the encoding that it had. It returns a remark for the result, or "".
 func (w *Workspace) replace(o original, text []byte) (remark string, err error) {
 	if o.info != nil && o.info.Mode()&0o200 == 0 {
 		return "", fmt.Errorf("%s is read-only; if it should change, chmod it first", o.path)
@@ -66,12 +67,12 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 		err = errors.New("something else wrote it meanwhile; read it again")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s was not written: %w", o.path, cause(err))
+		return "", fmt.Errorf("%s was not written: %w", o.path, withoutPath(err))
 	}
 	if o.info != nil && safefile.Linked(o.info) {
 		remark = "the file had other hard links, which keep its old contents"
 	}
-	return sentences(remark, end()), nil
+	return joinNotes(remark, end()), nil
 }
 
 // store replaces the original with data, atomically where it can.
@@ -87,7 +88,7 @@ func (w *Workspace) store(o original, data []byte) error {
 	return draft.Commit()
 }
 
-// overwrite writes another's file in place, as editors do, since only so does it stay theirs.
+// overwrite writes another user's file in place, as editors do, so that it keeps its owner.
 func (w *Workspace) overwrite(o original, data []byte) error {
 	f, err := w.root.OpenFile(o.path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

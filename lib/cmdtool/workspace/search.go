@@ -18,7 +18,7 @@ const (
 	defaultResults = 200
 	batchFiles     = 32
 	maxPattern     = 4096 // bytes of a pattern or a query
-	maxChoices     = 1000 // ways to take a pattern's braces, each of which is tried
+	maxChoices     = 1000 // expansions of a pattern's braces, each of which is tried
 )
 
 type searchArgs struct {
@@ -48,17 +48,17 @@ func (m match) String() string {
 type findings struct {
 	Matches   []match `json:"matches"`
 	Truncated bool    `json:"truncated,omitempty"`
-	gaps
+	omissions
 }
 
 func (f findings) String() string {
 	text := joinLines(f.Matches)
 	if f.Truncated {
-		text = notes(text, "there are more matches; narrow the search")
+		text = withNotes(text, "there are more matches; narrow the search")
 	} else if text == "" {
-		text = notes(text, "no matches")
+		text = withNotes(text, "no matches")
 	}
-	return notes(text, f.note())
+	return withNotes(text, f.note())
 }
 
 // A search is one call of search_files.
@@ -68,7 +68,7 @@ type search struct {
 	top   string
 	named func(path string) bool
 	limit int
-	room  budget
+	left  quota
 }
 
 func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
@@ -93,16 +93,15 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	s := &search{
 		walker: walker, findings: findings{Matches: []match{}},
 		top: filepath.ToSlash(top), named: w.nameFilter(args.Pattern, filepath.ToSlash(top), args.IgnoreCase),
-		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput/itemCost), room: maxOutput,
+		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput/itemCost), left: maxOutput,
 	}
 	if args.Query == "" {
 		err = s.findNames()
-	} else if q, bad := newQuery(args.Query, args.Literal, args.IgnoreCase); bad != nil {
-		err = bad
 	} else {
-		err = s.findLines(q)
+		err = s.findLines(args)
 	}
-	if s.merge(s.missed); s.Truncated {
+	s.merge(s.omitted)
+	if s.Truncated {
 		return s.findings, nil
 	}
 	return s.findings, cmp.Or(err, context.Cause(s.ctx))
@@ -128,7 +127,7 @@ func (w *Workspace) nameFilter(pattern, top string, ignoreCase bool) func(path s
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}
-	if rest, ok := w.cutFolder(pattern); ok {
+	if rest, ok := w.cutWorkspace(pattern); ok {
 		pattern = "/" + strings.TrimSuffix(rest, "/")
 	}
 	if !strings.ContainsAny(pattern, `*?[{/\`) {
@@ -141,15 +140,16 @@ func (w *Workspace) nameFilter(pattern, top string, ignoreCase bool) func(path s
 	}
 }
 
-// add reports whether there was room for m.
+// add adds m to the result, and reports whether it fitted.
 func (s *search) add(m match) bool {
-	if s.Truncated = len(s.Matches) == s.limit || !s.room.spend(len(m.Path)+len(m.Text)); !s.Truncated {
+	s.Truncated = len(s.Matches) == s.limit || !s.left.spend(len(m.Path)+len(m.Text))
+	if !s.Truncated {
 		s.Matches = append(s.Matches, m)
 	}
 	return !s.Truncated
 }
 
-// each calls found with all at or below top that has the name, until it returns false.
+// each calls found with every path at or below top that matches the pattern, until it returns false.
 func (s *search) each(found func(path string, isDir, isFile bool) bool) error {
 	if info, err := s.root.Stat(s.top); err == nil && info.Mode().IsRegular() {
 		if s.named(s.top) {
@@ -175,15 +175,19 @@ func (s *search) findNames() error {
 	})
 }
 
-// findLines searches on every processor, and yet in the order of the walk, so
-// that a result that is cut short is the same each time.
-func (s *search) findLines(q *query) (err error) {
+// findLines searches on every processor. It collects the matches in the order of
+// the walk, so that a result that is cut short is the same each time.
+func (s *search) findLines(args searchArgs) error {
+	q, err := newQuery(args.Query, args.Literal, args.IgnoreCase)
+	if err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(s.ctx)
 	defer stop()
 	workers := runtime.GOMAXPROCS(0)
 	work, ordered := make(chan *batch, 16*workers), make(chan *batch, 16*workers)
 	var running sync.WaitGroup
-	long := &longLines{grepper: newGrepper(ctx, q, s.limit, maxLine), takeTurn: s.takeTurn}
+	long := &longLines{grepper: newGrepper(ctx, q, s.limit, maxLine), reserveMemory: s.reserveMemory}
 	for range workers {
 		running.Go(func() {
 			g := newGrepper(ctx, q, s.limit, shortLine)
@@ -202,7 +206,8 @@ func (s *search) findLines(q *query) (err error) {
 		})
 	})
 	for b := range ordered {
-		if <-b.done; !s.collect(b) {
+		<-b.done
+		if !s.collect(b) {
 			stop()
 		}
 	}
@@ -210,9 +215,9 @@ func (s *search) findLines(q *query) (err error) {
 	return err
 }
 
-// collect reports whether there is room for more.
+// collect adds the matches of b to the result, and reports whether more would fit.
 func (s *search) collect(b *batch) bool {
-	s.merge(b.missed)
+	s.merge(b.omitted)
 	for _, m := range b.matches {
 		if s.Truncated || !s.add(m) {
 			break
@@ -229,8 +234,10 @@ func (s *search) batches(send func(*batch) bool) error {
 			return true
 		}
 		dir, name := path.Split(file)
-		if more = true; b != nil && (b.dir != dir || len(b.names) == batchFiles) {
-			more, b = send(b), nil
+		more = true
+		if b != nil && (b.dir != dir || len(b.names) == batchFiles) {
+			more = send(b)
+			b = nil
 		}
 		if b == nil {
 			b = &batch{dir: dir, done: make(chan struct{})}

@@ -22,10 +22,12 @@ func (w *Workspace) tools() []toolserver.Tool {
 	)
 	return []toolserver.Tool{
 		tool("run_command", runs, w.runCommand,
-			"Run a shell command and wait for it. Returns its exit code and output; the middle of long output is cut. "+
+			"Run a shell command and wait for it. Returns its exit code and output; "+
+				"the middle of long output is cut. "+
 				"Whatever it leaves in the background is killed: use start_process for that."),
 		tool("start_process", runs, w.startProcess,
-			"Start a shell command that goes on running, such as a server, a watcher or a REPL. Returns its id and first output."),
+			"Start a shell command that goes on running, such as a server, a watcher or a REPL. "+
+				"Returns its id and first output."),
 		tool("read_process_output", reads, w.readProcessOutput,
 			"Return what a started process has printed since the last time, and whether it still runs."),
 		tool("write_process_input", runs, w.writeProcessInput,
@@ -45,7 +47,8 @@ func (w *Workspace) tools() []toolserver.Tool {
 		tool("directory_tree", reads, w.directoryTree,
 			"Show the files and folders below a folder as an indented tree, without what .gitignore excludes."),
 		tool("search_files", reads, w.searchFiles,
-			"Find files by name (pattern), lines by content (query), or both. Skips binary files and what .gitignore excludes."),
+			"Find files by name (pattern), lines by content (query), or both. "+
+				"Skips binary files and what .gitignore excludes."),
 		tool("move_file", changes, w.moveFile,
 			"Move or rename a file or folder. Fails if the destination exists."),
 		tool("get_file_info", reads, w.getFileInfo,
@@ -56,8 +59,8 @@ func (w *Workspace) tools() []toolserver.Tool {
 // An answer is a tool's result: as JSON for a program, and as String for a model.
 type answer interface{ fmt.Stringer }
 
-// A failure is an answer that may report one.
-type failure interface{ failed() bool }
+// A fallible answer may report a failure, as that of a command does.
+type fallible interface{ failed() bool }
 
 // A request is one call of a tool.
 type request struct {
@@ -66,14 +69,18 @@ type request struct {
 }
 
 // tool makes a tool of a function, whose arguments' struct gives the schema.
-func tool[Args any, Answer answer](name string, hints mcp.Annotations, do func(request, Args) (Answer, error), description string) toolserver.Tool {
+func tool[Args any, Answer answer](
+	name string, hints mcp.Annotations, do func(request, Args) (Answer, error), description string,
+) toolserver.Tool {
 	schema, err := jsonschema.For[Args](nil)
 	if err != nil {
 		panic(err)
 	}
 	dropNull(schema)
 	return toolserver.Tool{
-		Tool: mcp.Tool{Name: name, Description: description, InputSchema: []byte(raw.Marshal(schema)), Annotations: &hints},
+		Tool: mcp.Tool{
+			Name: name, Description: description, InputSchema: []byte(raw.Marshal(schema)), Annotations: &hints,
+		},
 		Run: func(ctx context.Context, call *toolserver.Call) (mcp.ToolResult, error) {
 			var args Args
 			if err := call.Decode(&args); err != nil {
@@ -84,10 +91,11 @@ func tool[Args any, Answer answer](name string, hints mcp.Annotations, do func(r
 			}
 			result, err := do(request{ctx, call}, args)
 			if err != nil {
-				return mcp.ToolResult{}, explain(err)
+				return mcp.ToolResult{}, withoutSyscall(err)
 			}
-			f, mayFail := any(result).(failure)
-			return mcp.ToolResult{Content: []mcp.Content{mcp.Text(result.String())}, Structured: result, IsError: mayFail && f.failed()}, nil
+			f, mayFail := any(result).(fallible)
+			content := []mcp.Content{mcp.Text(result.String())}
+			return mcp.ToolResult{Content: content, Structured: result, IsError: mayFail && f.failed()}, nil
 		},
 	}
 }
@@ -119,8 +127,8 @@ func checkRequired(schema *jsonschema.Schema, object string) error {
 	return nil
 }
 
-// notes joins a text and the remarks about it that are not empty, each in brackets on its own line.
-func notes(text string, remarks ...string) string {
+// withNotes appends each remark that is not empty to text, in brackets on a line of its own.
+func withNotes(text string, remarks ...string) string {
 	for _, remark := range remarks {
 		if remark == "" {
 			continue
@@ -133,7 +141,7 @@ func notes(text string, remarks ...string) string {
 	return text
 }
 
-// sentences joins those that are not empty.
-func sentences(all ...string) string {
+// joinNotes joins the remarks that are not empty.
+func joinNotes(all ...string) string {
 	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), "; ")
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	maxEntries    = 1_000_000 // in one folder
-	manyEntries   = 50_000
+	manyEntries   = 50_000    // a folder with more is huge
 	maxIgnoreFile = 1 << 20
 	maxRules      = 50_000 // in the ignore files of a folder and those above it
 	maxWalk       = 2 * time.Minute
@@ -33,23 +33,25 @@ type walker struct {
 	ctx context.Context
 	all bool // also visit what git would ignore
 	// visit may return fs.SkipDir. Any other error ends the walk.
-	visit  func(node) error
-	missed gaps
-	// takeTurn comes before a vast folder or line is held in memory. One call at a time may do that.
-	takeTurn func()
+	visit   func(node) error
+	omitted omissions
+	// reserveMemory is called before a huge folder or line is held in memory.
+	// It waits until no other call holds one.
+	reserveMemory func()
 }
 
-// walker returns one for a call, which must end it.
+// walker returns a walker for one call. The caller must call end.
 func (w *Workspace) walker(r request, all bool) (_ *walker, end func()) {
 	ctx, cancel := context.WithTimeoutCause(r, maxWalk, errSlow)
-	hasTurn := false
-	takeTurn := sync.OnceFunc(func() {
-		w.vast.Lock()
-		hasTurn = true
+	reserved := false
+	reserveMemory := sync.OnceFunc(func() {
+		w.hugeInput.Lock()
+		reserved = true
 	})
-	return &walker{Workspace: w, ctx: ctx, all: all, takeTurn: takeTurn}, func() {
-		if cancel(); hasTurn {
-			w.vast.Unlock()
+	return &walker{Workspace: w, ctx: ctx, all: all, reserveMemory: reserveMemory}, func() {
+		cancel()
+		if reserved {
+			w.hugeInput.Unlock()
 		}
 	}
 }
@@ -66,21 +68,21 @@ type dirEntry struct {
 	kind fs.FileMode // the type bits alone
 }
 
-// gaps are the files and folders that could not be read.
-type gaps struct {
+// omissions are the files and folders that could not be read.
+type omissions struct {
 	Unreadable int    `json:"unreadable,omitempty"`
 	First      string `json:"first_unreadable,omitempty"` // one of them, and why
 }
 
-func (g *gaps) add(path string, err error) {
-	g.merge(gaps{1, fmt.Sprintf("%s: %v", clip(path, maxExcerpt), cause(err))})
+func (g *omissions) add(path string, err error) {
+	g.merge(omissions{1, fmt.Sprintf("%s: %v", clip(path, maxExcerpt), withoutPath(err))})
 }
 
-func (g *gaps) merge(more gaps) {
+func (g *omissions) merge(more omissions) {
 	g.Unreadable, g.First = g.Unreadable+more.Unreadable, cmp.Or(g.First, more.First)
 }
 
-func (g gaps) note() string {
+func (g omissions) note() string {
 	switch g.Unreadable {
 	case 0:
 		return ""
@@ -100,7 +102,8 @@ func (w *walker) walk(top string) error {
 	base := ""
 	if top != "." {
 		for name := range strings.SplitSeq(filepath.ToSlash(top), "/") {
-			if rules, err = w.addRules(rules, base, w.exists); err != nil {
+			rules, err = w.addRules(rules, base, w.exists)
+			if err != nil {
 				return err
 			}
 			base += name + "/"
@@ -133,7 +136,7 @@ func (w *walker) descend(base string, entries []dirEntry, rules ignoreRules, dep
 		err := w.visit(node{e, path, depth})
 		if err == nil && e.kind.IsDir() {
 			if below, unreadable := w.readDir(path); unreadable != nil {
-				w.missed.add(path, unreadable)
+				w.omitted.add(path, unreadable)
 			} else {
 				err = w.descend(path+"/", below, rules, depth+1)
 			}
@@ -160,8 +163,10 @@ func (w *walker) addRules(rules ignoreRules, base string, exists func(path strin
 	for _, file := range files {
 		data, _ := w.readStart(file, maxIgnoreFile+1) // what cannot be read has no rules
 		text, _, _ := textfile.Decode(data)
-		if rules = rules.with(base, string(text)); len(data) > maxIgnoreFile || len(rules) > maxRules {
-			return nil, fmt.Errorf("%s is over the limit of 1 MiB, or of 50,000 rules with those above it; set includeIgnored", file)
+		rules = rules.with(base, string(text))
+		if len(data) > maxIgnoreFile || len(rules) > maxRules {
+			return nil, fmt.Errorf("%s is over the limit of 1 MiB, or of 50,000 rules with those above it; "+
+				"set includeIgnored", file)
 		}
 	}
 	return rules, nil
@@ -172,7 +177,7 @@ func (w *walker) readDir(path string) ([]dirEntry, error) {
 	if len(path) > maxPath {
 		return nil, errLongPath
 	}
-	dir, err := openFolder(w.root, path)
+	dir, err := openDirectory(w.root, path)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +185,7 @@ func (w *walker) readDir(path string) ([]dirEntry, error) {
 	var entries []dirEntry
 	for len(entries) <= maxEntries {
 		if len(entries) > manyEntries {
-			w.takeTurn()
+			w.reserveMemory()
 		}
 		some, err := dir.ReadDir(1024)
 		for _, e := range some {
@@ -189,7 +194,8 @@ func (w *walker) readDir(path string) ([]dirEntry, error) {
 		if errors.Is(err, io.EOF) {
 			slices.SortFunc(entries, func(a, b dirEntry) int { return strings.Compare(a.name, b.name) })
 			return entries, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,7 @@ type Workspace struct {
 	locked, hidden []string
 
 	changing  sync.Mutex // held from reading a file to replacing it
-	vast      sync.Mutex // see walker.takeTurn
+	hugeInput sync.Mutex // see walker.reserveMemory
 	processes processes
 }
 
@@ -80,7 +80,8 @@ func (w *Workspace) Close() error {
 func (w *Workspace) Server(info mcp.Implementation) *toolserver.Server {
 	return &toolserver.Server{
 		Info: info,
-		Instructions: "The workspace is the folder " + w.dir + ". Paths are relative to it, and commands start in it. " +
+		Instructions: "The workspace is the folder " + w.dir + ". Paths are relative to it, " +
+			"and commands start in it. " +
 			"Use run_command for what ends by itself, and start_process for servers and interactive programs.",
 		Tools: w.tools(),
 		Resources: []toolserver.Resource{{

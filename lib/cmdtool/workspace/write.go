@@ -17,7 +17,7 @@ type change struct {
 	Note   string `json:"note,omitempty"`
 }
 
-func (c change) String() string { return notes(c.Path+": "+c.Result, c.Note) }
+func (c change) String() string { return withNotes(c.Path+": "+c.Result, c.Note) }
 
 type writeArgs struct {
 	Path    string `json:"path"`
@@ -131,7 +131,7 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 		return change{}, err
 	}
 	if err := w.root.Rename(from, to); err != nil {
-		return change{}, fmt.Errorf("cannot move %s to %s: %w", from, to, cause(err))
+		return change{}, fmt.Errorf("cannot move %s to %s: %w", from, to, withoutPath(err))
 	}
 	return change{to, "moved here from " + from, end()}, nil
 }

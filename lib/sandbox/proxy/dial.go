@@ -28,7 +28,8 @@ func usersProxy() (func(*url.URL) (*url.URL, error), error) {
 	for _, setting := range []string{config.HTTPProxy, config.HTTPSProxy} {
 		scheme, _, found := strings.Cut(strings.ToLower(setting), "://")
 		if found && !slices.Contains([]string{"http", "socks5", "socks5h"}, scheme) {
-			const format = "-host cannot go through your %s:// proxy: set HTTP_PROXY and HTTPS_PROXY to an http:// or socks5:// one"
+			const format = "-host cannot go through your %s:// proxy: " +
+				"set HTTP_PROXY and HTTPS_PROXY to an http:// or socks5:// one"
 			return nil, fmt.Errorf(format, scheme)
 		}
 	}
@@ -45,7 +46,7 @@ func (p *Proxy) dial(scheme string, target Host) (conn net.Conn, via *url.URL, e
 	if err != nil {
 		return nil, nil, err
 	}
-	if via == nil {
+	if via == nil || isLocalhost(target.Name) {
 		conn, err = p.dialDirect(target)
 		return conn, nil, err
 	}
@@ -76,7 +77,11 @@ func (p *Proxy) dialDirect(target Host) (net.Conn, error) {
 		}
 		return p.checkAddress(target, resolved.Addr())
 	}
-	return dialer.DialContext(p.ctx, "tcp", target.String())
+	address := target
+	if isLocalhost(target.Name) {
+		address.Name = "localhost" // few resolvers know the names below it
+	}
+	return dialer.DialContext(p.ctx, "tcp", address.String())
 }
 
 // checkName checks the addresses of a target that the user's proxy will resolve again.

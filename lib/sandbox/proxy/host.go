@@ -113,12 +113,15 @@ func (h Host) allows(target Host) bool {
 
 // loopback returns the address that stands for h inside a sandbox, if h is this machine.
 func (h Host) loopback() (netip.Addr, bool) {
-	if h.Name == "localhost" {
+	if isLocalhost(h.Name) && !h.isWildcard() {
 		return loopback, true
 	}
 	address, err := netip.ParseAddr(h.Name)
 	return address, err == nil && address.IsLoopback()
 }
+
+// isLocalhost reports whether name is localhost or below it, as app.localhost is (RFC 6761, section 6.3).
+func isLocalhost(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
 
 // isPublic reports whether address is on the internet, and not on this machine or its local network.
 func isPublic(address netip.Addr) bool {

@@ -61,7 +61,7 @@ func (p *Proxy) serveHTTP(client net.Conn) {
 	case via != nil:
 		fromServer := bufio.NewReader(server)
 		if err := connect(server, fromServer, r.target, via); err != nil {
-			reject(client, "502 Bad Gateway", err)
+			reject(client, "502 Bad Gateway", fmt.Errorf("your proxy %s: %w", via.Host, err))
 			return
 		}
 		fmt.Fprint(client, established)
@@ -206,15 +206,15 @@ func (r *request) copyBody(to io.Writer, from *bufio.Reader) error {
 	}
 }
 
-// connect asks the user's proxy for a tunnel to target.
+// connect asks a proxy for a tunnel to target. Via has the credentials for it, or is nil.
 func connect(server io.Writer, fromServer *bufio.Reader, target Host, via *url.URL) error {
 	fmt.Fprintf(server, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", target, authorization(via))
 	line, _, err := readHead(fromServer)
 	if err != nil {
-		return fmt.Errorf("your proxy %s did not answer: %w", via.Host, err)
+		return fmt.Errorf("no answer: %w", err)
 	}
 	if _, status, _ := strings.Cut(line, " "); !strings.HasPrefix(status, "2") {
-		return fmt.Errorf("your proxy %s answered %q", via.Host, status)
+		return fmt.Errorf("it answered %q", status)
 	}
 	return nil
 }

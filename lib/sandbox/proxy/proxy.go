@@ -5,6 +5,7 @@
 // runs outside. One listener is an HTTP proxy, to which [Proxy.Env] points programs.
 // Each of the others carries one port of this machine's loopback as plain TCP.
 // A program that ignores the proxy has no route, and so reaches nothing.
+// Where listeners cannot be handed out, as from a container, [Proxy.Relay] runs inside.
 //
 // TLS is never opened. The package reads request heads with net/textproto, because
 // linking net/http would add megabytes to every sandbox, with or without hosts.
@@ -112,13 +113,17 @@ func (p *Proxy) Env() []string {
 // Serve serves l in the background until Close, which closes it. A listener at a
 // forwarded address carries that port. Any other is served as the HTTP proxy.
 func (p *Proxy) Serve(l net.Listener) {
-	serve := p.serveHTTP
+	handle := p.serveHTTP
 	address, _ := netip.ParseAddrPort(l.Addr().String())
 	if target, ok := p.forwarded[address]; ok {
-		serve = func(client net.Conn) { p.forward(client, target) }
+		handle = func(client net.Conn) { p.forward(client, target) }
 	}
+	p.serve(l, handle)
+}
+
+func (p *Proxy) serve(l net.Listener, handle func(net.Conn)) {
 	context.AfterFunc(p.ctx, func() { l.Close() })
-	go p.accept(l, serve)
+	go p.accept(l, handle)
 }
 
 // Close ends every listener and connection. It does nothing to a nil Proxy.
@@ -128,7 +133,7 @@ func (p *Proxy) Close() {
 	}
 }
 
-func (p *Proxy) accept(l net.Listener, serve func(net.Conn)) {
+func (p *Proxy) accept(l net.Listener, handle func(net.Conn)) {
 	open := make(chan struct{}, maxConnections)
 	for p.ctx.Err() == nil {
 		client, err := l.Accept()
@@ -139,7 +144,7 @@ func (p *Proxy) accept(l net.Listener, serve func(net.Conn)) {
 		open <- struct{}{}
 		go func() {
 			defer p.own(client)()
-			serve(client)
+			handle(client)
 			<-open
 		}()
 	}
@@ -184,7 +189,7 @@ func relay(to net.Conn, from io.Reader) {
 	closeWrite(to)
 }
 
-// closeWrite tells the peer that no more will be sent.
+// closeWrite tells the peer that no more will be sent. For a multiplexed stream, Close does that.
 func closeWrite(conn net.Conn) {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.CloseWrite() // it fails only if the peer has gone
