@@ -2,6 +2,7 @@
 package fspath
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +80,17 @@ func Beneath(path, dir string) bool { return path != dir && Within(path, dir) }
 func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// Stat describes what path leads to, or returns nil. Unlike the result of [os.Stat],
+// it can be kept to tell later whether the file was replaced.
+func Stat(path string) fs.FileInfo {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil
+	}
+	os.SameFile(info, info) // on Windows, a file's id is read at its first comparison
+	return info
 }
 
 // IsFolder reports whether path leads to a folder.

@@ -2,16 +2,16 @@ package serverlist
 
 import (
 	"io/fs"
-	"os"
 	"time"
 
+	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/internal/safefile"
 )
 
 // watch notes how a path is before it is read, and reports whether it exists.
 func (l *loader) watch(path string) bool {
 	if _, noted := l.seen[path]; !noted {
-		l.seen[path], _ = os.Stat(path)
+		l.seen[path] = fspath.Stat(path)
 	}
 	return l.seen[path] != nil
 }
@@ -36,7 +36,7 @@ const saveTime = 200 * time.Millisecond
 func (l *List) Current() *List {
 	changed := false
 	for path, was := range l.seen {
-		now, _ := os.Stat(path)
+		now := fspath.Stat(path)
 		if changed = changed || !safefile.Unchanged(was, now); sizeOf(now) == 0 && sizeOf(was) > 0 {
 			time.Sleep(saveTime)
 			break
