@@ -10,7 +10,7 @@ import (
 )
 
 // Stage is an [rpc.Stage] that folds all the tools of next.
-func Stage(next rpc.End) rpc.End { return refold(next, nil, true) }
+func Stage(next rpc.End) rpc.End { return refold(next, nil, true, true) }
 
 // Around returns the stages as one, in which they see only real tools. If none
 // of them does anything, it returns nil.
@@ -18,19 +18,22 @@ func Stage(next rpc.End) rpc.End { return refold(next, nil, true) }
 // If the server is a fold, the stages get its flat list and the calls within
 // call_tool, and the tools that they leave are folded again. If it is not, no
 // byte changes. The server is then asked nothing, unless a tool with the name of
-// a folding one is called before any list.
+// a folding one is called before any list, or a call has an argument named argv.
+// That may select a subcommand: see [Subcommands].
 func Around(stages ...Inner) rpc.Stage {
 	inner := chain(stages)
 	if inner == nil {
 		return nil
 	}
-	return func(next rpc.End) rpc.End { return refold(next, inner, false) }
+	allTools := slices.ContainsFunc(stages, func(i Inner) bool { return i.allTools })
+	return func(next rpc.End) rpc.End { return refold(next, inner, false, allTools) }
 }
 
-func refold(next rpc.End, stage rpc.Stage, all bool) rpc.End {
+func refold(next rpc.End, stage rpc.Stage, all, allTools bool) rpc.End {
 	return func(conn rpc.Conn) (rpc.Conn, error) {
 		r := &refolder{all: all}
-		return rpc.Intercept(stage.To(rpc.Intercept(next, r.inner.start)), r.start)(conn)
+		r.inner.allTools = allTools
+		return rpc.Intercept(resolving(stage, &r.inner).To(rpc.Intercept(next, r.inner.start)), r.start)(conn)
 	}
 }
 
@@ -73,6 +76,8 @@ func (r *refolder) relist(m *rpc.Message) {
 	r.Server.Forward(m, func(reply *rpc.Message) {
 		if reply.Error == "" && r.inner.kind() == folded {
 			reply = r.arrange(slices.Collect(raw.Items(raw.Get(reply.Result, "tools")))).answer(m)
+		} else if !wantsUnlisted(m) {
+			reply = dropUnlisted(reply)
 		}
 		r.Client.Send(reply)
 	})

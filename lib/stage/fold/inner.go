@@ -7,11 +7,22 @@ import "mcpipe/lib/rpc"
 //
 // An Inner is not an [rpc.Stage], so it cannot be put in a chain by mistake. It
 // runs only inside [Around], [Unfold] or [Over]. The zero Inner does nothing.
-type Inner struct{ stage rpc.Stage }
+type Inner struct {
+	stage    rpc.Stage
+	allTools bool
+}
 
 // NewInner marks stage as one that must see real tools. Stage is called for each
 // conversation, and must open its End just once.
-func NewInner(stage rpc.Stage) Inner { return Inner{stage} }
+func NewInner(stage rpc.Stage) Inner { return Inner{stage: stage} }
+
+// AllTools returns the stage as one whose lists also hold the [Unlisted] tools.
+// An allow list needs them, since it may allow a subcommand and not its parent.
+// They cost time at a first start, because all help must be read.
+func (i Inner) AllTools() Inner {
+	i.allTools = true
+	return i
+}
 
 // chain joins stages, or returns nil if none of them does anything.
 func chain(stages []Inner) rpc.Stage {

@@ -13,12 +13,16 @@ import (
 )
 
 // Unfold returns a stage that shows the server as if it were not a fold. Its list
-// is flat, and every name that is called is that of a real tool. A client's
-// message passes the given stages first.
+// is flat, with the [Unlisted] tools too, and every name that is called is that of
+// a real tool. A client's message passes the given stages first.
 func Unfold(stages ...Inner) rpc.Stage {
-	return rpc.Chain(chain(stages), func(next rpc.End) rpc.End {
-		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler { return new(unfolder).start(link) })
-	})
+	inner := chain(stages)
+	return func(next rpc.End) rpc.End {
+		return func(client rpc.Conn) (rpc.Conn, error) {
+			u := &unfolder{allTools: true}
+			return resolving(inner, u).To(rpc.Intercept(next, u.start))(client)
+		}
+	}
 }
 
 // A kind is what a server has shown itself to be.
@@ -32,8 +36,11 @@ const (
 
 var errStaysFolded = errors.New("the server's tools are folded and its flat list did not come; something on the way drops _meta")
 
+// An unfolder stands behind the [Inner] stages, and gets them the flat list.
 type unfolder struct {
 	*rpc.Link
+	allTools bool // it asks for the unlisted tools too
+
 	listed atomic.Bool            // a first page has been seen
 	layout atomic.Pointer[layout] // of the latest flat list; set before listed
 }
@@ -94,16 +101,21 @@ func (u *unfolder) callReserved(m *rpc.Message) {
 	}
 }
 
-// flatten gives done the response to a request for the list, asking again if it came folded.
+// flatten gives done the response to a request for the list. It asks again if the
+// list came folded, or may lack unlisted tools that are wanted.
 func (u *unfolder) flatten(request, reply *rpc.Message, done func(*rpc.Message)) {
-	if !marked(reply.Result) {
+	key := Key
+	if !hasTool(reply, isFolding) {
 		u.learn(request, reply)
-		done(reply)
-		return
+		if !u.allTools || wantsUnlisted(request) || u.kind() == folded || !hasTool(reply, IsCommand) {
+			done(reply)
+			return
+		}
+		key = CommandKey
 	}
-	again := rpc.NewRequest(u.Server.NewID(), mcp.ListTools, raw.Set(request.Params, "true", "_meta", Key))
+	again := rpc.NewRequest(u.Server.NewID(), mcp.ListTools, raw.Set(request.Params, "true", "_meta", key))
 	u.Server.Ask(again, func(flat *rpc.Message) {
-		if flat.Error == "" && !u.learnLayout(flat) {
+		if key == Key && flat.Error == "" && !u.learnLayout(flat) {
 			flat = again.Fail(errStaysFolded)
 		}
 		done(flat.WithID(reply.ID))
@@ -127,17 +139,20 @@ func (u *unfolder) learnLayout(reply *rpc.Message) bool {
 	return true
 }
 
-// marked reports whether a list holds folding tools.
-func marked(result string) bool {
-	if mentionsKey(result) {
-		for tool := range raw.Items(raw.Get(result, "tools")) {
-			if raw.Get(tool, "_meta", Key) == "true" {
-				return true
-			}
+// hasTool reports whether a list holds a tool with one of our marks.
+func hasTool(list *rpc.Message, marked func(definition string) bool) bool {
+	if !mentionsKey(list.Result) {
+		return false
+	}
+	for tool := range raw.Items(raw.Get(list.Result, "tools")) {
+		if marked(tool) {
+			return true
 		}
 	}
 	return false
 }
+
+func isFolding(definition string) bool { return raw.Get(definition, "_meta", Key) == "true" }
 
 // mentionsKey spares most lists a closer look. Some encoders escape the slash in [Key].
 func mentionsKey(text string) bool { return strings.Contains(text, "mcpipe") }
