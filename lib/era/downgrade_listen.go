@@ -11,8 +11,8 @@ import (
 // A listen is a subscription of the client.
 type listen struct {
 	mcp.Subscription
-	acknowledged bool           // the client has been sent that
-	early        []*rpc.Message // came while it was being sent
+	acknowledged bool           // the client has been sent the acknowledgement
+	early        []*rpc.Message // notifications that came while it was being sent
 }
 
 // listen serves a new client's listen from the notifications of the session. It
@@ -25,23 +25,25 @@ func (d *downgrade) listen(request *rpc.Message) {
 	s := d.grant(request)
 	uris, missing := s.URIs, len(s.URIs)+1
 	s.URIs = nil
-	step := func() {
+	countDown := func() {
 		missing--
-		if call, _ := d.requests.Get(request.ID); missing == 0 && call.Request == request {
+		if entry, _ := d.requests.Get(request.ID); missing == 0 && entry.Request == request {
 			d.acknowledge(&listen{Subscription: s})
 		}
 	}
 	for _, uri := range uris {
-		d.readers[uri]++
-		d.ask(d.request(mcp.Subscribe, "uri", raw.Quote(uri)), func(reply *rpc.Message) {
+		d.subscribers[uri]++
+		d.ask(mcp.Subscribe, uriParams(uri), func(reply *rpc.Message) {
 			if reply.Error == "" {
 				s.URIs = append(s.URIs, uri)
 			}
-			step()
+			countDown()
 		})
 	}
-	step()
+	countDown()
 }
+
+func uriParams(uri string) string { return raw.Object("uri", raw.Quote(uri)) }
 
 func (d *downgrade) acknowledge(l *listen) {
 	d.listens = append(d.listens, l)
@@ -56,8 +58,8 @@ func (d *downgrade) acknowledge(l *listen) {
 	})
 }
 
-// broadcast gives a notification to each listen that wants it.
-func (d *downgrade) broadcast(m *rpc.Message) {
+// notifyListens gives a notification to each listen that wants it.
+func (d *downgrade) notifyListens(m *rpc.Message) {
 	for _, l := range d.listens {
 		switch {
 		case !l.Wants(m):
@@ -72,13 +74,14 @@ func (d *downgrade) broadcast(m *rpc.Message) {
 func (d *downgrade) unlisten(request *rpc.Message) {
 	d.listens = slices.DeleteFunc(d.listens, func(l *listen) bool { return l.ID == request.ID })
 	for _, uri := range d.grant(request).URIs {
-		if d.readers[uri]--; d.readers[uri] == 0 {
-			delete(d.readers, uri)
-			d.ask(d.request(mcp.Unsubscribe, "uri", raw.Quote(uri)), func(*rpc.Message) {})
+		d.subscribers[uri]--
+		if d.subscribers[uri] == 0 {
+			delete(d.subscribers, uri)
+			d.ask(mcp.Unsubscribe, uriParams(uri), func(*rpc.Message) {})
 		}
 	}
 }
 
 func (d *downgrade) grant(request *rpc.Message) mcp.Subscription {
-	return mcp.Grant(request, raw.Get(d.greeting, "capabilities"))
+	return mcp.Grant(request, raw.Get(d.initResult, "capabilities"))
 }

@@ -1,14 +1,18 @@
 // Package era is the stage that lets any client reach any server, whichever
-// era of the protocol each belongs to.
+// era of the protocol each belongs to. mcpipe-eras(7) describes its behaviour.
 //
 // It translates only a conversation that would otherwise fail, and learns that
-// from the server's answer to the opening. A client that knows both eras sees an
-// old server refuse its probe, falls back, and is not translated.
+// from the server's answer to the first request. A client that knows both eras
+// sees an old server refuse its probe. It then falls back, and is not translated.
 //
-// What a client's request sends on by itself goes at once. All else for the
-// server goes as a task of the gate, which keeps a request ahead of its
-// cancellation, whichever goroutines cause them, and never has the server's
-// reader wait for a server that is waiting to be read.
+// Start reading at conversation.route. It chooses one of three handlers:
+// untranslated, upgrade (an old client and a new server) or downgrade (a new
+// client and an old server).
+//
+// A client's request goes to the server on the goroutine that brought it. Every
+// other message for the server is sent by a task of the [rpc.Gate]. That keeps a
+// request ahead of its cancellation, whichever goroutines cause them. It also
+// means that the goroutine that reads from the server never blocks on writing to it.
 package era
 
 import (
@@ -32,30 +36,32 @@ func New(options Options) rpc.Stage {
 // Stage returns next as a server of every revision.
 func Stage(next rpc.End, options Options) rpc.End {
 	return func(client rpc.Conn) (rpc.Conn, error) {
-		f := &family{client: client, end: Stage(next, options), members: map[string]rpc.Conn{}}
-		return f.open(rpc.Intercept(revive(next), func(link *rpc.Link) rpc.Handler {
-			c := &conversation{Link: link, Options: options, family: f}
+		sessions := &sessionSet{client: client, end: Stage(next, options), others: map[string]rpc.Conn{}}
+		server := &restartable{next: next}
+		return sessions.open(rpc.Intercept(server.open, func(link *rpc.Link) rpc.Handler {
+			c := &conversation{Link: link, Options: options, sessions: sessions, server: server}
 			c.Gate = rpc.NewGate(c.route)
 			return c
 		}))
 	}
 }
 
-// A conversation finds out how its client and server fit together, and then
-// leaves all to the Handler for that case.
+// A conversation finds out the eras of its client and server. It then leaves
+// every message to the Handler for that pair.
 type conversation struct {
 	*rpc.Link
 	Options
-	family *family
+	sessions *sessionSet
+	server   *restartable
 
-	settled atomic.Pointer[rpc.Handler] // set once, by a task of the gate
+	handler atomic.Pointer[rpc.Handler] // set once, by a task of the gate
 	modern  atomic.Bool                 // the server has shown that it speaks the new era
 }
 
 func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
 func (c *conversation) FromServer(m *rpc.Message) {
-	if h := c.settled.Load(); h != nil {
+	if h := c.handler.Load(); h != nil {
 		(*h).FromServer(m)
 		return
 	}
@@ -63,7 +69,7 @@ func (c *conversation) FromServer(m *rpc.Message) {
 }
 
 func (c *conversation) route(m *rpc.Message) {
-	if h := c.settled.Load(); h != nil {
+	if h := c.handler.Load(); h != nil {
 		(*h).FromClient(m)
 		return
 	}
@@ -74,10 +80,12 @@ func (c *conversation) route(m *rpc.Message) {
 	if m.Method == mcp.Discover && mcp.Version(m) == "" {
 		m = m.WithParams(mcp.Stamp(m.Params, "{}", ""))
 	}
-	switch modern := mcp.Version(m) != ""; {
+	modern := mcp.Version(m) != ""
+	switch {
 	case m.Method == mcp.Initialize && !modern:
 		c.open(m, c.openOld)
-	case m.Method == mcp.Ping && !modern: // allowed before a handshake, so it must not cause one
+	case m.Method == mcp.Ping && !modern:
+		// The spec allows a ping before the handshake, so it must not cause one.
 		c.Client.Send(m.Reply("{}"))
 	case !modern:
 		c.open(m, c.openBare)
@@ -90,10 +98,11 @@ func (c *conversation) route(m *rpc.Message) {
 	}
 }
 
-// open has opener take the first request of a conversation, and holds back the rest meanwhile.
+// open gives the first request of a conversation to opener. The client's later
+// messages wait until opener returns.
 func (c *conversation) open(first *rpc.Message, opener func(*rpc.Message)) {
 	c.Gate.Defer(func() {
-		if c.settled.Load() != nil {
+		if c.handler.Load() != nil {
 			c.route(first)
 		} else {
 			opener(first)
@@ -101,7 +110,7 @@ func (c *conversation) open(first *rpc.Message, opener func(*rpc.Message)) {
 	})
 }
 
-func (c *conversation) settle(h rpc.Handler) { c.settled.Store(&h) }
+func (c *conversation) setHandler(h rpc.Handler) { c.handler.Store(&h) }
 
 // untranslated is the Handler where client and server are both old.
 type untranslated struct{ *rpc.Link }

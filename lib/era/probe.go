@@ -10,23 +10,24 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Some old servers never answer a method that they do not know, and a clock
-// cannot tell them from a server that is slow to start. A ping can: one that
-// answers it is up, and has passed over the probe that came first.
+// Some old servers never answer a method that they do not know. A timeout cannot
+// tell them from a server that is slow to start, but a ping can. A server that
+// answers the ping is running, and so has ignored the probe that came before it.
 const (
-	pingAfter     = 300 * time.Millisecond
-	reorderWait   = 100 * time.Millisecond // for a server that answers out of order
-	probePatience = 3 * time.Second        // for one that answers nothing before a handshake
+	pingAfter    = 300 * time.Millisecond
+	reorderWait  = 100 * time.Millisecond // for a server that answers out of order
+	probeTimeout = 3 * time.Second        // for one that answers nothing before a handshake
 )
 
-const passedOver = "the server has passed it over"
+// probeIgnored is the reason with which a probe is cancelled.
+const probeIgnored = "the server has not answered it"
 
 // A probe is one server/discover on its way.
 type probe struct {
 	id       rpc.ID
 	answered chan struct{}
 	reply    *rpc.Message  // set before answered is closed
-	ignored  chan struct{} // closed when the server has passed it over
+	ignored  chan struct{} // closed when the server has answered a later ping instead
 }
 
 // probe asks the server whether it speaks the new era.
@@ -47,8 +48,9 @@ func (c *conversation) passProbe(request *rpc.Message) {
 	go func() {
 		select {
 		case <-p.ignored:
-			if c.Server.Recall(request, passedOver) { // the client may use the id again
-				c.Client.Send(request.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server does not answer %s", mcp.Discover)))
+			if c.Server.Recall(request, probeIgnored) { // the client may use the id again
+				err := rpc.Errorf(rpc.CodeMethodNotFound, "the server does not answer %s", mcp.Discover)
+				c.Client.Send(request.Fail(err))
 			}
 		case <-p.answered:
 		case <-c.Ctx.Done():
@@ -59,7 +61,7 @@ func (c *conversation) passProbe(request *rpc.Message) {
 func (c *conversation) newProbe(request *rpc.Message) *probe {
 	p := &probe{id: request.ID, answered: make(chan struct{}), ignored: make(chan struct{})}
 	go func() {
-		if !p.outlasts(c.Ctx, pingAfter) {
+		if !p.pendingAfter(c.Ctx, pingAfter) {
 			return
 		}
 		// With _meta, the ping cannot tip a server of both eras into the old one.
@@ -81,8 +83,8 @@ func (c *conversation) record(p *probe, reply *rpc.Message) {
 	close(p.answered)
 }
 
-// outlasts reports whether the probe is still worth waiting for after d.
-func (p *probe) outlasts(ctx context.Context, d time.Duration) bool {
+// pendingAfter waits for up to d, and reports whether the probe is still neither answered nor ignored.
+func (p *probe) pendingAfter(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true
@@ -95,7 +97,7 @@ func (p *probe) outlasts(ctx context.Context, d time.Duration) bool {
 
 // wait returns the response, or nil if none has come in good time.
 func (p *probe) wait(ctx context.Context) *rpc.Message {
-	p.outlasts(ctx, probePatience)
+	p.pendingAfter(ctx, probeTimeout)
 	select {
 	case <-p.answered:
 		return p.reply
@@ -104,7 +106,7 @@ func (p *probe) wait(ctx context.Context) *rpc.Message {
 	}
 }
 
-// speaksModern judges the response to a probe, which may be nil.
+// speaksModern reports whether the response to a probe comes from a server of the new era. It may be nil.
 func speaksModern(reply *rpc.Message) bool {
 	if reply == nil {
 		return false

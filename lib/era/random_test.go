@@ -18,8 +18,8 @@ import (
 	"mcpipe/lib/stage/reconnect"
 )
 
-// TestRandomConversations has callers share era over keep, with servers that
-// ask, dawdle and crash. Every joint delays each message by its own time, so
+// TestRandomConversations has callers share the era and reconnect stages, with servers that
+// ask, pause and crash. Every joint delays each message by its own time, so
 // whatever two goroutines can send in the wrong order, they do.
 func TestRandomConversations(t *testing.T) {
 	for _, eras := range [][2]bool{{true, false}, {false, true}, {false, false}, {true, true}} {
@@ -46,7 +46,7 @@ type world struct {
 	inboxes   map[rpc.ID]chan *rpc.Message // for the answers to the client's requests
 	questions map[rpc.ID]bool              // that the client has open
 	began     map[string]bool
-	servers   []*moody
+	servers   []*randomServer
 }
 
 func (w *world) errorf(format string, args ...any) {
@@ -64,11 +64,11 @@ func (w *world) below(limit int) (n int) {
 	return n
 }
 
-func (w *world) dawdle(ms int) { time.Sleep(time.Duration(w.below(ms*1000)) * time.Microsecond) }
+func (w *world) pause(ms int) { time.Sleep(time.Duration(w.below(ms*1000)) * time.Microsecond) }
 
 func (w *world) delayed(to rpc.Conn) rpc.Conn {
 	return rpc.Funcs{OnClose: to.Close, OnSend: func(m *rpc.Message) {
-		w.dawdle(1 << (w.seed % 5))
+		w.pause(1 << (w.seed % 5))
 		to.Send(m)
 	}}
 }
@@ -86,7 +86,7 @@ func (w *world) play() {
 	end := w.joint(era.Stage(w.joint(reconnect.New(reconnect.Options{}).To(w.joint(w.start))), era.Options{}))
 	w.chain, _ = end(rpc.Funcs{OnSend: w.receive, OnClose: func(error) { close(hungUp) }})
 	if !w.newClient {
-		<-w.send(`"hello"`, mcp.Initialize, oldHello)
+		<-w.send(`"hello"`, mcp.Initialize, oldInitParams)
 		w.chain.Send(rpc.NewNotification(mcp.Initialized, ""))
 	}
 	var callers sync.WaitGroup
@@ -117,24 +117,24 @@ func (w *world) send(id rpc.ID, method, params string) chan *rpc.Message {
 	return inbox
 }
 
-// call makes one call through all its rounds, unless it loses patience.
+// call makes one call through all its rounds, unless it gives up.
 func (w *world) call(name string) {
-	w.dawdle(60)
+	w.pause(60)
 	first := raw.Object("name", raw.Quote(name))
 	if w.newClient {
 		first = mcp.Stamp(first, elicits, "")
 	}
-	patience := 30 * time.Minute
+	timeout := 30 * time.Minute
 	impatient := w.below(2) == 0
 	if impatient {
-		patience = time.Duration(w.below(30<<(w.seed%5))) * time.Millisecond
+		timeout = time.Duration(w.below(30<<(w.seed%5))) * time.Millisecond
 	}
 	for round, params := 0, first; ; round++ {
 		id := rpc.ID(raw.Quote(name + "/" + strconv.Itoa(round)))
 		var reply *rpc.Message
 		select {
 		case reply = <-w.send(id, mcp.CallTool, params):
-		case <-time.After(patience):
+		case <-time.After(timeout):
 			if w.chain.Send(rpc.NewCancel(id, "")); !impatient {
 				w.errorf("%s got no answer", id)
 			}
@@ -150,7 +150,7 @@ func (w *world) call(name string) {
 			return // a retry need never come
 		}
 		if w.below(3) == 0 {
-			w.dawdle(8000) // so that it loses its turn
+			w.pause(8000) // so that it loses its turn
 		}
 		params = raw.Set(first, raw.Get(reply.Result, "requestState"), "requestState")
 		for key, question := range raw.Members(raw.Get(reply.Result, "inputRequests")) {
@@ -189,8 +189,8 @@ func (w *world) receive(m *rpc.Message) {
 	}
 }
 
-// A moody server does one thing at a time, in the order in which they come.
-type moody struct {
+// A randomServer server does one thing at a time, in the order in which they come.
+type randomServer struct {
 	*world
 	client rpc.Conn
 	work   chan func()
@@ -200,7 +200,7 @@ type moody struct {
 }
 
 func (w *world) start(client rpc.Conn) (rpc.Conn, error) {
-	s := &moody{world: w, client: client, work: make(chan func(), 1000), calls: map[rpc.ID]string{}, asked: map[rpc.ID]func(*rpc.Message){}}
+	s := &randomServer{world: w, client: client, work: make(chan func(), 1000), calls: map[rpc.ID]string{}, asked: map[rpc.ID]func(*rpc.Message){}}
 	w.locked(func() { w.servers = append(w.servers, s) })
 	go func() {
 		for !s.dead {
@@ -211,17 +211,19 @@ func (w *world) start(client rpc.Conn) (rpc.Conn, error) {
 	return s, nil
 }
 
-func (s *moody) Send(m *rpc.Message) { s.work <- func() { s.handle(m) } }
+func (s *randomServer) Send(m *rpc.Message) { s.work <- func() { s.handle(m) } }
 
-func (s *moody) Close(cause error) {
+func (s *randomServer) Close(cause error) {
 	s.work <- func() {
 		s.dead = true
 		s.client.Close(cause)
 	}
 }
 
-func (s *moody) handle(m *rpc.Message) {
-	delete(s.calls, m.Cancels())
+func (s *randomServer) handle(m *rpc.Message) {
+	if s.below(2) == 0 { // many servers go on with a cancelled call
+		delete(s.calls, m.Cancels())
+	}
 	switch name := raw.String(m.Params, "name"); {
 	case m.Kind == rpc.Response:
 		s.asked[m.ID](m)
@@ -229,11 +231,11 @@ func (s *moody) handle(m *rpc.Message) {
 	case s.newServer && mcp.CheckModern(m) != nil:
 		s.client.Send(m.Fail(mcp.CheckModern(m)))
 	case m.Method == mcp.Discover && s.newServer:
-		s.client.Send(m.Reply(newGreeting))
+		s.client.Send(m.Reply(discoverResult))
 	case m.Method == mcp.Listen:
 		s.client.Send(mcp.Grant(m, capabilities).Acknowledge())
 	case m.Method == mcp.Initialize, m.Method == mcp.Ping && !s.newServer:
-		s.client.Send(m.Reply(oldGreeting))
+		s.client.Send(m.Reply(oldInitResult))
 	case m.Method != mcp.CallTool:
 		s.client.Send(m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "unknown")))
 	case raw.Get(m.Params, "requestState") != "":
@@ -252,14 +254,14 @@ func (s *moody) handle(m *rpc.Message) {
 	}
 }
 
-func (s *moody) check(name, answer string) {
+func (s *randomServer) check(name, answer string) {
 	if raw.String(answer, "for") != name {
 		s.errorf("the question of %s got the answer %s", name, answer)
 	}
 }
 
 // step has call do its next thing after a while, unless it is cancelled by then.
-func (s *moody) step(call *rpc.Message, name string) {
+func (s *randomServer) step(call *rpc.Message, name string) {
 	question := raw.Object("message", raw.Quote(name))
 	act := func() {
 		switch dice := s.below(20); {
@@ -283,9 +285,9 @@ func (s *moody) step(call *rpc.Message, name string) {
 			s.client.Send(rpc.NewRequest(id, mcp.Elicit, question))
 		}
 	}
-	pause := time.Duration(s.below(20)) * time.Millisecond
+	delay := time.Duration(s.below(20)) * time.Millisecond
 	if s.below(10) == 0 {
-		pause *= 500 // so that a call that comes back has to share the turn
+		delay *= 500 // so that a call that comes back has to share the turn
 	}
-	time.AfterFunc(pause, func() { s.work <- act })
+	time.AfterFunc(delay, func() { s.work <- act })
 }

@@ -19,21 +19,25 @@ type upgrade struct {
 	mu       rpc.Mutex
 	revision string            // the client's
 	meta     string            // the session, as the _meta of a request
+	params   string            // params that hold only that _meta
 	retries  map[rpc.ID]rpc.ID // the client's id for each round that is open under one of ours
 	listener listener
 }
 
-func newUpgrade(link *rpc.Link, hello string) *upgrade {
+func newUpgrade(link *rpc.Link, initParams string) *upgrade {
 	u := &upgrade{Link: link, retries: map[rpc.ID]rpc.ID{}}
-	u.greeted(hello)
+	u.setSession(initParams)
 	return u
 }
 
-func (u *upgrade) greeted(hello string) {
-	u.revision = mcp.Negotiate(raw.String(hello, "protocolVersion"))
-	capabilities := withoutTasks(raw.Delete(raw.Get(hello, "capabilities"), "roots", "listChanged"))
-	u.meta = raw.Get(mcp.Stamp("", cmp.Or(capabilities, "{}"), raw.Get(hello, "clientInfo")), "_meta")
+// setSession takes the params of the client's handshake.
+func (u *upgrade) setSession(initParams string) {
+	u.revision = mcp.Negotiate(raw.String(initParams, "protocolVersion"))
+	capabilities := withoutTasks(raw.Delete(raw.Get(initParams, "capabilities"), "roots", "listChanged"))
+	u.setMeta(raw.Get(mcp.Stamp("", cmp.Or(capabilities, "{}"), raw.Get(initParams, "clientInfo")), "_meta"))
 }
+
+func (u *upgrade) setMeta(meta string) { u.meta, u.params = meta, raw.Object("_meta", meta) }
 
 // stamp returns params with the session in their _meta.
 func (u *upgrade) stamp(params string) string {
@@ -59,8 +63,8 @@ func (u *upgrade) FromClient(m *rpc.Message) {
 	case mcp.Version(m) != "":
 		u.mu.Post(u.Server, m)
 	case m.Method == mcp.Initialize:
-		u.greeted(m.Params)
-		u.mu.Post(u.Client, m.Reply(u.greeting()))
+		u.setSession(m.Params)
+		u.mu.Post(u.Client, m.Reply(u.initializeResult()))
 	case m.Method == mcp.Ping:
 		u.mu.Post(u.Client, m.Reply("{}"))
 	case m.Method == mcp.SetLevel:
@@ -68,15 +72,24 @@ func (u *upgrade) FromClient(m *rpc.Message) {
 	case m.Method == mcp.Subscribe, m.Method == mcp.Unsubscribe:
 		u.subscribe(m)
 	default:
-		if err := u.calls.Add(m, &rounds{}); err != nil {
-			u.mu.Post(u.Client, m.Fail(err))
-		} else {
-			u.mu.Post(u.Server, m.WithParams(u.stamp(m.Params)))
-		}
+		u.begin(m)
 	}
 }
 
-func (u *upgrade) greeting() string {
+// begin sends the first round of a client's request.
+func (u *upgrade) begin(m *rpc.Message) {
+	if err := u.calls.Add(m, &rounds{}); err != nil {
+		u.mu.Post(u.Client, m.Fail(err))
+		return
+	}
+	if m.Member("_meta") == "" { // the usual case, in which the params are not read again
+		u.mu.Post(u.Server, m.WithParams(raw.Join(m.Params, u.params)))
+		return
+	}
+	u.mu.Post(u.Server, m.WithParams(u.stamp(m.Params)))
+}
+
+func (u *upgrade) initializeResult() string {
 	return raw.Object(
 		"protocolVersion", raw.Quote(u.revision),
 		"capabilities", withoutTasks(cmp.Or(raw.Get(u.discovered, "capabilities"), "{}")),
@@ -89,7 +102,7 @@ func (u *upgrade) setLevel(m *rpc.Message) *rpc.Message {
 	if !slices.Contains(logLevels, level) {
 		return m.Fail(rpc.Errorf(rpc.CodeInvalidParams, "unknown log level %q; the levels are %q", level, logLevels))
 	}
-	u.meta = raw.Set(u.meta, raw.Quote(level), mcp.KeyLogLevel)
+	u.setMeta(raw.Set(u.meta, raw.Quote(level), mcp.KeyLogLevel))
 	return m.Reply("{}")
 }
 
@@ -100,8 +113,9 @@ func (u *upgrade) FromServer(m *rpc.Message) {
 		u.answered(m.ID, m)
 		return
 	}
-	if listen := cmp.Or(mcp.SubscriptionOf(m), m.Cancels()); u.Server.Owns(listen) {
-		u.heard(listen, m)
+	listen := cmp.Or(mcp.SubscriptionOf(m), m.Cancels())
+	if u.Server.Owns(listen) {
+		u.fromListen(listen, m)
 		return
 	}
 	if u.Server.Owns(m.Related) {

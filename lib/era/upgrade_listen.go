@@ -12,18 +12,18 @@ import (
 
 // A listen that is lost is opened again after a pause, which grows until one is acknowledged.
 const (
-	relistenPause   = time.Second
-	longestRelisten = time.Minute
+	minBackoff = time.Second
+	maxBackoff = time.Minute
 )
 
 // A listener is the one listen that gives an old client its notifications. To
 // change what it asks for, the next is opened first, so that none is missed.
 type listener struct {
 	wanted  mcp.Subscription
-	current rpc.ID         // acknowledged
-	next    rpc.ID         // not yet
-	waiting []*rpc.Message // the client's requests that next will settle
-	pause   time.Duration
+	current rpc.ID         // the listen that the server has acknowledged
+	next    rpc.ID         // its replacement, until that is acknowledged
+	waiting []*rpc.Message // the client's requests to subscribe or unsubscribe, which wait for next
+	backoff time.Duration
 }
 
 func (u *upgrade) listenForChanges() {
@@ -39,10 +39,12 @@ func (u *upgrade) listenForChanges() {
 func (u *upgrade) subscribe(m *rpc.Message) {
 	l, uri := &u.listener, raw.String(m.Params, "uri")
 	if raw.Get(u.discovered, "capabilities", "resources", "subscribe") != "true" {
-		u.mu.Post(u.Client, m.Fail(rpc.Errorf(rpc.CodeMethodNotFound, "the server offers no subscriptions to resources")))
+		err := rpc.Errorf(rpc.CodeMethodNotFound, "the server offers no subscriptions to resources")
+		u.mu.Post(u.Client, m.Fail(err))
 		return
 	}
-	if l.forget(uri); m.Method == mcp.Subscribe {
+	l.forget(uri)
+	if m.Method == mcp.Subscribe {
 		l.wanted.URIs = append(l.wanted.URIs, uri)
 	}
 	l.waiting = append(l.waiting, m)
@@ -55,7 +57,7 @@ func (u *upgrade) listen() {
 	u.stopListen(&l.next)
 	if len(l.wanted.Methods)+len(l.wanted.URIs) == 0 {
 		u.stopListen(&l.current)
-		u.settleWaiting("", nil)
+		u.answerWaiting("", nil)
 		return
 	}
 	request := rpc.NewRequest(u.Server.NewID(), mcp.Listen, u.stamp(raw.Object("notifications", l.wanted.Filter())))
@@ -76,15 +78,16 @@ func (u *upgrade) stopListen(id *rpc.ID) {
 	*id = ""
 }
 
-// heard takes a notification of one of our listens.
-func (u *upgrade) heard(id rpc.ID, m *rpc.Message) {
-	switch l := &u.listener; {
+// fromListen takes a notification of one of our listens.
+func (u *upgrade) fromListen(id rpc.ID, m *rpc.Message) {
+	l := &u.listener
+	switch {
 	case m.Method == rpc.MethodCancelled:
 		u.listenEnded(id, nil)
 	case m.Method == mcp.Acknowledged && id == l.next:
 		u.stopListen(&l.current)
-		l.current, l.next, l.pause = id, "", 0
-		u.settleWaiting(raw.Get(m.Params, "notifications", "resourceSubscriptions"), nil)
+		l.current, l.next, l.backoff = id, "", 0
+		u.answerWaiting(raw.Get(m.Params, "notifications", "resourceSubscriptions"), nil)
 	case m.Method != mcp.Acknowledged && id == l.current:
 		u.mu.Post(u.Client, untagged(m))
 	}
@@ -95,17 +98,18 @@ func (u *upgrade) listenEnded(id rpc.ID, refusal *rpc.Error) {
 	switch id {
 	case l.next:
 		u.stopListen(&l.next)
-		u.settleWaiting("", refusal)
+		u.answerWaiting("", refusal)
 	case l.current:
 		u.stopListen(&l.current)
 	default:
 		return
 	}
-	if l.current != "" || refusal != nil && refusal.Code != rpc.CodeInternal { // which would only come again
+	permanent := refusal != nil && refusal.Code != rpc.CodeInternal
+	if l.current != "" || permanent {
 		return
 	}
-	l.pause = min(max(2*l.pause, relistenPause), longestRelisten)
-	time.AfterFunc(l.pause, func() {
+	l.backoff = min(max(2*l.backoff, minBackoff), maxBackoff)
+	time.AfterFunc(l.backoff, func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		if u.Ctx.Err() == nil && l.current == "" && l.next == "" {
@@ -114,9 +118,9 @@ func (u *upgrade) listenEnded(id rpc.ID, refusal *rpc.Error) {
 	})
 }
 
-// settleWaiting answers the client's requests to subscribe, given the JSON
+// answerWaiting answers the client's requests to subscribe, given the JSON
 // array of resources that the server has granted, or its refusal.
-func (u *upgrade) settleWaiting(granted string, refusal *rpc.Error) {
+func (u *upgrade) answerWaiting(granted string, refusal *rpc.Error) {
 	l, has := &u.listener, map[string]bool{}
 	for uri := range raw.Items(granted) {
 		has[raw.String(uri)] = true
@@ -129,7 +133,8 @@ func (u *upgrade) settleWaiting(granted string, refusal *rpc.Error) {
 			continue
 		}
 		l.forget(uri)
-		u.mu.Post(u.Client, m.Fail(cmp.Or(refusal, rpc.Errorf(rpc.CodeInvalidParams, "the server gives no updates of %q", uri))))
+		err := cmp.Or(refusal, rpc.Errorf(rpc.CodeInvalidParams, "the server gives no updates of %q", uri))
+		u.mu.Post(u.Client, m.Fail(err))
 	}
 	l.waiting = nil
 }

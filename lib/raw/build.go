@@ -8,7 +8,22 @@ import (
 )
 
 // Quote returns s as a JSON string.
-func Quote(s string) string { return Marshal(s) }
+func Quote(s string) string {
+	if needsEscape(s) {
+		return Marshal(s)
+	}
+	return `"` + s + `"`
+}
+
+// needsEscape reports false only if s is printable ASCII that JSON takes as it is.
+func needsEscape(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return true
+		}
+	}
+	return false
+}
 
 // Marshal returns the JSON text of v, which must be of a type that has one.
 func Marshal(v any) string {
@@ -42,7 +57,7 @@ func Array(items ...string) string {
 	return b.close(']')
 }
 
-// length is enough room for texts and what stands between them.
+// length estimates the size of an object or array of these texts.
 func length(texts []string) int {
 	n := 2
 	for _, text := range texts {
@@ -61,9 +76,9 @@ func (b *builder) open(bracket byte, size int) {
 
 func (b *builder) member(key, value string) {
 	if value != "" {
-		var room [64]byte
+		var buffer [64]byte
 		b.separate()
-		b.Write(gjson.AppendJSONString(room[:0], key))
+		b.Write(gjson.AppendJSONString(buffer[:0], key))
 		b.WriteByte(':')
 		b.WriteString(value)
 	}

@@ -1,6 +1,7 @@
 package raw
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -25,7 +26,7 @@ func Set(object, value string, path ...string) string {
 	if strings.HasSuffix(strings.TrimRight(object[:closer], blanks), "{") {
 		comma = ""
 	}
-	return object[:closer] + comma + string(gjson.AppendJSONString(nil, path[0])) + ":" + Set("", value, path[1:]...) + object[closer:]
+	return object[:closer] + comma + Quote(path[0]) + ":" + Set("", value, path[1:]...) + object[closer:]
 }
 
 // Delete returns object without the member at a path of keys.
@@ -41,6 +42,18 @@ func Delete(object string, path ...string) string {
 		return before + object[end:]
 	}
 	return object[:key] + strings.TrimPrefix(strings.TrimLeft(object[end:], blanks), ",")
+}
+
+// Join returns an object with the members of first and then those of second,
+// which must have some. It reads neither, so they must share no key. If first is
+// no object, it counts as empty.
+func Join(first, second string) string {
+	members, isObject := strings.CutPrefix(strings.Trim(first, blanks), "{")
+	members = strings.TrimSuffix(members, "}")
+	if !isObject || strings.TrimLeft(members, blanks) == "" {
+		return second
+	}
+	return "{" + members + "," + strings.TrimLeft(second, blanks)[1:]
 }
 
 // Append returns array with one more item. Any other value counts as empty.
@@ -71,10 +84,15 @@ func Edit(array string, edit func(item string) string) string {
 // EditMembers is [Edit] for the values of an object. It reads them once, where
 // each [Set] or [Delete] would read them again.
 func EditMembers(object string, edit func(key, value string) string) string {
+	return EditListed(object, Members(object), edit)
+}
+
+// EditListed is [EditMembers] for a caller that knows the object's members already.
+func EditListed(object string, members iter.Seq2[string, string], edit func(key, value string) string) string {
 	var b builder
 	b.open('{', len(object))
 	changed := false
-	for key, value := range Members(object) {
+	for key, value := range members {
 		edited := edit(key, value)
 		changed = changed || edited != value
 		b.member(key, edited)

@@ -53,6 +53,39 @@ func (m *Message) WithResult(result string) *Message {
 	return m.orFail(m.with("result", m.Result, result))
 }
 
+// WithIDAndBody is [Message.WithID] together with [Message.WithParams] or, for a
+// response, [Message.WithResult]. It copies the message once, and not twice.
+func (m *Message) WithIDAndBody(id ID, body string) *Message {
+	oldID, oldBody := string(m.ID), m.body()
+	idAt, hasID := offset(m.Text, oldID)
+	bodyAt, hasBody := offset(m.Text, oldBody)
+	if hasID && hasBody && m.Error == "" && idAt < bodyAt {
+		c := Parse(m.Text[:idAt] + string(id) + m.Text[idAt+len(oldID):bodyAt] + body + m.Text[bodyAt+len(oldBody):])
+		if c.Kind == m.Kind {
+			c.Related, c.burst = m.Related, m.burst
+			return c
+		}
+	}
+	if m.Kind == Response {
+		return m.WithResult(body).WithID(id)
+	}
+	return m.WithParams(body).WithID(id)
+}
+
+// EditMembers is [raw.EditMembers] of the params or the result, which it seldom reads again.
+func (m *Message) EditMembers(edit func(key, value string) string) string {
+	if !m.listed {
+		return raw.EditMembers(m.body(), edit)
+	}
+	return raw.EditListed(m.body(), func(yield func(key, value string) bool) {
+		for _, member := range m.members {
+			if !yield(member.key, member.value) {
+				return
+			}
+		}
+	}, edit)
+}
+
 // WithRelated returns m as belonging to the client's request id.
 func (m *Message) WithRelated(id ID) *Message {
 	c := *m

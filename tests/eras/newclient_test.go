@@ -69,6 +69,7 @@ func TestEachSetOfCapabilitiesHasAServer(t *testing.T) {
 
 func TestAQuestionGoesOnlyToTheCallThatRaisedIt(t *testing.T) {
 	s, m := filter(t, "--", "mock"), meta(elicits, "")
+	h.Want(t, s.Ask(h.Call("1", "ask", "{}", m, retry(s.Ask(h.Call("0", "ask", "{}", m)), accepted))), text, accepted)
 	s.Send(h.Call("1", "ask", `{"message":"first"}`, m), h.Call("2", "ask", `{"message":"second"}`, m))
 	first := s.Next()
 	h.Want(t, first, "[id,result.resultType,result.inputRequests.*.params.message]", `[1,"input_required","first"]`)

@@ -1,5 +1,7 @@
 package era
 
+// This file converts single messages from one era to the other.
+
 import (
 	"cmp"
 	"errors"
@@ -12,21 +14,19 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// This file reshapes single messages from one era to the other.
-
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// mayAsk reports whether the new era lets a request of this method need input.
-func mayAsk(method string) bool {
+// allowsInput reports whether the new era lets a request of this method need input.
+func allowsInput(method string) bool {
 	return method == mcp.CallTool || method == mcp.GetPrompt || method == mcp.ReadResource
 }
 
-// checkQuestion says why a client with these capabilities cannot be asked a question, if it cannot.
-func checkQuestion(method, params, capabilities string) error {
+// checkInputRequest returns an error if a client with these capabilities cannot answer a server's request.
+func checkInputRequest(method, params, capabilities string) error {
 	need := map[string]string{mcp.ListRoots: "roots", mcp.Sample: "sampling", mcp.Elicit: "elicitation"}[method]
 	switch {
 	case need == "":
-		return fmt.Errorf("the server asks for %q, which is no question that a client can answer", method)
+		return fmt.Errorf("the server asks for %q, which is no request that a client can answer", method)
 	case raw.Get(capabilities, need) == "":
 		return fmt.Errorf("the call needs %s, and the client has not declared it", need)
 	case byURL(method, params) && raw.Get(capabilities, need, "url") == "":
@@ -57,19 +57,18 @@ func without(object string, keys ...string) string {
 
 // oldCall returns a new client's request as an old server gets it, under an id
 // that is also its progress token.
-func oldCall(m *rpc.Message, id rpc.ID) *rpc.Message {
-	return m.WithParams(raw.EditMembers(m.Params, func(key, value string) string {
-		switch key {
-		case "inputResponses":
+func oldCall(m *rpc.Message, meta *requestMeta, id rpc.ID) *rpc.Message {
+	return m.WithIDAndBody(id, m.EditMembers(func(key, value string) string {
+		switch {
+		case key == "inputResponses":
 			return ""
-		case "_meta":
-			value = without(value, mcp.KeyVersion, mcp.KeyCapabilities, mcp.KeyClientInfo, mcp.KeyLogLevel)
-			if raw.Get(value, "progressToken") != "" {
-				return raw.Set(value, string(id), "progressToken")
-			}
+		case key == "_meta" && meta.token != "":
+			return raw.Set(meta.rest, string(id), "progressToken")
+		case key == "_meta":
+			return meta.rest
 		}
 		return value
-	})).WithID(id)
+	}))
 }
 
 // untagged returns a notification of a listen as an old client gets it.
@@ -82,11 +81,10 @@ func untagged(m *rpc.Message) *rpc.Message {
 	})).WithRelated("")
 }
 
-// oldResult returns the type of a new server's result, and the result as an old
-// revision has it. It passes over the members once, since one may be huge.
-func oldResult(method, result, revision string) (kind, old string) {
+// oldResult returns the type of a new server's result, and the result as an old revision has it.
+func oldResult(method string, reply *rpc.Message, revision string) (kind, old string) {
 	loose := "" // structured content that the revision has no place for
-	old = raw.EditMembers(result, func(key, value string) string {
+	old = reply.EditMembers(func(key, value string) string {
 		switch {
 		case key == "resultType":
 			kind, value = raw.String(value), ""
@@ -130,7 +128,8 @@ func oldBlock(block, revision string) string {
 		return textBlock(strings.TrimSpace(fmt.Sprintf("Resource %q: %s %s",
 			raw.String(block, "name"), raw.String(block, "uri"), raw.String(block, "description"))))
 	case kind == "audio" && revision < mcp.Rev20250326:
-		return textBlock(fmt.Sprintf("[%s audio left out: protocol revision %s cannot carry it]", raw.String(block, "mimeType"), revision))
+		return textBlock(fmt.Sprintf("[%s audio left out: protocol revision %s cannot carry it]",
+			raw.String(block, "mimeType"), revision))
 	}
 	return block
 }
@@ -154,12 +153,13 @@ func recode(reply *rpc.Message, from, to int) *rpc.Message {
 	return reply.Fail(err)
 }
 
-// oldQuestion returns an input request as a request to an old client, or why that client cannot take it.
-func oldQuestion(id rpc.ID, input, revision, capabilities string) (*rpc.Message, error) {
+// oldInputRequest returns an input request as a request to an old client, or why that client cannot take it.
+func oldInputRequest(id rpc.ID, input, revision, capabilities string) (*rpc.Message, error) {
 	method, params := raw.String(input, "method"), raw.Get(input, "params")
-	switch err := checkQuestion(method, params, capabilities); {
-	case err != nil:
+	if err := checkInputRequest(method, params, capabilities); err != nil {
 		return nil, err
+	}
+	switch {
 	case method == mcp.Sample && raw.Get(params, "tools") != "" && revision < mcp.Rev20251125:
 		return nil, fmt.Errorf("the call needs sampling with tools, which protocol revision %s lacks", revision)
 	case byURL(method, params):
@@ -168,8 +168,8 @@ func oldQuestion(id rpc.ID, input, revision, capabilities string) (*rpc.Message,
 	return rpc.NewRequest(id, method, params), nil
 }
 
-// newQuestion returns an old server's question as an input request.
-func newQuestion(method, params string) string {
+// newInputRequest returns an old server's request as an entry of inputRequests.
+func newInputRequest(method, params string) string {
 	return raw.Object("method", raw.Quote(method), "params", cmp.Or(raw.Delete(params, "elicitationId"), "{}"))
 }
 
@@ -179,36 +179,42 @@ func inputRequired(requests, state string) string {
 }
 
 // newReply returns an old server's response as the answer to a new client's request.
-func newReply(request, reply *rpc.Message, serverInfo, capabilities string) *rpc.Message {
-	err, result := reply.Err(), reply.Result
-	switch {
-	case err != nil && err.Code == mcp.CodeURLElicitation:
-		return demandVisits(request, err, capabilities)
-	case err != nil:
+func (d *downgrade) newReply(request, reply *rpc.Message) *rpc.Message {
+	if err := reply.Err(); err != nil {
+		if err.Code == mcp.CodeURLElicitation {
+			return demandVisits(request, err, d.capabilities)
+		}
 		return recode(reply.WithID(request.ID), mcp.CodeResourceNotFound, rpc.CodeInvalidParams)
-	case request.Method == mcp.ListTools && strings.Contains(result, "taskSupport"):
+	}
+	result := reply.Result
+	if request.Method == mcp.CallTool && reply.Member("_meta") == "" && reply.Member("resultType") == "" {
+		// The usual case needs only new members, and so the result is not read again.
+		return reply.WithIDAndBody(request.ID, raw.Join(result, d.emptyResult))
+	}
+	if request.Method == mcp.ListTools && strings.Contains(result, "taskSupport") {
 		result = raw.Set(result, raw.Edit(raw.Get(result, "tools"), withoutTaskTool), "tools")
 	}
-	return request.Reply(mcp.Finish(request.Method, result, serverInfo))
+	return reply.WithIDAndBody(request.ID, mcp.Finish(request.Method, result, d.serverInfo))
 }
 
 // demandVisits translates an old server's demand that the user first visit
 // some URLs. A client that cannot be asked to is told them in an error.
 func demandVisits(request *rpc.Message, demand *rpc.Error, capabilities string) *rpc.Message {
-	var questions, urls []string
+	var inputs, urls []string
 	for params := range raw.Items(raw.Get(demand.Data, "elicitations")) {
 		urls = append(urls, raw.String(params, "url"))
-		questions = append(questions, fmt.Sprint(urlKey, len(urls)), newQuestion(mcp.Elicit, params))
+		inputs = append(inputs, fmt.Sprint(urlKey, len(urls)), newInputRequest(mcp.Elicit, params))
 	}
-	err := rpc.Errorf(rpc.CodeInternal, "%s: visit %q, and then try again", cmp.Or(demand.Message, "the server needs the user"), urls)
+	reason := cmp.Or(demand.Message, "the server needs the user")
+	err := rpc.Errorf(rpc.CodeInternal, "%s: visit %q, and then try again", reason, urls)
 	switch {
 	case urls == nil:
 		err.Message = demand.Message
-	case !mayAsk(request.Method):
+	case !allowsInput(request.Method):
 	case raw.Get(capabilities, "elicitation", "url") == "":
 		err.Code, err.Data = mcp.CodeCapabilityRequired, `{"requiredCapabilities":{"elicitation":{"url":{}}}}`
 	default: // with no state, so that the retry is a fresh call
-		return request.Reply(inputRequired(raw.Object(questions...), ""))
+		return request.Reply(inputRequired(raw.Object(inputs...), ""))
 	}
 	return request.Fail(err)
 }
