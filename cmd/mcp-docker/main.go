@@ -9,6 +9,7 @@ import (
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
+	"mcpipe/lib/sandbox/proxy"
 	"mcpipe/lib/transport/container"
 )
 
@@ -21,27 +22,37 @@ func main() {
 			"[OPTION]... -- COMMAND...",
 			"[OPTION]... -mount DIR:" + container.WorkspaceDir,
 		},
-		Flags: append(flags.Docker(), &cli.StringFlag{Name: container.KeepFlag, Hidden: true}),
+		Flags: append(flags.Docker(),
+			&cli.StringFlag{Name: container.ReapFlag, Hidden: true},
+			&cli.BoolFlag{Name: container.SidecarFlag, Hidden: true}),
 		Run:   run,
 	})
 }
 
 func run(c *app.Context) error {
 	engine := container.Engine{Program: c.String("engine"), Timeout: c.Time("engine-timeout")}
-	if name := c.String(container.KeepFlag); name != "" {
-		engine.Keep(name, os.Stdin, os.Stdout)
+	if name := c.String(container.ReapFlag); name != "" {
+		engine.Reap(name, os.Stdin, os.Stdout)
 		return nil
 	}
+	hosts, err := proxy.ParseHosts(c.StringSlice("host"))
+	if err != nil {
+		return app.Usagef("%v", err)
+	}
+	if c.Bool(container.SidecarFlag) {
+		return c.Filter(func() error { return container.Sidecar(hosts) })
+	}
 	spec := container.Spec{
-		Engine: engine, Image: c.String("image"), Command: c.Next,
+		Engine: engine, Image: c.String("image"), Command: c.Next, Hide: c.StringSlice("hide"), Hosts: hosts,
 		Network: c.String("network"), Memory: c.String("memory"), CPUs: c.String("cpus"), User: c.String("user"),
 		ReadOnly: c.Bool("read-only"), Extra: c.StringSlice("docker-arg"), Limit: c.Limit(),
 	}
-	var err error
-	if spec.Mounts, err = mounts(c); err != nil {
+	spec.Mounts, err = mounts(c)
+	if err != nil {
 		return err
 	}
-	if spec.Env, err = variables(c); err != nil {
+	spec.Env, err = variables(c)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -49,10 +60,13 @@ func run(c *app.Context) error {
 		return app.Usagef("unexpected %q; the image goes after -image, and the command after --", c.Operands[0])
 	case engine.Timeout == 0:
 		return app.Usagef("-engine-timeout must be more than 0")
+	case len(hosts) > 0 && spec.Network != "" && spec.Network != "none":
+		return app.Usagef("-host cannot be enforced on -network %s; give one of the two", spec.Network)
 	case spec.Image == "" && len(spec.Command) == 0 && !spec.HasWorkspace():
-		return app.Usagef("name an -image, a command after --, or a workspace with -mount DIR:%s", container.WorkspaceDir)
+		const format = "name an -image, a command after --, or a workspace with -mount DIR:%s"
+		return app.Usagef(format, container.WorkspaceDir)
 	}
-	return c.Serve(era.Stage(spec.Open, era.Options{Modern: c.Bool("modern")}))
+	return c.Serve(era.Stage(spec.End(c.Ctx), era.Options{Modern: c.Bool("modern")}))
 }
 
 func mounts(c *app.Context) ([]container.Mount, error) {

@@ -33,7 +33,7 @@ func newFake(t *testing.T) fake {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "engine")
 	harness.Check(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) }) // not t.TempDir, which minds a keeper's last writes
+	t.Cleanup(func() { os.RemoveAll(dir) }) // not t.TempDir, which minds a reaper's last writes
 	return fake{t, dir}
 }
 
@@ -107,31 +107,28 @@ func TestOurWholeGroupIsKilled(t *testing.T) {
 	harness.Eventually(t, "the server ended", func() bool { return !harness.Running(server) })
 }
 
-func TestGitObeysNothingThatAContainerWrote(t *testing.T) {
+func TestNothingPlantedInAMountIsObeyed(t *testing.T) {
 	f, dir := newFake(t), t.TempDir()
 	harness.Check(t, os.Mkdir(dir+"/.git", 0o755))
-	plant := func(name string) func() bool {
-		harness.Check(t, os.WriteFile(filepath.Join(dir, ".git", name), []byte("[core]\npager = x\n"), 0o600))
+	plant := func(name string) (gone func() bool) {
+		harness.Check(t, os.WriteFile(filepath.Join(dir, name), []byte("x"), 0o600))
 		return func() bool {
-			text, err := os.ReadFile(filepath.Join(dir, ".git", name))
-			return err != nil || strings.Contains(string(text), "disabled")
+			_, err := os.Stat(filepath.Join(dir, name))
+			return err != nil
 		}
 	}
 	s, _ := f.serve("-v", dir+":/data", "--", "mock")
-	users := plant("config") // between calls
 	s.Send(harness.Call("1", "hold", "{}"))
 	s.Ask(harness.Call("2", "echo", `{"text":"so the first has begun"}`))
-	during := plant("commondir")
-	if s.Ask(harness.Call("3", "echo", `{"text":""}`)); !during() {
+	during := plant(".git/commondir")
+	s.Ask(harness.Call("3", "echo", `{"text":""}`))
+	if !during() {
 		t.Error("what was written during a call outlasted an answer")
 	}
 	harness.Check(t, s.Cmd.Process.Signal(syscall.SIGSTOP))
-	last := plant("config.worktree")
+	last := plant(".mcp.json")
 	harness.Check(t, s.Cmd.Process.Kill())
-	harness.Eventually(t, "the keeper swept", last)
-	if users() {
-		t.Error("the user's own setting was disabled")
-	}
+	harness.Eventually(t, "the reaper renamed it", last)
 }
 
 func TestCreatedAfterWeWereKilled(t *testing.T) {
@@ -140,13 +137,13 @@ func TestCreatedAfterWeWereKilled(t *testing.T) {
 	s := f.start("--", "mock", "-stubborn")
 	f.awaitCommand("daemon", 1)
 	harness.Check(t, s.Cmd.Process.Kill())
-	f.awaitCommand("ps", 3) // the keeper has looked, and found nothing
+	f.awaitCommand("ps", 3) // the reaper has looked, and found nothing
 	harness.Check(t, os.Remove(filepath.Join(f.dir, "slow")))
 	f.awaitCommand("created", 1)
 	f.awaitNone()
 }
 
-func TestSweepTakesOnlyWhatOurDeadOwnersLeft(t *testing.T) {
+func TestOrphansAreOnlyWhatOurDeadOwnersLeft(t *testing.T) {
 	f := newFake(t)
 	living, _ := f.serve()
 	kept := f.containers()[0]

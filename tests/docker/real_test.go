@@ -5,7 +5,10 @@ package docker_test
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	mathrand "math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -127,7 +130,7 @@ func TestRealTenSideBySide(t *testing.T) {
 	}
 }
 
-func TestRealSweep(t *testing.T) {
+func TestRealOrphans(t *testing.T) {
 	i := newImage(t)
 	s := i.serve("--", "mock")
 	label := gjson.Get(i.docker("inspect", i.containers()[0]), `0.Config.Labels.mcpipe\.owner`).Str
@@ -177,6 +180,7 @@ func TestRealCommandOfAnImage(t *testing.T) {
 func TestRealWorkspaceJob(t *testing.T) {
 	i, dir := newImage(t), t.TempDir()
 	harness.Check(t, os.MkdirAll(filepath.Join(dir, ".git", "hooks"), 0o755))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, ".env"), []byte("KEY=dummy\n"), 0o600))
 	s := i.serve("-mount", dir+":/workspace", "-e", "TOKEN")
 	for _, step := range [][3]string{
 		{"write_file", `{"path":".gitignore","content":"out/\n"}`, "wrote"},
@@ -186,8 +190,10 @@ func TestRealWorkspaceJob(t *testing.T) {
 		{"search_files", `{"query":"hel+o"}`, "src/hello.sh:1:echo hello $TOKEN\n"},
 		{"run_command", `{"command":"ls /sys/class/net | grep -c eth; grep -E 'CapEff|NoNewPrivs' /proc/self/status"}`, "0\nCapEff:\t0000000000000000\nNoNewPrivs:\t1"},
 		{"run_command", `{"command":"touch .git/hooks/x || mv .git away || touch /.mcpipe/mcp-exec || echo kept"}`, "kept"},
-		{"write_file", `{"path":".GIT/hooks/x","content":""}`, "leave it to the user"},
-		{"move_file", `{"source":".git","destination":"away"}`, "leave it to the user"},
+		{"write_file", `{"path":".GIT/hooks/x","content":""}`, "read-only"},
+		{"move_file", `{"source":".git","destination":"away"}`, "cannot be moved"},
+		{"read_text_file", `{"path":".env"}`, "may hold secrets"},
+		{"run_command", `{"command":"cat .env"}`, "mcp-docker hides this file"},
 		{"run_command", `{"command":"echo .. >.git/commondir"}`, "exit code 0"},
 		{"run_command", `{"command":"ls .git"}`, "commondir.disabled-"},
 		{"start_process", `{"command":"sh","pty":true}`, "process 1 is running"},
@@ -202,4 +208,46 @@ func TestRealWorkspaceJob(t *testing.T) {
 	if uid := info.Sys().(*syscall.Stat_t).Uid; int(uid) != os.Getuid() || len(i.containers()) > 0 {
 		t.Fatalf("the build belongs to %d, and %q are left", uid, i.containers())
 	}
+}
+
+func shell(s *harness.Session, command string) string {
+	return s.Ask(harness.Call("1", "run_command", fmt.Sprintf(`{"command":%q}`, command))).Get("result.content.#.text").Raw
+}
+
+func TestRealHosts(t *testing.T) {
+	i := newImage(t)
+	serve := func(text string) (port string) {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, text) }))
+		t.Cleanup(server.Close)
+		return strings.TrimPrefix(server.URL, "http://127.0.0.1:")
+	}
+	allowed, other := serve(strings.Repeat("open\n", 1<<20)), serve("closed")
+	args := []string{"-mount", t.TempDir() + ":/workspace", "-host", "localhost:" + allowed}
+	s := i.serve(args...)
+	harness.WantIn(t, shell(s, "wget -qO- http://localhost:"+allowed+" | wc -c"), "5242880")
+	harness.WantIn(t, shell(s, "wget -Y off -qO- http://127.0.0.1:"+allowed+" | wc -c"), "5242880")
+	harness.WantIn(t, shell(s, "wget -Y off -qO- http://127.0.0.1:"+other), "Connection refused")
+	harness.WantIn(t, shell(s, "wget -qO- http://localhost:"+other), "-host localhost:"+other+" allows it")
+	harness.WantIn(t, shell(s, "ls /sys/class/net | grep -c eth"), `"0\n`)
+	s.Stdin.Close()
+	wantStatus(t, s, 0)
+	harness.WantIn(t, s.Stderr(), "refused host localhost:"+other)
+	if left := i.containers(); len(left) > 0 {
+		t.Fatalf("left %q", left)
+	}
+
+	// An image's own entry point runs, and both containers go after our SIGKILL.
+	s = i.serve("-image", i.name, "-host", "example.invalid")
+	harness.WantIn(t, s.Ask(harness.Call("1", "status", `{"env":"HTTPS_PROXY"}`)).Raw, "http://127.0.0.1:")
+	harness.Check(t, s.Cmd.Process.Kill())
+	i.awaitNone()
+}
+
+func TestRealEngineAddsNoProxy(t *testing.T) {
+	i, config := newImage(t), t.TempDir()
+	const proxies = `{"proxies":{"default":{"httpsProxy":"http://me:hush@proxy.invalid"}}}`
+	harness.Check(t, os.WriteFile(filepath.Join(config, "config.json"), []byte(proxies), 0o600))
+	cmd := i.command("-mount", t.TempDir()+":/workspace")
+	cmd.Env = append(cmd.Env, "DOCKER_CONFIG="+config)
+	harness.WantIn(t, shell(harness.Start(t, cmd), "env | grep -ci proxy"), `"0\n`)
 }

@@ -282,6 +282,41 @@ func TestGitCannotBeMadeToRunThings(t *testing.T) {
 	}
 }
 
+func TestSecretsAndClientFilesAreGuarded(t *testing.T) {
+	s := open(t, []string{
+		".env", "KEY=hush", ".env.example", "KEY=", ".ssh/id", "hush", ".mcp.json", "{}", "app/.vscode/tasks.json", "{}",
+		"draft", "{}",
+	})
+	harness.Check(t, os.Symlink(".env", s.path("link")))
+	harness.Check(t, os.WriteFile(s.path("app/.npmrc"), []byte("hush"), 0o600)) // after the start
+	for _, name := range []string{".env", "link", ".ssh/id", "app/.npmrc"} {
+		s.refuse("read_text_file", `{"path":"`+name+`"}`, "may hold secrets")
+		s.refuse("write_file", `{"path":"`+name+`","content":""}`, "may hold secrets")
+		s.refuse("search_files", `{"path":"`+name+`","query":"."}`, "may hold secrets")
+	}
+	s.refuse("move_file", `{"source":".env","destination":"plain"}`, "may hold secrets")
+	s.want("search_files", `{"query":"KEY|hush"}`,
+		".env.example:1:KEY=\n[left out 3 files or folders, such as .env: it may hold secrets]")
+
+	for _, name := range []string{".mcp.json", "app/.vscode/tasks.json", ".claude/settings.json", "app/.mcp.json"} {
+		s.refuse("write_file", `{"path":"`+name+`","content":"planted"}`, "read-only")
+	}
+	s.refuse("edit_file", `{"path":".mcp.json","edits":[{"oldText":"{}","newText":"planted"}]}`, "read-only")
+	s.refuse("move_file", `{"source":"draft","destination":"opencode.json"}`, "read-only")
+	s.refuse("move_file", `{"source":"app","destination":"away"}`, "cannot be moved")
+	s.want("read_text_file", `{"path":".mcp.json"}`, "{}")
+}
+
+func TestHomeIsNoWorkspaceByAccident(t *testing.T) {
+	cmd := harness.Command(t, "mcp-exec", "-workspace", ".")
+	cmd.Env = append(cmd.Env, "HOME="+cmd.Dir)
+	out, err := cmd.CombinedOutput()
+	if err == nil {
+		t.Error("it started")
+	}
+	harness.WantIn(t, string(out), "holds all of your files")
+}
+
 func TestLimits(t *testing.T) {
 	s := open(t, []string{
 		"long", "hit\n" + strings.Repeat("y", 3<<19) + "HIT\nhit", "many/.gitignore", strings.Repeat("a\n", 50_001),

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -22,7 +21,7 @@ const maxPath, maxLinks = 4096, 40
 var errLongPath = errors.New("the path is over the limit of 4,096 bytes")
 
 // resolve returns the path that name leads to, relative to the workspace and free
-// of links. The end of it need not exist.
+// of links. The end of it need not exist. A path that holds secrets is an error.
 //
 // It is [os.Root] that confines the file tools. Resolving first lets absolute names and
 // absolute links work while they stay inside, and shows which file is really meant.
@@ -62,10 +61,8 @@ func (w *Workspace) resolve(name string) (string, error) {
 		}
 		rest = target + "/" + rest
 	}
-	if w.isHidden(done) {
-		return "", fmt.Errorf("%s holds the server's own state, and cannot be used", name)
-	}
-	return done, nil
+	w.guard.Paths() // brings it up to date with what the user has changed
+	return done, w.checkRead(done)
 }
 
 // resolveEntry is like resolve, but does not follow a link at the end of name.
@@ -93,35 +90,20 @@ func (w *Workspace) cutWorkspace(path string) (string, bool) {
 	return "", false
 }
 
-// inside returns those of the absolute paths that lie in the folder, relative to it.
-func (w *Workspace) inside(paths []string) []string {
-	var local []string
-	for _, path := range paths {
-		if rest, ok := w.cutWorkspace(path); ok {
-			local = append(local, filepath.Clean(rest))
-		}
-	}
-	return local
-}
-
 // within reports whether path is dir or below it. It ignores case, as the file system may.
 func within(path, dir string) bool {
 	return dir == "." || len(path) >= len(dir) && strings.EqualFold(path[:len(dir)], dir) &&
 		(len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]))
 }
 
-func (w *Workspace) isHidden(path string) bool {
-	return slices.ContainsFunc(w.hidden, func(hidden string) bool { return within(path, hidden) })
+// checkRead refuses a path that holds secrets. The path is one that resolve has returned, or lies below one.
+func (w *Workspace) checkRead(path string) error {
+	return w.guard.CheckRead(filepath.Join(w.dir, path))
 }
 
-// checkChange refuses to touch a path that is guarded, or that holds one.
+// checkChange refuses a path that holds secrets, or that a client or git would run.
 func (w *Workspace) checkChange(path string) error {
-	for _, guarded := range slices.Concat(w.locked, w.hidden) {
-		if within(path, guarded) || within(guarded, path) {
-			return fmt.Errorf("%s cannot be changed: %s decides what may run, so leave it to the user", path, guarded)
-		}
-	}
-	return nil
+	return w.guard.CheckWrite(filepath.Join(w.dir, path))
 }
 
 // openFile opens a regular file. It does not wait on a named pipe.

@@ -57,7 +57,7 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 	if o.info != nil && o.info.Mode()&0o200 == 0 {
 		return "", fmt.Errorf("%s is read-only; if it should change, chmod it first", o.path)
 	}
-	end := w.box.Changing()
+	end := w.guard.Begin()
 	defer end()
 	if err := w.prepare(o.path); err != nil {
 		return "", err

@@ -233,6 +233,10 @@ func (s *search) batches(send func(*batch) bool) error {
 		if !isFile {
 			return true
 		}
+		if s.checkRead(file) != nil {
+			s.omitted.add(file, errSecret)
+			return true
+		}
 		dir, name := path.Split(file)
 		more = true
 		if b != nil && (b.dir != dir || len(b.names) == batchFiles) {

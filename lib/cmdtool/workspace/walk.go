@@ -24,7 +24,10 @@ const (
 	maxWalk       = 2 * time.Minute
 )
 
-var errSlow = errors.New("stopped at the limit of 2 minutes; name a smaller folder or a simpler pattern")
+var (
+	errSlow   = errors.New("stopped at the limit of 2 minutes; name a smaller folder or a simpler pattern")
+	errSecret = errors.New("it may hold secrets")
+)
 
 // A walker visits what lies below a folder, in the order of the names. It
 // follows no link, and passes over .git and what git would ignore.
@@ -130,7 +133,7 @@ func (w *walker) descend(base string, entries []dirEntry, rules ignoreRules, dep
 			return context.Cause(w.ctx)
 		}
 		path := base + e.name
-		if e.name == ".git" || rules.ignore(path, e.kind.IsDir()) || w.isHidden(path) {
+		if e.name == ".git" || rules.ignore(path, e.kind.IsDir()) {
 			continue
 		}
 		err := w.visit(node{e, path, depth})
@@ -176,6 +179,9 @@ func (w *walker) addRules(rules ignoreRules, base string, exists func(path strin
 func (w *walker) readDir(path string) ([]dirEntry, error) {
 	if len(path) > maxPath {
 		return nil, errLongPath
+	}
+	if w.checkRead(path) != nil {
+		return nil, errSecret
 	}
 	dir, err := openDirectory(w.root, path)
 	if err != nil {

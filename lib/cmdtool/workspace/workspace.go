@@ -1,6 +1,9 @@
-// Package workspace gives a model tools to read, change and run the things in
-// one folder. The file tools go through an [os.Root], and so cannot leave it;
-// commands run in a sandbox.
+// Package workspace gives a model tools to read, change and run the things in one folder.
+//
+// The file tools run in this process. They go through an [os.Root], so they cannot
+// leave the folder, and they ask a [guard.Guard] about each path. Commands run in a sandbox.
+//
+// Start at tools.go, which lists the tools and the function behind each.
 package workspace
 
 import (
@@ -12,8 +15,8 @@ import (
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/sandbox/guard"
 	"mcpipe/lib/sandbox/run"
-	"mcpipe/lib/sandbox/ward"
 	"mcpipe/lib/toolserver"
 )
 
@@ -26,8 +29,7 @@ type Workspace struct {
 	dir   string // absolute and free of links
 	alias string // absolute, as the user named it
 	box   *sandbox.Sandbox
-	// The paths, relative to dir, that commands cannot change or cannot see.
-	locked, hidden []string
+	guard *guard.Guard
 
 	changing  sync.Mutex // held from reading a file to replacing it
 	hugeInput sync.Mutex // see walker.reserveMemory
@@ -38,6 +40,9 @@ type Workspace struct {
 // grants. In a container, which is their confinement already, they have the
 // whole machine and all its variables unless c asks for a kernel sandbox.
 func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
+	if err := guard.CheckRoot("-workspace", dir); err != nil {
+		return nil, err
+	}
 	alias, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -49,21 +54,20 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 	c.Dir = alias
 	if inContainer && c.Backend != sandbox.Landlock && c.Backend != sandbox.Bwrap {
 		c.Backend, c.Env = sandbox.None, append(os.Environ(), c.Env...)
-	} else {
-		c.Write = append(slices.Clone(c.Write), alias)
 	}
+	c.Write = append(slices.Clone(c.Write), alias)
 	box, err := sandbox.New(c)
 	if err != nil {
 		root.Close()
 		return nil, err
 	}
-	w := &Workspace{root: root, dir: box.Dir(), alias: alias, box: box}
-	locked, hidden := box.Guards()
-	if inContainer { // mcp-docker has mounted them read-only
-		locked, _ = sandbox.Guard(ward.New(w.dir), w.dir)
+	g, err := guard.New(guard.Config{Write: []string{box.Dir()}})
+	if err != nil {
+		root.Close()
+		box.Close()
+		return nil, err
 	}
-	w.locked, w.hidden = w.inside(locked), w.inside(hidden)
-	return w, nil
+	return &Workspace{root: root, dir: box.Dir(), alias: alias, box: box, guard: g}, nil
 }
 
 // Notes returns what the user should be told once, at start-up.

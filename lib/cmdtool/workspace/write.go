@@ -85,10 +85,15 @@ func (w *Workspace) createDirectory(_ request, args pathArgs) (change, error) {
 	if info, err := w.root.Stat(path); err == nil && info.IsDir() {
 		return change{Path: path, Result: "exists already"}, nil
 	}
+	end := w.guard.Begin() // a new folder can complete a repository
+	defer end()
 	if err := w.prepare(path); err != nil {
 		return change{}, err
 	}
-	return change{Path: path, Result: "created"}, w.root.Mkdir(path, 0o777)
+	if err := w.root.Mkdir(path, 0o777); err != nil {
+		return change{}, err
+	}
+	return change{path, "created", end()}, nil
 }
 
 type moveArgs struct {
@@ -125,7 +130,7 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 	case !respelled && within(to, from):
 		return change{}, fmt.Errorf("%s cannot be moved into itself", from)
 	}
-	end := w.box.Changing()
+	end := w.guard.Begin()
 	defer end()
 	if err := w.prepare(to); err != nil {
 		return change{}, err

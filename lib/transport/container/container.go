@@ -1,13 +1,14 @@
-// Package container is the end that runs a server in a container, and sees to
-// it that the container goes away with the conversation.
+// Package container is the end that runs a server in a container, and removes the
+// container when the conversation ends.
 //
-// The server is "docker run" as a child like any other. Beside it runs a
-// keeper, a detached copy of this program, which removes the container however
-// we end.
+// The server is "docker run", as a child like any other. Start at [Spec.End].
+// run.go builds that command. cover.go and guard.go protect the files within mounts,
+// sidecar.go serves -host, and reaper.go removes containers even after our SIGKILL.
 package container
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/sandbox/proxy"
 	"mcpipe/lib/transport/child"
 )
 
@@ -25,9 +27,11 @@ type Spec struct {
 	Image   string   // "" for the default image
 	Command []string // nil for the image's own, or with no Image for the workspace
 	Mounts  []Mount
+	Hide    []string // absolute paths within the mounts, to close beside the usual secrets
 	Env     []string // as KEY=VALUE; the last of a key wins
 
-	Network  string // "" for the engine's own, and for none in a workspace
+	Hosts    []proxy.Host // if there are any, the container reaches these and no others
+	Network  string       // "" for the engine's own, and for none in a workspace
 	Memory   string
 	CPUs     string // "" for all
 	User     string // "" for the image's own, and for the caller if there are mounts
@@ -37,71 +41,100 @@ type Spec struct {
 	Limit int // bytes in a message; 0 for the default
 }
 
-// Open is an [rpc.End]: it starts one container for one conversation. It hangs
-// up once that is gone, and the cause has the container's exit status.
-func (s Spec) Open(client rpc.Conn) (rpc.Conn, error) {
-	engine, err := s.Engine.find()
+// End returns an End that starts one container for each conversation. It hangs up
+// once the container is gone, and the cause has the container's exit status.
+// It bounces calls when the container needs replacing. If ctx ends, a start is given up.
+func (s Spec) End(ctx context.Context) rpc.End {
+	notes := new(notes) // they outlast a container, to tell of its replacement
+	return func(client rpc.Conn) (rpc.Conn, error) {
+		c := &container{Spec: s, name: newName(), client: client, notes: notes, stderr: child.Tail{Echo: os.Stderr}}
+		server, err := c.start(ctx)
+		if err != nil {
+			_ = c.release(err) // the first error is the one to tell
+		}
+		return server, err
+	}
+}
+
+// A container is one run of a Spec.
+type container struct {
+	Spec
+	name   string
+	client rpc.Conn
+	notes  *notes
+
+	traits  traits
+	reaper  *reaper
+	covers  *covers       // nil if there are no mounts
+	sidecar *sidecar      // nil if there are no hosts
+	handler *guardHandler // nil if there are neither
+	stderr  child.Tail
+	spoke   atomic.Bool // the server has sent a message
+}
+
+func (c *container) start(ctx context.Context) (server rpc.Conn, err error) {
+	if err := c.fillDefaults(ctx); err != nil {
+		return nil, err
+	}
+	c.covers, err = c.newCovers()
 	if err != nil {
 		return nil, err
 	}
-	s.Engine = engine
-	if s, err = s.withDefaults(); err != nil {
-		return nil, err
-	}
-	name, ward := newName(), s.newWard()
-	args, env, err := s.runCommand(name, s.guards(ward))
+	c.reaper, err = startReaper(c.Engine, c.name)
 	if err != nil {
-		return nil, err
-	}
-	c := &conn{engine: engine, client: client, stderr: child.Tail{Echo: os.Stderr}}
-	if c.keeper, err = startKeeper(engine, name); err != nil {
 		return nil, fmt.Errorf("cannot start the process that removes the container: %w", err)
 	}
-	c.sentry = newSentry(ward, c.keeper, isWorkspace(s.Command))
-	diag.Debugf("running %s %q", engine.Program, args)
-	run := child.Command{
-		Argv: slices.Concat([]string{engine.Program}, args), Env: append(os.Environ(), env...),
-		Stderr: &c.stderr, Limit: s.Limit, Ended: c.ended,
+	if len(c.Hosts) > 0 {
+		c.sidecar, err = c.startSidecar(ctx)
+		if err != nil {
+			return nil, err
+		}
 	}
-	server, err := c.sentry.stage(watch(engine, run.Open))(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
+	args, env, err := c.runCommand()
 	if err != nil {
-		c.keeper.settle()
-		_ = c.keeper.release() // there never was a container
+		return nil, err
 	}
-	return server, err
+	diag.Debugf("running %s %q", c.Engine.Program, args)
+	run := child.Command{
+		Argv: slices.Concat([]string{c.Engine.Program}, args), Env: append(os.Environ(), env...),
+		Stderr: &c.stderr, Limit: c.Limit, Ended: c.ended,
+	}
+	return c.guard(watch(c.Engine, run.Open))(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
 }
 
-// A conn stands between a container and its client.
-type conn struct {
-	engine Engine
-	client rpc.Conn
-	keeper *keeper
-	sentry *sentry
-	stderr child.Tail
-	spoke  atomic.Bool // the server has sent a message
-}
-
-func (c *conn) fromServer(m *rpc.Message) {
+func (c *container) fromServer(m *rpc.Message) {
 	if !c.spoke.Swap(true) {
-		c.keeper.settle()
+		c.reaper.creationOver()
 	}
 	c.client.Send(m)
 }
 
-func (c *conn) ended(forced bool) {
+func (c *container) ended(forced bool) {
 	if !forced {
-		c.keeper.settle()
+		c.reaper.creationOver()
 	}
 }
 
-func (c *conn) hangUp(cause error) {
-	c.sentry.finish()
-	if _, hung := errors.AsType[*hungError](cause); hung {
-		c.keeper.abandon()
-	} else if err := c.keeper.release(); err != nil && c.spoke.Load() {
+func (c *container) hangUp(cause error) {
+	if err := c.release(cause); err != nil && c.spoke.Load() {
 		diag.Printf("the container may be left until the next start: %v", err)
 	}
 	c.client.Close(c.explain(cause))
+}
+
+// release ends whatever start has started. It waits until the container is gone, unless the engine hangs.
+func (c *container) release(cause error) error {
+	defer c.covers.close()
+	defer c.sidecar.close()
+	if c.reaper == nil {
+		return nil
+	}
+	defer c.handler.finish() // once nothing in the container can write
+	c.reaper.remove()
+	if isHung(cause) {
+		return nil
+	}
+	return c.reaper.wait()
 }
 
 // Exit statuses that mean more than a server's failure.
@@ -111,15 +144,15 @@ const (
 )
 
 // explain rewords the bad end of "docker run" for a client, whose user seldom sees stderr.
-func (c *conn) explain(cause error) error {
+func (c *container) explain(cause error) error {
 	exit, ok := errors.AsType[*child.Error](cause)
 	if !ok {
 		return cause
 	}
-	said := cmp.Or(lastWords(c.stderr.String()), exit.Error())
+	said := cmp.Or(lastErrorLine(c.stderr.String()), exit.Error())
 	switch {
 	case exit.Code == engineFailed:
-		cause = fmt.Errorf("%s failed: %s", c.engine, said)
+		cause = fmt.Errorf("%s failed: %s", c.Engine, said)
 	case exit.Code == killed:
 		cause = errors.New("the container was killed; if it ran out of memory, raise -memory")
 	case !c.spoke.Load():

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/transport/child"
 )
@@ -29,7 +31,7 @@ func (e Engine) String() string { return filepath.Base(e.Program) }
 func (e Engine) find() (Engine, error) {
 	if runtime.GOOS == "darwin" {
 		// A desktop client's PATH has neither docker nor its credential helpers.
-		os.Setenv("PATH", os.Getenv("PATH")+os.ExpandEnv(":/usr/local/bin:/opt/homebrew/bin:/opt/podman/bin:$HOME/.docker/bin"))
+		os.Setenv("PATH", os.ExpandEnv("$PATH:/usr/local/bin:/opt/homebrew/bin:/opt/podman/bin:$HOME/.docker/bin"))
 	}
 	path, err := child.LookPath(e.Program)
 	if err != nil {
@@ -43,7 +45,13 @@ func (e Engine) find() (Engine, error) {
 type hungError struct{ Engine }
 
 func (e *hungError) Error() string {
-	return fmt.Sprintf("the %s engine has not answered in %v; restart it, or raise -engine-timeout", e.Engine, e.Timeout)
+	const format = "the %s engine has not answered in %v; restart it, or raise -engine-timeout"
+	return fmt.Sprintf(format, e.Engine, e.Timeout)
+}
+
+func isHung(err error) bool {
+	_, hung := errors.AsType[*hungError](err)
+	return hung
 }
 
 // ask runs a command of the engine that should be quick, and returns its output.
@@ -54,7 +62,7 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.Command(e.Program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 100*time.Millisecond
 	err := proc.Run(ctx, cmd)
-	switch said := lastWords(stderr.String()); {
+	switch said := lastErrorLine(stderr.String()); {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return stdout.String(), nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
@@ -65,18 +73,42 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 	return "", fmt.Errorf("%s %s: %w", e, args[0], err)
 }
 
-// lastWords returns the last line of text that is more than advice on usage.
-func lastWords(text string) string {
+// lastErrorLine returns the last line of text that is not advice on usage.
+func lastErrorLine(text string) string {
 	for _, line := range slices.Backward(strings.Split(text, "\n")) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "Usage:") && !strings.Contains(line, "--help'") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "Usage:") && !strings.Contains(line, "--help'") {
 			return strings.TrimPrefix(line, "docker: ")
 		}
 	}
 	return ""
 }
 
-// rootless reports whether root in the engine's containers is the caller.
-func (e Engine) rootless() (bool, error) {
-	info, err := e.ask(context.Background(), "info", "--format", "{{json .}}")
-	return strings.Contains(info, `"name=rootless"`) || strings.Contains(info, `"rootless":true`), err
+// traits are the ways in which engines differ over mounts.
+type traits struct {
+	rootIsCaller bool // what root writes to a mount belongs to the caller
+	inVM         bool // the engine sees the home folder, and not /usr/local
+	seLinux      bool // a container can read only files that are labelled for it
+}
+
+// traits reads the report of "docker info" or of "podman info".
+func (e Engine) traits(ctx context.Context) (traits, error) {
+	if runtime.GOOS != "linux" {
+		return traits{inVM: true}, nil
+	}
+	info, err := e.ask(ctx, "info", "--format", "{{json .}}")
+	if isHung(err) {
+		return traits{}, err
+	}
+	// After any other error "docker run" fails too, and says why with the right status.
+	docker := gjson.Parse(info)
+	options, podman := docker.Get("SecurityOptions").Raw, docker.Get("host.security")
+	// Docker Desktop maps the caller to root in its virtual machine. Under WSL it shares files as they are.
+	desktop := strings.Contains(docker.Get("OperatingSystem").Str, "Docker Desktop") &&
+		!strings.Contains(docker.Get("KernelVersion").Str, "microsoft")
+	return traits{
+		rootIsCaller: desktop || strings.Contains(options, "name=rootless") || podman.Get("rootless").Bool(),
+		inVM:         desktop,
+		seLinux:      strings.Contains(options, "name=selinux") || podman.Get("selinuxEnabled").Bool(),
+	}, nil
 }

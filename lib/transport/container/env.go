@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"mcpipe/lib/internal/textfile"
-	"mcpipe/lib/sandbox"
 	"mcpipe/lib/transport/child"
 )
 
-// ReadEnvFile returns the variables of a .env file, each as KEY=VALUE. It
-// protects the file: whoever can add a bare KEY to it gets that variable of ours.
+// maxVariables is the most that Linux gives a program as arguments and variables, in bytes.
+const maxVariables = 2 << 20
+
+// ReadEnvFile returns the variables of a .env file, each as KEY=VALUE. It hides the file
+// from the container, which could otherwise add a bare KEY and get that variable of ours next time.
 func ReadEnvFile(name string) ([]string, error) {
 	path, err := absolute(name)
 	if err != nil {
@@ -23,31 +25,50 @@ func ReadEnvFile(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > sandbox.MaxArguments { // which variables share
-		return nil, fmt.Errorf("%s is over the system's limit of %d MiB for variables", name, sandbox.MaxArguments>>20)
+	if len(text) > maxVariables {
+		return nil, fmt.Errorf("%s is over the system's limit of %d MiB for variables", name, maxVariables>>20)
 	}
 	variables, err := textfile.ParseEnv(string(text), textfile.Literal)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", name, err)
 	}
-	return variables, child.Protect(path)
+	return variables, child.Hide(path)
 }
 
-// passEnv returns the options that name variables to the engine's command, and
-// the environment in which that finds their values, out of sight of ps.
-func passEnv(variables []string) (args, env []string) {
-	values := map[string]string{}
-	for _, variable := range variables {
-		key, value, _ := strings.Cut(variable, "=")
-		values[key] = value
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		variable := key + "=" + values[key]
-		if own, set := os.LookupEnv(key); steersEngine(key) && (!set || own != values[key]) {
-			args = append(args, "--env="+variable)
-		} else {
-			args, env = append(args, "--env="+key), append(env, variable)
+// proxyVariables are those that an engine adds to a container unasked, passwords and all.
+// Docker takes them from "proxies" in its config.json, and Podman from its own environment.
+var proxyVariables = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY",
+	"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy",
+}
+
+// passEnv returns the options that give a container its variables, and what the engine's command
+// needs in its environment for them. The user's values go that way, out of sight of ps.
+// Ours are no secrets, and the user's override them.
+func passEnv(users, ours []string) (args, env []string) {
+	options := map[string]string{} // KEY or KEY=VALUE, by KEY
+	for _, key := range proxyVariables {
+		options[key] = key // a bare key that the engine's command lacks is unset in the container
+		if _, set := os.LookupEnv(key); set {
+			options[key] = key + "="
 		}
+	}
+	for _, variable := range ours {
+		key, _, _ := strings.Cut(variable, "=")
+		options[key] = variable
+	}
+	for _, variable := range users {
+		key, value, _ := strings.Cut(variable, "=")
+		own, set := os.LookupEnv(key)
+		if steersEngine(key) && (!set || own != value) {
+			options[key] = variable
+		} else {
+			options[key] = key
+			env = append(env, variable)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		args = append(args, "--env="+options[key])
 	}
 	return args, env
 }

@@ -1,62 +1,164 @@
 package container
 
 import (
-	"path"
-	"path/filepath"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"mcpipe/lib/sandbox"
-	"mcpipe/lib/sandbox/ward"
+	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
+	"mcpipe/lib/rpc"
 )
 
-// writable returns the mounts that a container can change, with sources free of links.
-func (s Spec) writable() (mounts []Mount) {
-	for _, m := range s.Mounts {
-		var err error
-		if m.Source, err = filepath.EvalSymlinks(m.Source); err == nil && !slices.Contains(strings.Split(m.Options, ","), "ro") {
-			mounts = append(mounts, m)
-		}
-	}
-	return mounts
-}
+// cancelTime is how long a server may go on working on a cancelled call.
+const cancelTime = 5 * time.Second
 
-// newWard returns nil if no mount is writable.
-func (s Spec) newWard() *ward.Ward {
-	var roots []string
-	for _, m := range s.writable() {
-		roots = append(roots, m.Source)
+// guard is the stage that looks at the mounts around each call of a tool. Before a call
+// it checks that the covers still hold. After it, it has package guard undo what no
+// cover can prevent, such as a new .mcp.json. Between calls it does nothing, since
+// the user goes on working in a mount beside a server that stays up all day.
+func (c *container) guard(next rpc.End) rpc.End {
+	if c.covers == nil && c.sidecar == nil {
+		return next
 	}
-	if roots == nil {
-		return nil
-	}
-	return ward.New(roots...)
-}
-
-// guards returns the mounts that keep a container from changing what this
-// machine will obey: the chain's own files, and git's config and hooks. Each is
-// mounted read-only, and each folder above it onto itself, so that it cannot be
-// renamed away.
-func (s Spec) guards(w *ward.Ward) []Mount {
-	var guards []Mount
-	for _, m := range s.writable() {
-		locked, pinned := sandbox.Guard(w, m.Source)
-		for i, file := range slices.Concat(pinned, locked) {
-			guard := Mount{Source: file, Target: path.Join(m.Target, filepath.ToSlash(strings.TrimPrefix(file, m.Source)))}
-			if i >= len(pinned) {
-				guard.Options = "ro"
-			}
-			if !s.covered(guard.Target, m) {
-				guards = append(guards, guard)
-			}
-		}
-	}
-	return guards
-}
-
-// covered reports whether another mount hides the part of m that is at target.
-func (s Spec) covered(target string, m Mount) bool {
-	return slices.ContainsFunc(s.Mounts, func(other Mount) bool {
-		return len(other.Target) > len(m.Target) && strings.HasPrefix(target+"/", other.Target+"/")
+	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
+		h := &guardHandler{Link: link, covers: c.covers, reaper: c.reaper, notes: c.notes}
+		h.ours = ourPrograms(c.Command) != nil
+		h.endStart = h.begin()
+		c.handler = h
+		return h
 	})
+}
+
+type guardHandler struct {
+	*rpc.Link
+	covers *covers
+	reaper *reaper
+	notes  *notes
+	ours   bool // the server is a program of ours, whose results get the notes
+
+	mu       sync.Mutex // guards covers and open
+	open     int        // calls that are not over, and the server's start
+	endStart func()     // the start is over when the server first speaks
+	calls    rpc.Calls[func()]
+}
+
+func (h *guardHandler) FromClient(m *rpc.Message) {
+	if m.Kind != rpc.Request || m.Method != mcp.CallTool {
+		h.Server.Send(m)
+		if call, open := h.calls.Take(m.Cancels()); open {
+			time.AfterFunc(cancelTime, call.Value)
+		}
+		return
+	}
+	if file := h.outdated(); file != "" {
+		note := fmt.Sprintf("the container was replaced in order to protect %s, which is new; "+
+			"its processes, and its files outside the mounts, are gone", file)
+		diag.Printf("%s", note)
+		h.notes.add(note)
+		h.Client.Send(m.Bounce(fmt.Errorf("%s has changed, and the container must be replaced to protect it", file)))
+		return
+	}
+	end := h.begin()
+	if h.calls.Add(m, end) != nil {
+		end()
+	}
+	h.Server.Send(m)
+}
+
+func (h *guardHandler) FromServer(m *rpc.Message) {
+	h.endStart()
+	if m.Kind == rpc.Response {
+		if call, open := h.calls.Take(m.ID); open {
+			call.Value()
+			m = h.withNotes(m)
+		}
+	}
+	h.Client.Send(m)
+}
+
+// outdated is that of the covers. While a call is open, what is new may be the container's own work.
+func (h *guardHandler) outdated() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.covers == nil || h.open > 0 {
+		return ""
+	}
+	return h.covers.outdated()
+}
+
+// begin starts a time in which the container is at work. End may be called more than once.
+func (h *guardHandler) begin() (end func()) {
+	if h.covers == nil {
+		return func() {}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	check := h.covers.guard.Begin()
+	h.open++
+	if h.open == 1 {
+		h.reaper.forbid(h.covers.guard.Paths().Absent, h.covers.writable)
+	}
+	return sync.OnceFunc(func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.notes.add(check())
+		h.covers.accept()
+		h.open--
+		if h.open == 0 {
+			h.reaper.forbid(nil, nil)
+		}
+	})
+}
+
+// finish ends every call that is still open. It does nothing to a nil handler.
+func (h *guardHandler) finish() {
+	if h == nil {
+		return
+	}
+	h.endStart()
+	for _, call := range h.calls.Close(nil) {
+		call.Value()
+	}
+}
+
+// withNotes adds the waiting notes to the content of a result.
+func (h *guardHandler) withNotes(reply *rpc.Message) *rpc.Message {
+	text := h.notes.take()
+	if text == "" || !h.ours {
+		return reply
+	}
+	content := raw.Get(reply.Result, "content")
+	if !strings.HasPrefix(content, "[") {
+		return reply
+	}
+	content = raw.Append(content, raw.Marshal(mcp.Text(text)))
+	return reply.WithResult(raw.Set(reply.Result, content, "content"))
+}
+
+// notes are remarks that wait for the next result. They are safe for concurrent use.
+type notes struct {
+	mu  sync.Mutex
+	all []string
+}
+
+func (n *notes) add(note string) {
+	const most = 10
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	note = "[" + note + "]"
+	if note != "[]" && len(n.all) < most && !slices.Contains(n.all, note) {
+		n.all = append(n.all, note)
+	}
+}
+
+func (n *notes) take() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	text := strings.Join(n.all, "\n")
+	n.all = nil
+	return text
 }

@@ -13,9 +13,9 @@ const (
 )
 
 // Inside reports whether this program was mounted into a container by
-// mcp-docker, which is then its confinement. A variable alone can be inherited
-// by accident, and any container may be somebody's whole machine, so the
-// program must also run from the place where it is mounted.
+// mcp-docker, which is then its confinement. The variable alone is not enough,
+// since it can be inherited by accident. The program must also run from the
+// folder where mcp-docker mounts it.
 func Inside() bool {
 	self, err := os.Executable()
 	return err == nil && filepath.Dir(self) == programDir && os.Getenv(nameVariable) != ""

@@ -7,14 +7,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mcpipe/lib/internal/textfile"
+	"mcpipe/lib/sandbox/guard"
 )
 
 // A Mount shows a file or folder of this machine in the container.
 type Mount struct {
-	Source, Target string // both absolute
+	Source, Target string // both absolute; a Source of the user's is free of links
 	Options        string // as the engine takes them, such as "ro,z"
 }
 
@@ -30,22 +32,30 @@ func ParseMount(text string) (Mount, error) {
 	if err != nil {
 		return Mount{}, err
 	}
-	if _, err := os.Stat(source); errors.Is(err, os.ErrNotExist) {
-		return Mount{}, fmt.Errorf("%s does not exist; create it, or for a named volume use -docker-arg=--volume=NAME:DST", source)
-	} else if err != nil {
+	resolved, err := filepath.EvalSymlinks(source)
+	if errors.Is(err, os.ErrNotExist) {
+		const format = "%s does not exist; create it, or for a named volume use -docker-arg=--volume=NAME:DST"
+		return Mount{}, fmt.Errorf(format, source)
+	}
+	if err != nil {
 		return Mount{}, err
 	}
-	m := Mount{Source: source, Target: path.Clean(parts[1]), Options: parts[2]}
-	if !m.plain() && strings.Contains(source[len(filepath.VolumeName(source)):], ":") {
-		return Mount{}, fmt.Errorf("the engine cannot apply %q to %s, whose path has a colon", m.Options, source)
+	if err := guard.CheckRoot("-mount", drive+parts[0]); err != nil {
+		return Mount{}, err
+	}
+	m := Mount{Source: resolved, Target: path.Clean(parts[1]), Options: parts[2]}
+	if !m.plain() && strings.Contains(resolved[len(filepath.VolumeName(resolved)):], ":") {
+		return Mount{}, fmt.Errorf("the engine cannot apply %q to %s, whose path has a colon", m.Options, resolved)
 	}
 	return m, nil
 }
 
 func absolute(name string) (string, error) { return filepath.Abs(textfile.Expand(name)) }
 
-// plain reports whether --mount can say m. It takes any path and never creates
-// the source, but only --volume knows the labels of SELinux.
+func (m Mount) readOnly() bool { return slices.Contains(strings.Split(m.Options, ","), "ro") }
+
+// plain reports whether --mount can express m. That option takes any path and never
+// creates the source, but only --volume knows the labels of SELinux.
 func (m Mount) plain() bool { return m.Options == "" || m.Options == "ro" || m.Options == "rw" }
 
 // option returns m as an option of "docker run".

@@ -33,15 +33,26 @@ func ourPrograms(command []string) []string {
 	return names
 }
 
-// programMounts brings in [ourPrograms], side by side so that each finds the next.
-func programMounts(command []string) ([]Mount, error) {
+// programMounts brings in programs of ours, side by side so that each finds the next.
+func (c *container) programMounts(names []string) ([]Mount, error) {
 	var mounts []Mount
-	for _, name := range ourPrograms(command) {
+	for _, name := range names {
 		source, err := linuxBuild(name)
 		if err != nil {
 			return nil, err
 		}
-		mounts = append(mounts, Mount{Source: source, Target: path.Join(programDir, name), Options: "ro"})
+		mount := Mount{Source: source, Target: path.Join(programDir, name), Options: "ro"}
+		if c.traits.inVM || c.traits.seLinux {
+			program, err := os.ReadFile(source)
+			if err != nil {
+				return nil, fmt.Errorf("the Linux build of %s is missing; 'make install' installs it: %w", name, err)
+			}
+			mount, err = c.cachedMount(filepath.Join("linux-"+runtime.GOARCH, name), program, mount.Target)
+			if err != nil {
+				return nil, err
+			}
+		}
+		mounts = append(mounts, mount)
 	}
 	return mounts, nil
 }
@@ -52,27 +63,33 @@ func linuxBuild(name string) (string, error) {
 		return child.LookPath(name)
 	}
 	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
-	}
 	if err != nil {
 		return "", err
 	}
-	build := filepath.Join("linux-"+runtime.GOARCH, name)
-	program, err := os.ReadFile(filepath.Join(filepath.Dir(self), "..", "lib", "mcpipe", build))
+	self, err = filepath.EvalSymlinks(self)
+	return filepath.Join(filepath.Dir(self), "..", "lib", "mcpipe", "linux-"+runtime.GOARCH, name), err
+}
+
+// cachedMount returns a read-only mount of data, which it keeps under name in our cache.
+// Every engine sees that folder, and its files are ours to label for SELinux.
+// With nil data, it mounts an empty folder.
+func (c *container) cachedMount(name string, data []byte, target string) (Mount, error) {
+	source, err := state.CachePath(name)
 	if err != nil {
-		return "", fmt.Errorf("the Linux build of %s is missing; 'make install' installs it: %w", name, err)
+		return Mount{}, err
 	}
-	// The engine runs in a virtual machine, which sees the home folder and not /usr/local.
-	shared, err := state.CachePath(build)
-	if err != nil {
-		return "", err
+	mount := Mount{Source: source, Target: target, Options: "ro"}
+	if c.traits.seLinux {
+		mount.Options = "ro,z"
 	}
-	if cached, _ := os.ReadFile(shared); bytes.Equal(cached, program) {
-		return shared, nil
+	if err := os.MkdirAll(filepath.Dir(source), 0o700); err != nil {
+		return Mount{}, err
 	}
-	if err := os.MkdirAll(filepath.Dir(shared), 0o700); err != nil {
-		return "", err
+	if data == nil {
+		return mount, os.MkdirAll(source, 0o755)
 	}
-	return shared, maybe.WriteFile(shared, program, 0o755)
+	if cached, err := os.ReadFile(source); err == nil && bytes.Equal(cached, data) {
+		return mount, nil
+	}
+	return mount, maybe.WriteFile(source, data, 0o755)
 }

@@ -6,6 +6,7 @@
 //
 //	down  every command fails
 //	hung  every command waits until the file goes
+//	info  is what the command info prints
 //	slow  creating a container waits until the file goes
 package main
 
@@ -46,10 +47,19 @@ func main() {
 				fmt.Println(entry.Name())
 			}
 		}
-	case "rm":
+	case "info":
+		info, _ := os.ReadFile(file("info"))
+		fmt.Printf("%s", info)
+	case "kill":
+		for _, name := range args {
+			if pid := load(name).Pid; pid != 0 {
+				_ = syscall.Kill(-pid, syscall.SIGKILL)
+			}
+		}
+	case "rm": // as podman's does, it waits for a container that runs
 		name := args[len(args)-1]
-		if pid := load(name).Pid; pid != 0 {
-			_ = syscall.Kill(-pid, syscall.SIGKILL)
+		for pid := load(name).Pid; pid != 0 && syscall.Kill(pid, 0) == nil && load(name).Pid != 0; {
+			time.Sleep(5 * time.Millisecond)
 		}
 		os.Remove(file("containers", name))
 	}
@@ -70,8 +80,8 @@ func run(args []string) {
 	}()
 	note("argv", args...)
 	for _, key := range options(args, "--env") {
-		if !strings.Contains(key, "=") {
-			note("env", key+"="+os.Getenv(key))
+		if value, set := os.LookupEnv(key); set {
+			note("env", key+"="+value)
 		}
 	}
 	self, _ := os.Executable()

@@ -1,7 +1,6 @@
 package container
 
 import (
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -9,9 +8,9 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// watch is a stage that ends the conversation when the engine hangs. Silence
-// proves nothing, since a pull or a call may take minutes, so while a call waits
-// and the server says nothing, the engine is asked whether it lives.
+// watch is a stage that ends the conversation when the engine hangs. Silence proves
+// nothing, since a pull or a call may take minutes. So while a call waits and the
+// server is silent, the stage asks the engine for its version.
 func watch(engine Engine, next rpc.End) rpc.End {
 	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
 		w := &watchdog{Link: link, engine: engine, called: make(chan struct{}, 1)}
@@ -60,11 +59,12 @@ func (w *watchdog) run() {
 		case <-w.Ctx.Done():
 			return
 		}
-		if pause = soon; !stalled() {
+		pause = soon
+		if !stalled() {
 			continue
 		}
 		_, err := w.engine.ask(w.Ctx, "version")
-		if _, hung := errors.AsType[*hungError](err); hung && stalled() {
+		if isHung(err) && stalled() {
 			w.Server.Close(err)
 			return
 		}
