@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"slices"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
@@ -45,7 +46,7 @@ func (r *Registry) activated(call *rpc.Message, m *member) mcp.ToolResult {
 	known := m.catalog.Complete && m.fault == nil
 	r.mu.Unlock()
 	if !known {
-		if err := r.await(r.ctx, call, m); err != nil {
+		if _, err := r.await(r.ctx, call, m, mcp.Tools); err != nil {
 			return mcp.Failure(err)
 		}
 	}
@@ -53,9 +54,10 @@ func (r *Registry) activated(call *rpc.Message, m *member) mcp.ToolResult {
 	defer r.mu.Unlock()
 	o := outcome{
 		Name: m.name, Tools: m.toolNames(fold.Visible(call)),
-		Message: "Its tools are now in the tool list. If you do not see them, use describe_tool and call_tool with these names.",
+		Message: "Its tools are now in the tool list. " +
+			"If you do not see them, use describe_tool and call_tool with these names.",
 	}
-	if len(o.Tools) == len(m.catalog.items(mcp.Tools)) { // else they may tell of a tool that is denied
+	if len(o.Tools) == m.catalog.Listed { // else they may tell of a tool that is denied
 		o.Instructions = m.catalog.Instructions
 	}
 	return mcp.Structured(o)
@@ -63,19 +65,20 @@ func (r *Registry) activated(call *rpc.Message, m *member) mcp.ToolResult {
 
 // deactivate stops a member. Result waits until nothing of it is left. The lock must be held.
 func (r *Registry) deactivate(m *member) (result func() mcp.ToolResult) {
-	m.choice, m.tried = deactivated, true
-	var stopping []*run
-	for run := range r.runs {
-		if run.member.name == m.name { // also one from before an edit
-			stopping = append(stopping, run)
-			run.stop(nil)
-			r.mu.After(func() { run.failCalls(fmt.Errorf("%s was deactivated", m.name)) })
-		}
+	m.choice = deactivated
+	stopping := slices.Clone(r.runs[m.name]) // also those from before an edit
+	for _, run := range stopping {
+		run.stop(nil)
+		r.mu.After(func() { run.failCalls(fmt.Errorf("%s was deactivated", m.name)) })
+	}
+	message := "Stopped, and its tools are off the list. call_tool starts it again."
+	if m.entry.Shared {
+		message = "Its tools are off the list. It is shared, so it keeps its state. call_tool still reaches it."
 	}
 	return func() mcp.ToolResult {
 		for _, run := range stopping {
 			<-run.gone
 		}
-		return mcp.Structured(outcome{Name: m.name, Message: "Stopped, and its tools are off the list. call_tool starts it again."})
+		return mcp.Structured(outcome{Name: m.name, Message: message})
 	}
 }

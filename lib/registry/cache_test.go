@@ -37,9 +37,9 @@ func FuzzCache(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second, secret string) {
 		c := &catalog{facts: facts{Instructions: raw.String(raw.Quote(secret))}, lists: map[string][]item{}}
 		for _, list := range mcp.Lists {
-			c.lists[list.Method] = itemsOf("p", list, []string{
+			c.lists[list.Method] = listingOf("p", "p", list, []string{
 				raw.Object(list.Key, raw.Quote(first), "description", raw.Quote(secret)), raw.Object(list.Key, raw.Quote(second)),
-			})
+			}).items
 		}
 		s := serverlist.Server{Secrets: []string{secret}}
 		stored := string(hide(c.encode(), s))

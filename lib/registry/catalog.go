@@ -1,12 +1,15 @@
 package registry
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/stage/fold"
 )
 
 // A catalog is what a member offers. It never changes: another takes its place.
@@ -16,7 +19,6 @@ type catalog struct {
 
 	once   sync.Once
 	byName map[string]map[string]*item // by method
-	bytes  int                         // see [catalog.toolBytes]
 }
 
 // facts are all of a catalog but its lists.
@@ -28,6 +30,19 @@ type facts struct {
 	ServerInfo   string   `json:"serverInfo"`   // JSON text
 	Instructions string   `json:"instructions"`
 	Era          knownEra `json:"era"`
+
+	toolFacts
+}
+
+// toolFacts sum up a member's tools, so that thousands of them need not be read at each start.
+type toolFacts struct {
+	// Listed counts the tools that the model gets if the member is not folded, and
+	// ListedBytes is their size. The others are subcommands, or are only for views.
+	Listed      int `json:"listed"`
+	ListedBytes int `json:"listedBytes"`
+
+	Views   string `json:"views,omitempty"`   // JSON text: the URIs of its views; "" if it has no part in MCP Apps
+	Repairs string `json:"repairs,omitempty"` // a sentence on the tools that [repair] changed
 }
 
 // A knownEra is whether a member speaks the new era.
@@ -61,16 +76,6 @@ func (c *catalog) find(list mcp.List, name string) *item {
 	return c.byName[list.Method][name]
 }
 
-// toolBytes returns the size of the tools' definitions. The registry's lock must be held.
-func (c *catalog) toolBytes() int {
-	if c.bytes == 0 {
-		for _, it := range c.items(mcp.Tools) {
-			c.bytes += len(it.definition)
-		}
-	}
-	return c.bytes
-}
-
 func (c *catalog) offers(capability ...string) bool {
 	value := raw.Get(c.Capabilities, capability...)
 	return value != "" && value != "false" && value != "null"
@@ -82,29 +87,84 @@ func (c *catalog) equal(other *catalog) bool {
 	})
 }
 
-// itemsOf reads a member's list. An entry that has no name, or repeats one, is left out.
-func itemsOf(prefix string, list mcp.List, definitions []string) []item {
+// views returns the URIs of the views that its tools name.
+func (c *catalog) views() []string {
+	var uris []string
+	for uri := range raw.Items(c.Views) {
+		uris = append(uris, raw.String(uri))
+	}
+	return uris
+}
+
+// A listing is one list of a member, as the client is to get it.
+type listing struct {
+	items []item
+	toolFacts
+}
+
+// listingOf reads a member's list. An entry that has no name, or repeats one, is left out.
+func listingOf(server, prefix string, list mcp.List, definitions []string) listing {
 	var (
-		items []item
-		names []string
-		seen  = map[string]bool{}
+		l                      listing
+		names, repaired, views []string
+		seen                   = map[string]bool{}
+		hasApps                bool
 	)
 	for _, definition := range definitions {
 		original := raw.Get(definition, list.Key)
-		if name := raw.String(original); name != "" && !seen[name] {
-			items, names, seen[name] = append(items, item{name, original, definition}), append(names, name), true
+		name := raw.String(original)
+		if name == "" || seen[name] {
+			continue
+		}
+		seen[name] = true
+		valid := repair(list, name, definition)
+		if valid != definition {
+			repaired = append(repaired, name)
+		}
+		tool := fold.Tool{Definition: valid}
+		hasApps = hasApps || !tool.ForModel()
+		if view := tool.View(); view != "" && !slices.Contains(views, view) {
+			views = append(views, view)
+		}
+		l.items = append(l.items, item{name, original, valid})
+		names = append(names, name)
+	}
+	if repaired != nil {
+		l.Repairs = fmt.Sprintf("the definitions of these tools were repaired, as a client could refuse "+
+			"the whole list for them: %.500q", strings.Join(repaired, ", "))
+	}
+	if views != nil || hasApps {
+		l.Views = raw.Marshal(append([]string{}, views...))
+	}
+	if list.Key == "name" {
+		for i, name := range publicNames(prefix, names) {
+			l.items[i] = l.items[i].renamed(server, name)
+			if l.items[i].isListed() {
+				l.Listed++
+				l.ListedBytes += len(l.items[i].definition)
+			}
 		}
 	}
-	if list.Key != "name" {
-		return items
+	return l
+}
+
+// isListed reports whether the model gets a tool when its member is not folded.
+func (it item) isListed() bool {
+	return fold.Tool{Definition: it.definition, Shown: true}.Listed(false)
+}
+
+// fullNameKey is the key in _meta of a name that had to be changed, so that rules can match it as it was.
+const fullNameKey = "mcpipe/name"
+
+// renamed returns a tool or prompt under its public name. It holds nothing of the page that it came in.
+func (it item) renamed(server, name string) item {
+	definition := raw.Set(it.definition, `"`+name+`"`, "name")
+	own := it.name
+	if strings.Contains(definition, "mcpipe") { // the member is a registry too
+		own = cmp.Or(raw.String(definition, "_meta", fullNameKey), own)
 	}
-	for i, name := range publicNames(prefix, names) {
-		definition := raw.Set(items[i].definition, `"`+name+`"`, "name")
-		// A catalog serves both eras, and a client of the old one refuses a whole list for such a schema.
-		if strings.Contains(definition, "outputSchema") && raw.String(definition, "outputSchema", "type") != "object" {
-			definition = raw.Delete(definition, "outputSchema")
-		}
-		items[i] = item{name, strings.Clone(items[i].original), definition} // so that the page can be freed
+	if full := server + separator + own; full != name {
+		definition = raw.Set(definition, raw.Quote(full), "_meta", fullNameKey)
 	}
-	return items
+	return item{name, strings.Clone(it.original), definition}
 }

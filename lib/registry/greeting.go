@@ -21,7 +21,7 @@ func (r *Registry) greet(m *rpc.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	revision := raw.Quote(mcp.Negotiate(raw.String(m.Params, "protocolVersion")))
-	r.hello, r.like = raw.Set(m.Params, revision, "protocolVersion"), ""
+	r.hello, r.baseParams = raw.Set(m.Params, revision, "protocolVersion"), ""
 	r.mu.Post(r.client, m.Reply(raw.Object(
 		"protocolVersion", revision, "capabilities", r.capabilities(false),
 		"serverInfo", r.serverInfo(), "instructions", raw.Quote(r.instructions()))))
@@ -32,9 +32,11 @@ func (r *Registry) greet(m *rpc.Message) {
 func (r *Registry) discover(m *rpc.Message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.members, func(m *member) bool { return m.catalog.Era != eraNew }); i >= 0 && !r.options.Modern {
-		return rpc.Errorf(rpc.CodeMethodNotFound, "%s is not known to speak %s; open with initialize, or run the registry with -modern",
-			r.members[i].name, mcp.Modern)
+	doubtful := r.membersWith(func(m *member) bool { return m.catalog.Era != eraNew })
+	if len(doubtful) > 0 && !r.options.Modern {
+		return rpc.Errorf(rpc.CodeMethodNotFound,
+			"%s is not known to speak %s; open with initialize, or run the registry with -modern",
+			doubtful[0].name, mcp.Modern)
 	}
 	r.mu.Post(r.client, m.Reply(mcp.Finish(m.Method, raw.Object(
 		"supportedVersions", raw.Array(raw.Quote(mcp.Modern)), "capabilities", r.capabilities(true),
@@ -42,15 +44,20 @@ func (r *Registry) discover(m *rpc.Message) error {
 	return nil
 }
 
-// capabilities adds the members' extensions to our own, and their tasks in the old era.
+// capabilities adds the members' extensions and tasks to our own. They can be
+// declared only now, so a member that is not known yet counts as having tasks.
 func (r *Registry) capabilities(modern bool) string {
 	all, extensions := capabilities, map[string]json.RawMessage{}
 	for _, m := range r.members {
 		for name, settings := range raw.Members(raw.Get(m.catalog.Capabilities, "extensions")) {
 			extensions[name] = json.RawMessage(settings)
 		}
-		if !modern && m.catalog.offers("tasks", "requests", "tools", "call") {
-			all = raw.Set(all, `{"cancel":{},"requests":{"tools":{"call":{}}}}`, "tasks")
+	}
+	if slices.ContainsFunc(r.members, func(m *member) bool { return m.catalog.offersTasks() || !m.catalog.Complete }) {
+		if modern {
+			extensions[tasksExtension] = json.RawMessage("{}")
+		} else {
+			all = raw.Set(all, `{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`, "tasks")
 		}
 	}
 	if len(extensions) > 0 {
@@ -62,7 +69,8 @@ func (r *Registry) capabilities(modern bool) string {
 func (r *Registry) instructions() string {
 	const maxNamed = 20
 	var folded []string
-	paragraphs := []string{"Tools of several servers, named server__tool. search_tools finds any of them and call_tool runs it, listed or not."}
+	paragraphs := []string{"Tools of several servers, named server__tool. " +
+		"search_tools finds any of them and call_tool runs it, listed or not."}
 	shown := r.shown()
 	for _, m := range r.members {
 		if !shown[m] {
@@ -80,9 +88,9 @@ func (r *Registry) instructions() string {
 	return strings.Join(slices.Insert(paragraphs, 1, r.fileNotes()...), "\n\n")
 }
 
-// A registry names its list in its serverInfo, and tells its children the lists
-// of all registries above them. So one that is its own member, through a script,
-// a URL or another list, is found out at the handshake, before it starts anything.
+// A registry can be its own member, through a script, a URL or another list. To
+// find that out, it names its list in its serverInfo, and it tells its children the
+// lists of all registries above them. The loop then shows at the handshake.
 const (
 	listKey         = "mcpipe/list"
 	lineageVariable = "MCPIPE_REGISTRIES"

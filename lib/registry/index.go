@@ -3,38 +3,37 @@ package registry
 import (
 	"fmt"
 	"hash/crc32"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"mcpipe/lib/internal/diag"
-	"mcpipe/lib/internal/memory"
 	"mcpipe/lib/internal/rank"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/stage/fold"
 )
 
+const indexSuffix = ".index"
+
 // An index is a member's tools as a search needs them. It is cached in a file
-// beside the catalog, which each search reads: they are few, and memory is dear.
+// beside the catalog, and is in memory only while the client is searching.
 type index struct {
 	items   []item
-	context string
+	context string // the user's words for the member
 	file    string
-	format  func() string // which only an index of these very tools has
-
-	made atomic.Pointer[rank.Index] // if the file has once been lacking
+	saved   sync.Once
 }
 
 // currentIndex returns the index of m's tools as they are now. The lock must be held.
 func (m *member) currentIndex() *index {
-	items := m.catalog.items(mcp.Tools)
-	context := strings.TrimSpace(strings.Join(slices.Concat([]string{m.entry.Description}, m.entry.Tags, m.entry.BestFor), " "))
-	if m.index == nil || m.index.context != context || !slices.Equal(m.index.items, items) {
-		m.index = &index{items: items, context: context, file: m.key + ".index"}
-		m.index.format = sync.OnceValue(m.index.fingerprint)
+	words := slices.Concat([]string{m.entry.Description}, m.entry.Tags, m.entry.BestFor)
+	now := &index{
+		items: m.catalog.items(mcp.Tools), context: strings.TrimSpace(strings.Join(words, " ")), file: m.file + indexSuffix,
+	}
+	old := m.index
+	if old == nil || old.file != now.file || old.context != now.context || !slices.Equal(old.items, now.items) {
+		m.index = now
 	}
 	return m.index
 }
@@ -46,7 +45,8 @@ func (x *index) appendTools(tools []fold.Tool) []fold.Tool {
 	return tools
 }
 
-func (x *index) fingerprint() string {
+// format returns a name for the format of the file, which only an index of these very tools has.
+func (x *index) format() string {
 	sum := crc32.ChecksumIEEE([]byte(x.context))
 	for _, it := range x.items {
 		sum = crc32.Update(sum, crc32.IEEETable, unsafe.Slice(unsafe.StringData(it.definition), len(it.definition)))
@@ -54,35 +54,25 @@ func (x *index) fingerprint() string {
 	return fmt.Sprintf("mcpipe-index %d %d %08x", rank.Format, len(x.items), sum)
 }
 
-// read returns the cached index, in buffer, or else one that it makes and caches.
-func (x *index) read(buffer *[]byte) (_ rank.Index, made bool) {
-	if cached := readCache(x.file, x.format(), buffer); cached != nil {
-		return cached, false
+// load returns the cached index, or else makes one and caches it.
+func (x *index) load(c *cache) rank.Index {
+	format := x.format()
+	if cached, _ := c.read(x.file, format); cached != nil {
+		return cached
 	}
-	fresh := fold.Index(x.appendTools(nil))
-	if err := writeCache(x.file, x.format(), fresh); err != nil {
+	made := fold.Index(x.appendTools(nil))
+	if err := c.write(x.file, format, made); err != nil {
 		diag.Debugf("an index is not cached: %v", err)
 	}
-	return fresh, true
+	return made
 }
 
-// readAll yields each index in turn. One that it has to make, it keeps.
-func readAll(indexes []*index) iter.Seq[rank.Index] {
-	return func(yield func(rank.Index) bool) {
-		// The catalogs are most of the heap, and the collector would let garbage grow as large.
-		defer memory.Spent()
-		var buffer []byte
-		for _, x := range indexes {
-			current := x.made.Load()
-			if current == nil {
-				read, made := x.read(&buffer)
-				if current = &read; made {
-					x.made.Store(current)
-				}
-			}
-			if !yield(*current) {
-				return
-			}
+func (r *Registry) loadIndexes(indexes []*index) []rank.Index {
+	var loaded []rank.Index
+	for _, x := range indexes {
+		if len(x.items) > 0 {
+			loaded = append(loaded, x.load(&r.cache))
 		}
 	}
+	return loaded
 }

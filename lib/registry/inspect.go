@@ -1,135 +1,175 @@
 package registry
 
+// These methods are for a client in this process, between its handshake and its end.
+
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/registry/launch"
+	"mcpipe/lib/registry/serverlist"
 )
 
-// These methods are for a client in this process, between its handshake and its end.
+// An Entry is a tool or a prompt.
+type Entry struct {
+	Server     string
+	Own        string // its server's name for it
+	Name       string // as the registry lists it
+	Definition string // JSON text
+}
 
-// Tools returns the tools of one server, which is started only if they are not cached.
-func (r *Registry) Tools(ctx context.Context, server string) ([]fold.Tool, error) {
-	_, c, err := r.catalogOf(ctx, server, func(c *catalog) bool { return c.Complete })
+// OwnDefinition returns the definition without the registry's name for it.
+func (e Entry) OwnDefinition() string {
+	definition := raw.Delete(raw.Set(e.Definition, raw.Quote(e.Own), "name"), "_meta", fullNameKey)
+	if definition != e.Definition && raw.Get(definition, "_meta") == "{}" {
+		return raw.Delete(definition, "_meta")
+	}
+	return definition
+}
+
+func (m *member) entries(list mcp.List) []Entry {
+	var entries []Entry
+	for _, it := range m.catalog.items(list) {
+		entries = append(entries, Entry{m.name, raw.String(it.original), it.name, it.definition})
+	}
+	return entries
+}
+
+// Cached returns the tools or prompts of all servers, as far as the cache has them. It starts nothing.
+func (r *Registry) Cached(list mcp.List) (servers []string, entries []Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.loadCatalogs()
+	for _, m := range r.members {
+		servers = append(servers, m.name)
+		entries = append(entries, m.entries(list)...)
+	}
+	return servers, entries
+}
+
+// List starts a server, and returns the tools or prompts that it has now.
+func (r *Registry) List(ctx context.Context, server string, list mcp.List) ([]Entry, error) {
+	r.mu.Lock()
+	m, err := r.member(server)
+	r.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	var tools []fold.Tool
-	for _, it := range c.items(mcp.Tools) {
-		tools = append(tools, fold.Tool{Name: it.name, Definition: it.definition})
+	if _, err := r.await(ctx, nil, m, list); err != nil {
+		return nil, err
 	}
-	return tools, nil
-}
-
-// Find returns the tool that is named SERVER.TOOL, or as it is listed.
-func (r *Registry) Find(ctx context.Context, name string) (fold.Tool, error) {
-	server, tool := r.split(name)
-	find := func(c *catalog) *item {
-		for _, it := range c.items(mcp.Tools) {
-			// A name is changed only to one that no other tool has.
-			if _, listed, _ := strings.Cut(it.name, separator); listed == tool || raw.String(it.original) == tool {
-				return &it
-			}
-		}
-		return nil
-	}
-	m, c, err := r.catalogOf(ctx, server, func(c *catalog) bool { return find(c) != nil })
-	if err != nil {
-		return fold.Tool{}, err
-	}
-	if it := find(c); it != nil {
-		return fold.Tool{Name: it.name, Definition: it.definition}, nil
-	}
-	return fold.Tool{}, fmt.Errorf("%s has no tool %q; 'mcp-registry list %[1]s' shows those that it has", m.name, tool)
-}
-
-// split takes the longest name of a server, since that may have dots too.
-func (r *Registry) split(name string) (server, tool string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	server, tool, dotted := strings.Cut(name, ".")
+	return m.entries(list), nil
+}
+
+// Split takes apart SERVER.NAME, or a name as it is listed. A server's name may have dots too.
+func (r *Registry) Split(name string) (server, rest string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	server, rest, dotted := strings.Cut(name, ".")
 	if !dotted {
-		server, tool, _ = strings.Cut(name, separator)
+		server, rest, _ = strings.Cut(name, separator)
 	}
-	for _, m := range r.members {
-		if rest, ok := strings.CutPrefix(name, m.name+"."); ok && len(m.name) > len(server) {
-			server, tool = m.name, rest
+	for _, s := range r.list.Servers {
+		if after, ok := strings.CutPrefix(name, s.Name+"."); ok && len(s.Name) > len(server) {
+			server, rest = s.Name, after
 		}
 	}
-	return server, tool
-}
-
-// catalogOf returns a server's catalog: the one at hand if that is enough, else a fresh one.
-func (r *Registry) catalogOf(ctx context.Context, server string, enough func(*catalog) bool) (*member, *catalog, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m, err := r.member(server)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !enough(m.catalog) {
-		r.mu.Unlock()
-		err = r.await(ctx, nil, m)
-		r.mu.Lock()
-	}
-	return m, m.catalog, err
+	return server, rest
 }
 
 // A Checkup is what starting one server showed.
 type Checkup struct {
 	Server
-	Source string `json:"source"`   // the file that has its entry
-	Millis int64  `json:"start_ms"` // from its start to its tools
-	Tokens int    `json:"tokens"`   // that its tools' definitions cost, at four bytes each
+	Source   string   `json:"source"`             // the file that has its entry
+	Millis   int64    `json:"start_ms"`           // from its start to its tools
+	Tokens   int      `json:"tokens"`             // that its tools' definitions cost, at four bytes each
+	Withheld []string `json:"withheld,omitempty"` // the names of our variables that it does not get
+	Refused  []string `json:"refused,omitempty"`  // what its sandbox said as it started
+	Repairs  string   `json:"repairs,omitempty"`
 }
 
-// A Diagnosis is what starting every server showed.
+// A Diagnosis is what starting the servers showed.
 type Diagnosis struct {
 	Healthy bool      `json:"ok"` // no server failed, and every file could be read
 	Servers []Checkup `json:"servers"`
 	Notes   []string  `json:"notes,omitempty"`
 }
 
-// Diagnose starts every server and reads its lists.
-func (r *Registry) Diagnose(ctx context.Context) (Diagnosis, error) {
-	runs := map[*member]*run{}
+// Diagnose starts the named servers, or all if there are no names, and reads their lists.
+func (r *Registry) Diagnose(ctx context.Context, names []string) (Diagnosis, error) {
 	r.mu.Lock()
-	for _, m := range r.members {
-		if r.start(m, false) == nil { // else the member keeps its fault
-			runs[m] = m.run
+	members, skipped, err := r.named(names)
+	runs := make([]*run, len(members))
+	for i, m := range members {
+		if r.start(m, forDoctor) == nil { // else the member keeps its fault
+			runs[i] = m.run
 		}
 	}
 	r.mu.Unlock()
+	if err != nil {
+		return Diagnosis{}, err
+	}
 	for _, run := range runs {
+		if run == nil {
+			continue
+		}
 		select {
 		case <-run.gone:
 		case <-ctx.Done():
 			return Diagnosis{}, context.Cause(ctx)
 		}
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	d := Diagnosis{Healthy: len(r.list.Broken) == 0, Servers: []Checkup{}, Notes: r.fileNotes()}
-	for _, m := range r.members {
-		d.Servers = append(d.Servers, m.checkup(runs[m]))
+	d := Diagnosis{Servers: []Checkup{}, Notes: slices.Concat(r.fileNotes(), r.list.Notes)}
+	for i, m := range members {
+		d.Servers = append(d.Servers, m.checkup(runs[i]))
 	}
-	for _, s := range r.skipped {
+	for _, s := range skipped {
 		d.Servers = append(d.Servers, Checkup{Server: describeSkipped(s), Source: s.Source})
 	}
-	for _, c := range d.Servers {
-		d.Healthy = d.Healthy && c.Health != Failed
-	}
+	failed := slices.ContainsFunc(d.Servers, func(c Checkup) bool { return c.Health == Failed })
+	d.Healthy = !failed && (len(r.list.Broken) == 0 || len(names) > 0)
 	return d, nil
 }
 
+// named returns the entries with these names, or all if there are no names. The lock must be held.
+func (r *Registry) named(names []string) (members []*member, skipped []serverlist.Server, err error) {
+	if len(names) == 0 {
+		return r.members, r.skipped, nil
+	}
+	for _, name := range names {
+		if i := slices.IndexFunc(r.skipped, func(s serverlist.Server) bool { return s.Name == name }); i >= 0 {
+			skipped = append(skipped, r.skipped[i])
+			continue
+		}
+		m, err := r.member(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !slices.Contains(members, m) {
+			members = append(members, m)
+		}
+	}
+	return members, skipped, nil
+}
+
 func (m *member) checkup(run *run) Checkup {
-	c := Checkup{Server: m.describe(func(string) bool { return m.fault == nil }), Source: m.entry.Source}
+	c := Checkup{
+		Server: m.describe(func(string) bool { return m.fault == nil }),
+		Source: m.entry.Source, Withheld: launch.Withheld(m.entry),
+	}
+	if run != nil {
+		c.Refused = run.stderr.refused()
+	}
 	if run != nil && m.fault == nil {
-		c.Millis, c.Tokens = run.took.Milliseconds(), (m.catalog.toolBytes()+3)/4
+		c.Millis, c.Tokens, c.Repairs = run.took.Milliseconds(), (m.catalog.ListedBytes+3)/4, m.catalog.Repairs
 	}
 	return c
 }

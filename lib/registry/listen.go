@@ -8,67 +8,97 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// listen serves a subscriptions/listen. Changes of lists are our own news; for
-// resources, each owner gets a listen of ours.
+// listen serves a subscriptions/listen. We tell of changes of lists ourselves.
+// For resources and tasks, each owner gets a listen of ours.
 func (r *Registry) listen(m *rpc.Message) {
 	granted := mcp.Grant(m, capabilities)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.note(m)
+	r.noteEra(m)
 	if len(granted.URIs) == 0 {
 		r.acknowledge(m, granted)
 		return
 	}
-	r.waiting = append(r.waiting, m)
+	r.pendingListens = append(r.pendingListens, m)
 	go func() {
-		r.settleOwners(m)
+		r.awaitOwners(m)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if i := slices.Index(r.waiting, m); i >= 0 {
-			r.waiting = slices.Delete(r.waiting, i, i+1)
+		if i := slices.Index(r.pendingListens, m); i >= 0 {
+			r.pendingListens = slices.Delete(r.pendingListens, i, i+1)
 			r.acknowledge(m, granted)
 		}
 	}()
 }
 
-// acknowledge opens a listen, for those of its resources that have an owner. The lock must be held.
+// maxListenTasks is how many tasks a listen is granted. Its acknowledgement says which.
+const maxListenTasks = 1000
+
+// acknowledge opens a listen, for those of its resources and tasks that have an owner. The lock must be held.
 func (r *Registry) acknowledge(m *rpc.Message, granted mcp.Subscription) {
-	shares := map[*run][]string{}
+	filters := map[*run]map[string][]string{} // of our listen to each owner
+	subscribe := func(owner *member, key, value string) bool {
+		run, err := r.use(owner, m)
+		if err != nil {
+			return false
+		}
+		if filters[run] == nil {
+			filters[run] = map[string][]string{}
+		}
+		filters[run][key] = append(filters[run][key], value)
+		return true
+	}
 	granted.URIs = slices.DeleteFunc(granted.URIs, func(uri string) bool {
 		owner, own := r.owner(uri)
-		if owner == nil || !owner.catalog.offers("resources", "subscribe") {
-			return true
-		}
-		run, err := r.use(owner, m)
-		if err == nil {
-			shares[run] = append(shares[run], own)
-		}
-		return err != nil
+		return owner == nil || !owner.catalog.offers("resources", "subscribe") ||
+			!subscribe(owner, "resourceSubscriptions", own)
 	})
-	for run, uris := range shares {
-		run.listenFor(share{m.ID, raw.Set(mcp.ParamsLike(m), mcp.Subscription{URIs: uris}.Filter(), "notifications")})
+	var tasks []string
+	wanted := slices.Collect(raw.Items(raw.Get(m.Member("notifications"), "taskIds")))
+	for _, task := range wanted[:min(len(wanted), maxListenTasks)] {
+		if owner, err := r.taskOwner(raw.String(task)); err == nil && subscribe(owner, "taskIds", raw.String(task)) {
+			tasks = append(tasks, task)
+		}
 	}
-	for _, list := range mcp.Lists { // it may have its lists from an earlier process
+	for _, list := range mcp.Lists { // the client may have its lists from an earlier process
 		if _, has := r.given[list.Method]; !has && slices.Contains(granted.Methods, list.Changed) {
 			r.given[list.Method] = r.listed(list)
 		}
 	}
-	r.mu.Post(r.client, granted.Acknowledge())
+	acknowledgement := granted.Acknowledge()
+	if tasks != nil {
+		params := raw.Set(acknowledgement.Params, raw.Array(tasks...), "notifications", "taskIds")
+		acknowledgement = acknowledgement.WithParams(params)
+	}
+	r.mu.Post(r.client, acknowledgement)
 	r.mu.After(func() { // only now, so that nothing comes before the acknowledgement
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.listens = append(r.listens, granted)
+		for run, filter := range filters {
+			run.listenFor(subListen{m.ID, raw.Set(mcp.ParamsLike(m), raw.Marshal(filter), "notifications")})
+		}
 	})
 }
 
-// A share is one member's part in a listen of the client.
-type share struct {
-	listen rpc.ID
-	params string // of our own request to the member
+// A subListen is a listen of ours to one member, on behalf of a listen of the client.
+type subListen struct {
+	listen rpc.ID // the client's
+	params string // of our own request
+}
+
+// passOnListen gives a member's notification to the listen of the client that it was asked for.
+func (n *run) passOnListen(m *rpc.Message) {
+	r := n.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s, open := n.listens[mcp.SubscriptionOf(m)]; open {
+		r.mu.Post(r.client, mcp.Subscription{ID: s.listen}.Tag(m))
+	}
 }
 
 // listenFor opens a listen of ours. The lock must be held.
-func (n *run) listenFor(s share) {
+func (n *run) listenFor(s subListen) {
 	id := n.NewID()
 	n.listens[id] = s
 	n.outbox.later(func() { n.tell(id, mcp.Listen, s.params) })
@@ -95,14 +125,14 @@ func (n *run) handOver(to *member) {
 
 // endListen ends the listen with this id, if there is one. The lock must be held.
 func (r *Registry) endListen(id rpc.ID) {
-	r.waiting = slices.DeleteFunc(r.waiting, func(m *rpc.Message) bool { return m.ID.Key() == id.Key() })
+	r.pendingListens = slices.DeleteFunc(r.pendingListens, func(m *rpc.Message) bool { return m.ID.Key() == id.Key() })
 	r.listens = slices.DeleteFunc(r.listens, func(s mcp.Subscription) bool { return s.ID.Key() == id.Key() })
-	for run := range r.runs {
+	for run := range r.allRuns {
 		for ours, s := range run.listens {
 			if s.listen.Key() == id.Key() {
 				delete(run.listens, ours)
 				run.outbox.later(func() { run.Cancel(ours, "the client has stopped listening") })
-				run.rest()
+				run.stopIfIdle()
 			}
 		}
 	}

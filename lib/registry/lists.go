@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"mcpipe/lib/internal/rank"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
@@ -24,83 +26,111 @@ const (
 	None Mode = "none"
 )
 
-// maxListed is how many bytes of definitions count as one tool against the budget, if that makes more of them.
-const maxListed = 64 << 10
+// bytesPerTool is how many bytes of definitions count as one tool against the
+// budget, for a member whose definitions are huge.
+const bytesPerTool = 64 << 10
 
 // shown returns the members whose tools are listed. The lock must be held.
 func (r *Registry) shown() map[*member]bool {
-	shown, room := map[*member]bool{}, r.options.Budget
-	size := func(m *member) int { return max(len(m.catalog.items(mcp.Tools)), m.catalog.toolBytes()/maxListed) }
+	shown, left := map[*member]bool{}, r.options.Budget
+	size := func(m *member) int { return max(m.catalog.Listed, m.catalog.ListedBytes/bytesPerTool) }
+	bySize := func(a, b *member) int { return size(a) - size(b) }
 	// The client's choices come last, so that none changes how another member is listed.
-	for _, m := range slices.SortedStableFunc(slices.Values(r.members), func(a, b *member) int { return size(a) - size(b) }) {
-		fits := r.options.Fold == Auto && !m.entry.Heavy && size(m) <= room
+	for _, m := range slices.SortedStableFunc(slices.Values(r.members), bySize) {
+		fits := r.options.Fold == Auto && !m.entry.Heavy && size(m) <= left
 		if fits {
-			room -= size(m)
+			left -= size(m)
 		}
 		shown[m] = m.choice == activated || m.choice == undecided && (fits || r.options.Fold == None)
 	}
 	return shown
 }
 
-// catalog is the [fold.Source].
-func (r *Registry) catalog(ctx context.Context, request *rpc.Message, name string) (*fold.Catalog, error) {
+// toolsFor is the [fold.Source].
+func (r *Registry) toolsFor(ctx context.Context, request *rpc.Message, name string) (*fold.Catalog, error) {
 	if err := checkEra(request); err != nil {
 		return nil, err
 	}
+	r.identify(request)
 	if name == "" {
-		r.settle(ctx, request, mcp.Tools)
-	} else if err := r.settleTool(ctx, request, name); err != nil {
+		r.awaitList(ctx, request, mcp.Tools)
+	} else if err := r.awaitTool(ctx, request, name); err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if request.Method == mcp.ListTools {
-		r.given[mcp.ListTools] = r.listed(mcp.Tools)
-		r.flat = r.flat || raw.Get(request.Params, "_meta", fold.Key) != ""
+		r.give(mcp.Tools, fold.WantsFlat(request))
 	}
 	return r.allTools(), nil
 }
 
-// surveyCold starts the members whose catalogs are lacking, once each. The lock must be held.
-func (r *Registry) surveyCold() {
-	for _, m := range r.members {
-		if !m.catalog.Complete && !m.tried {
-			_ = r.start(m, false) // the member keeps its fault
-		}
+func (r *Registry) serveList(m *rpc.Message, list mcp.List) {
+	if err := mcp.CheckOnePage(m); err != nil {
+		r.client.Send(m.Fail(err))
+		return
 	}
+	r.awaitList(r.ctx, m, list)
+	r.mu.Lock()
+	definitions := r.give(list, false)
+	r.mu.Unlock()
+	r.client.Send(mcp.AnswerList(m, list, definitions, ""))
 }
 
-// settle gives the members that are being surveyed a short time for a list.
-func (r *Registry) settle(ctx context.Context, request *rpc.Message, list mcp.List) {
+// awaitList brings one list of all members up to date, as far as that can be done in a short time.
+// If request asks for that list, the caller must then call [Registry.give].
+func (r *Registry) awaitList(ctx context.Context, request *rpc.Message, list mcp.List) {
 	r.reload()
-	type wait struct {
-		read  <-chan struct{}
-		until time.Time
-	}
-	var waits []wait
+	asked := request.Method == list.Method
+	var readings []reading
 	r.mu.Lock()
-	r.note(request)
-	r.surveyCold()
+	r.noteEra(request)
+	r.wantsLists = true
+	if asked {
+		r.answering[list.Method]++
+	}
+	r.loadCatalogs()
+	r.listUnknown(askedBackoff)
 	for _, m := range r.members {
-		if m.run != nil && m.run.survey.pending(list) != nil {
-			waits = append(waits, wait{m.run.survey.pending(list), m.run.survey.until})
+		if m.run == nil {
+			continue
+		}
+		m.run.refreshForClient(list, asked)
+		if current := m.run.readings[list.Method]; current != nil {
+			readings = append(readings, *current)
 		}
 	}
 	r.mu.Unlock()
-	for _, w := range waits {
-		waitFor(ctx, w.read, time.Until(w.until))
+	for _, current := range readings {
+		waitFor(ctx, current.done, time.Until(current.until))
 	}
 }
 
-// settleTool waits for the one member that may have a tool, if it is not known to.
-func (r *Registry) settleTool(ctx context.Context, request *rpc.Message, name string) error {
+// refreshForClient reads a running member's list again before the client gets it.
+// The protocol lets a list change at any time, and telling of that is optional. A
+// search relies on the members that have promised to tell. The lock must be held.
+func (n *run) refreshForClient(list mcp.List, asked bool) {
+	c := n.member.catalog
+	switch {
+	case n.readings[list.Method] != nil, !n.wanted, !n.starting && n.processes.Load() == 0:
+	case !asked && c.offers(list.Capability, "listChanged"):
+	case list != mcp.Tools && !c.offers(list.Capability):
+	case n.calls.Len() > 0:
+		n.refresh(list, briefWait)
+	default:
+		n.refresh(list, coldWait)
+	}
+}
+
+// awaitTool waits for the one member that may have a tool, if it is not known to.
+func (r *Registry) awaitTool(ctx context.Context, request *rpc.Message, name string) error {
 	r.reload()
-	prefix, _, cut := strings.Cut(name, separator)
+	prefix, _, ok := strings.Cut(name, separator)
 	r.mu.Lock()
 	m, skipped := r.byPrefix[prefix], r.whySkipped(prefix)
-	known := m != nil && (m.catalog.find(mcp.Tools, name) != nil || m.fresh && m.run == nil)
+	known := m != nil && m.catalog.find(mcp.Tools, name) != nil
 	r.mu.Unlock()
-	if m == nil || known || !cut {
+	if m == nil || known || !ok {
 		return skipped
 	}
 	if limit := r.options.Limits.Timeout; limit > 0 { // the limit stage has not seen the request yet
@@ -109,29 +139,31 @@ func (r *Registry) settleTool(ctx context.Context, request *rpc.Message, name st
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, late)
 		defer cancel()
 	}
-	return r.await(ctx, request, m)
+	_, err := r.await(ctx, request, m, mcp.Tools)
+	return err
 }
 
-// await starts a member, and returns when its tools are up to date.
-func (r *Registry) await(ctx context.Context, request *rpc.Message, m *member) error {
+// await starts a member, and returns when one of its lists is up to date.
+func (r *Registry) await(ctx context.Context, request *rpc.Message, m *member, list mcp.List) (*run, error) {
 	r.mu.Lock()
 	run, err := r.use(m, request)
-	var listed <-chan struct{}
-	if err == nil {
-		listed = run.survey.pending(mcp.Tools)
+	if err != nil {
+		r.mu.Unlock()
+		return nil, err
 	}
+	if !run.unread[list.Method] {
+		run.refresh(list, 0)
+	}
+	current := run.readings[list.Method]
 	r.mu.Unlock()
-	if listed == nil {
-		return err
-	}
 	select {
-	case <-listed:
+	case <-current.done:
 		if err := context.Cause(run.ctx); !errors.Is(err, errFinished) {
-			return err
+			return run, err
 		}
-		return nil
+		return run, nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 }
 
@@ -150,86 +182,56 @@ func (r *Registry) allTools() *fold.Catalog {
 	if r.tools != nil {
 		return r.tools
 	}
-	var unknown []string
+	c := &fold.Catalog{Fixed: fixedTools(), OwnNames: map[string]string{}}
 	count, shown := 0, r.shown()
 	for _, m := range r.members {
 		size := len(m.catalog.items(mcp.Tools))
-		if count += size; size == 0 && !m.catalog.Complete {
-			unknown = append(unknown, m.name)
+		count += size
+		if size == 0 && !m.catalog.Complete {
+			c.Unknown = append(c.Unknown, m.name)
 		}
 	}
-	tools, indexes := make([]fold.Tool, 0, count), make([]*index, len(r.members))
+	c.Tools = make([]fold.Tool, 0, count)
+	indexes, holders := make([]*index, len(r.members)), sync.OnceValue(r.resourceHolders)
 	for i, m := range r.members {
 		indexes[i] = m.currentIndex()
-		first := len(tools)
-		tools = indexes[i].appendTools(tools)
-		for j := first; j < len(tools); j++ {
-			if tools[j].Shown = shown[m]; r.options.Limits.MaxOutput > 0 { // as the limit stage would, if it saw our list
-				tools[j].Definition = raw.Delete(tools[j].Definition, "outputSchema")
+		first := len(c.Tools)
+		c.Tools = indexes[i].appendTools(c.Tools)
+		for j, it := range indexes[i].items {
+			tool := &c.Tools[first+j]
+			tool.Shown = shown[m]
+			if r.options.Limits.MaxOutput > 0 { // as the limit stage would, if it saw our list
+				tool.Definition = raw.Delete(tool.Definition, "outputSchema")
+			}
+			if m.catalog.Views != "" {
+				tool.Definition = m.withPublicView(tool.Definition, holders())
+				c.OwnNames[it.name] = raw.String(it.original)
 			}
 		}
 	}
-	r.tools = &fold.Catalog{Tools: tools, Fixed: fixedTools(), Unknown: unknown, Indexes: readAll(indexes)}
-	return r.tools
+	c.Indexes = func() []rank.Index { return r.loadIndexes(indexes) }
+	r.tools = c
+	return c
 }
 
 // listed returns the definitions that the client gets in a list. The lock must be held.
 func (r *Registry) listed(list mcp.List) []string {
-	if list.Key != "name" {
-		return r.listedResources(list)
-	}
-	definitions, shown := []string{}, r.shown()
-	for _, m := range r.members {
-		if list == mcp.Prompts || shown[m] {
+	definitions := []string{}
+	switch list {
+	case mcp.Tools:
+		for _, tool := range r.allTools().Tools {
+			if tool.Listed(r.showsViews) {
+				definitions = append(definitions, tool.Definition)
+			}
+		}
+	case mcp.Prompts:
+		for _, m := range r.members {
 			for _, it := range m.catalog.items(list) {
 				definitions = append(definitions, it.definition)
 			}
 		}
+	default:
+		return r.listedResources(list)
 	}
 	return definitions
-}
-
-func (r *Registry) serveList(m *rpc.Message, list mcp.List) {
-	if err := mcp.CheckOnePage(m); err != nil {
-		r.client.Send(m.Fail(err))
-		return
-	}
-	r.settle(r.ctx, m, list)
-	r.mu.Lock()
-	definitions := r.listed(list)
-	r.given[list.Method] = definitions
-	r.mu.Unlock()
-	r.client.Send(mcp.AnswerList(m, list, definitions, ""))
-}
-
-// changed tells the client of each list of its own that is now out of date. The lock must be held.
-func (r *Registry) changed() {
-	before := r.tools // never nil while r.flat
-	if r.tools = nil; r.flat {
-		r.allTools()
-	}
-	for _, list := range mcp.Lists {
-		given, has := r.given[list.Method]
-		if !has {
-			continue
-		}
-		now := r.listed(list)
-		// Rules that took the flat list keep it, with the folded tools too.
-		if !slices.Equal(given, now) || list == mcp.Tools && r.flat && !before.Equal(r.tools) {
-			r.given[list.Method] = now
-			r.announce(rpc.NewNotification(list.Changed, ""))
-		}
-	}
-}
-
-// announce sends a notification to an old client, and on each listen that wants it. The lock must be held.
-func (r *Registry) announce(m *rpc.Message) {
-	if r.hello != "" {
-		r.mu.Post(r.client, m)
-	}
-	for _, listen := range r.listens {
-		if listen.Wants(m) {
-			r.mu.Post(r.client, listen.Tag(m))
-		}
-	}
 }

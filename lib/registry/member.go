@@ -10,6 +10,7 @@ import (
 
 	"mcpipe/lib/raw"
 	"mcpipe/lib/registry/serverlist"
+	"mcpipe/lib/stage/fold"
 )
 
 // A member is one server of the list, whether or not it runs.
@@ -21,16 +22,22 @@ type member struct {
 
 	// Guarded by the registry's lock.
 	entry   serverlist.Server
-	catalog *catalog
-	index   *index // of its tools, when they were last wanted
-	run     *run   // takes its calls; nil if it is stopped
-	fault   error  // its latest failure, until it works again
+	run     *run  // takes its calls; nil if it is stopped
+	fault   error // its latest failure, until it works again
 	choice  choice
-	fresh   bool // this process has seen its tools
-	tried   bool // this process has started it
-	unsaved bool // its catalog differs from the cached one
 	removed bool // it has left the list
 	used    int  // the registry's clock at its latest call
+
+	catalog   *catalog
+	judged    *catalog // as it was in the last flat list, by which rules judge calls; nil if none was given
+	index     *index   // of its tools, when they were last wanted
+	file      string   // the name of the catalog in the cache; "" until that has been looked for
+	listedNow bool     // this process has read its tools
+	expired   bool     // the cached catalog is old, and is used only until it has been renewed
+	unsaved   bool     // the catalog differs from the cached one
+
+	attempts  int // to list it, since that last worked
+	attempted time.Time
 }
 
 // A choice is what the client has said of a member.
@@ -42,26 +49,22 @@ const (
 	deactivated
 )
 
-func newMember(prefix, key string, s serverlist.Server) *member {
-	return &member{name: s.Name, prefix: prefix, key: key, catalog: loadCatalog(key, s)}
-}
-
 func keyOf(prefix string, s serverlist.Server) string {
-	return digest(raw.Marshal([]any{s.Name, prefix, s.Launch, s.Secrets}))
+	return digest(raw.Marshal([]any{s.Name, prefix, s.Launch, s.Secrets, s.Shared}))
 }
 
 func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }
 
 const (
-	separator = "__"
+	separator = fold.Separator
 	// maxName keeps a name, with "mcpipe" as the server's, under the 60
 	// characters at which the strictest client hides a tool.
 	maxName   = 53
 	maxPrefix = 32
 )
 
-// prefixesOf returns a distinct prefix for each server. None holds the
-// separator or ends in half of it, so a name is cut at its first.
+// prefixesOf returns a distinct prefix for each server. No prefix holds the
+// separator or ends in half of it. So a name can be cut at its first separator.
 func prefixesOf(servers []serverlist.Server) []string {
 	names := make([]string, len(servers))
 	for i, s := range servers {
@@ -91,31 +94,23 @@ func safe(name string) string {
 	}, name)
 }
 
-// distinct tidies names. One that is then too long or empty, or has become the
-// same as another, ends in a checksum of its own spelling, so order
-// matters only to those whose checksums are the same too.
-func distinct(names []string, room int, tidy func(string) string) []string {
+// distinct tidies names. A name that is then too long or empty, or has become the
+// same as another, ends in a checksum of its own spelling. So a name does not
+// depend on its place in the list, unless two checksums are the same too.
+func distinct(names []string, maxLength int, tidy func(string) string) []string {
 	tidied, holders := make([]string, len(names)), map[string]int{}
 	for i, name := range names {
 		tidied[i] = tidy(name)
 		holders[tidied[i]]++
 	}
 	for i, name := range tidied {
-		if name == "" || len(name) > room || name != names[i] && holders[name] > 1 {
+		if name == "" || len(name) > maxLength || name != names[i] && holders[name] > 1 {
 			for salted := names[i]; holders[tidied[i]] > 0; salted = digest(salted) {
 				sum := fmt.Sprintf("-%06x", crc32.ChecksumIEEE([]byte(salted))>>8)
-				tidied[i] = strings.TrimPrefix(name[:min(len(name), room-len(sum))]+sum, "-")
+				tidied[i] = strings.TrimPrefix(name[:min(len(name), maxLength-len(sum))]+sum, "-")
 			}
 			holders[tidied[i]]++
 		}
 	}
 	return tidied
-}
-
-// lifetime says how long the member may run with nothing to do, if that is bounded.
-func (m *member) lifetime() (idle time.Duration, bounded bool) {
-	if m.removed || m.entry.Ephemeral {
-		return 0, true
-	}
-	return m.entry.Idle, m.entry.Idle > 0
 }

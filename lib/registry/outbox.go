@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"mcpipe/lib/internal/budget"
 	"mcpipe/lib/rpc"
 )
 
-// unheardRoom is less than any end takes without making its sender wait.
-const unheardRoom = 64 << 10
+// maxUnheard is how many bytes go straight to a member that says nothing. Every
+// end takes more than that without making its sender wait.
+const maxUnheard = 64 << 10
 
 // An outbox keeps the client's messages to one member in order, and never makes
 // the client's reader wait, since that would stop the calls to all the others.
@@ -16,19 +18,20 @@ const unheardRoom = 64 << 10
 type outbox struct {
 	send    func(*rpc.Message)
 	calls   *rpc.Calls[struct{}] // those that are still open
-	limit   int64                // on backlog
+	limit   int
 	queue   *rpc.Gate
-	backlog atomic.Int64 // the bytes that are queued, and one for each task
-	unheard atomic.Int64 // the bytes sent since the member last said something
+	backlog *budget.Budget // the bytes that are queued, and one for each task
+	unheard atomic.Int64   // the bytes sent since the member last said something
 }
 
 func newOutbox(send func(*rpc.Message), calls *rpc.Calls[struct{}], limit int) *outbox {
-	return &outbox{send: send, calls: calls, limit: int64(limit), queue: rpc.NewGate(nil)}
+	return &outbox{send: send, calls: calls, limit: limit, backlog: budget.New(limit), queue: rpc.NewGate(nil)}
 }
 
 // pass sends an open call, or queues it. It fails if too much is queued.
 func (o *outbox) pass(m *rpc.Message) error {
-	if o.unheard.Add(int64(len(m.Text))) < unheardRoom && o.backlog.Load() == 0 {
+	unheard := o.unheard.Add(int64(len(m.Text)))
+	if unheard < maxUnheard && o.backlog.Used() == 0 {
 		o.send(m)
 		return nil
 	}
@@ -41,20 +44,21 @@ func (o *outbox) pass(m *rpc.Message) error {
 
 // hold queues a task that will send m.
 func (o *outbox) hold(m *rpc.Message, task func()) error {
-	if o.backlog.Load() > o.limit {
-		return fmt.Errorf("the server is not reading, and over the limit of %d bytes wait for it; deactivate_server stops it", o.limit)
+	if o.backlog.Full() {
+		return fmt.Errorf("the server is not reading, and over the limit of %d bytes wait for it; "+
+			"deactivate_server stops it", o.limit)
 	}
-	o.enqueue(int64(len(m.Text)), task)
+	o.enqueue(len(m.Text), task)
 	return nil
 }
 
 // later runs task after what is queued, and before what is passed from now on. It may wait.
 func (o *outbox) later(task func()) { o.enqueue(1, task) }
 
-func (o *outbox) enqueue(size int64, task func()) {
+func (o *outbox) enqueue(size int, task func()) {
 	o.backlog.Add(size)
 	o.queue.Defer(func() {
-		defer o.backlog.Add(-size)
+		defer o.backlog.Release(size)
 		task()
 	})
 }

@@ -1,8 +1,12 @@
 // Package registry is the end that serves all of a user's servers as one.
 //
-// The router speaks its client's era and answers every list from catalogs that
-// are cached on disk. A member starts at its first call, behind its own rules,
-// era and keep stages. Requests keep the client's ids, so an answer passes unchanged.
+// Each server of the list is a member. The registry answers lists from catalogs,
+// which are cached on disk, so a member starts only at its first call. It then
+// runs behind stages of its own. Requests keep the client's ids, so an answer
+// passes unchanged.
+//
+// Start with [Registry.Open]. router.go finds the member for a request, run.go
+// holds the conversation with it, and refresh.go keeps its catalog true.
 package registry
 
 import (
@@ -13,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpipe/lib/clients"
@@ -29,6 +34,8 @@ import (
 type Options struct {
 	Info   mcp.Implementation
 	Config string // the only file of the list, or "" to look for them
+	// Server, if not nil, takes the place of the list. Nothing about it is cached.
+	Server *serverlist.Server
 	Fold   Mode
 	Budget int  // tools that are listed under [Auto]
 	Modern bool // answer server/discover whatever the members' eras
@@ -38,45 +45,50 @@ type Options struct {
 	Stderr     io.Writer // gets the members' lines, each after its name
 	// Startup is how long a member may take to list its tools, unless its entry says.
 	Startup time.Duration
-	// Interactive is for a command, which asks once and shows members' faults
-	// itself: lists wait longer for members that have no catalog yet.
-	Interactive bool
+	// Shell is set for a command of the shell. It asks only once, so lists wait
+	// longer for members that have no catalog. It shows members' faults itself.
+	Shell bool
 }
 
 // A Registry serves one client.
 type Registry struct {
-	options  Options
-	dir      string   // the working folder
-	lineage  []string // see [lineageOf]
-	client   rpc.Conn
-	ctx      context.Context // ends when the conversation does
-	cancel   context.CancelFunc
-	running  sync.WaitGroup      // each run, and each survey
-	asked    rpc.Calls[question] // the members' requests, under the ids that the client knows
-	slots    chan struct{}       // for members that are starting only to be listed
-	reloads  sync.Mutex          // held while the list is read again
-	pruneOld sync.Once
+	options    Options
+	dir        string   // the working folder
+	lineage    []string // see [lineageOf]
+	client     rpc.Conn
+	ctx        context.Context // ends when the conversation does
+	cancel     context.CancelFunc
+	running    sync.WaitGroup           // each run, and each reading of a list
+	requests   rpc.Calls[serverRequest] // the members' requests, under the ids that the client knows
+	slots      chan struct{}            // bounds the members that are starting only to be listed
+	cache      cache
+	identified atomic.Bool // the client's first request has been seen
+	reloading  sync.Mutex  // held while the list is read again; taken before mu
 
 	mu       rpc.Mutex
-	list     *serverlist.List
-	members  []*member // by name
+	list     *serverlist.List // replaced only under both locks
+	members  []*member        // by name
 	byPrefix map[string]*member
 	skipped  []serverlist.Server
-	runs     map[*run]bool       // all that have not hung up
-	tools    *fold.Catalog       // nil when it must be made again
-	given    map[string][]string // by method, each list that the client has asked for, as it knows it
-	clock    int                 // counts calls and questions
-	flat     bool                // the client has asked for the flat list
-	session
+	runs     map[string][]*run // all that have not hung up, by their member's name
+	tools    *fold.Catalog     // nil when it must be made again
+	clock    int               // counts calls, and requests of members
+	clientState
+	listState
 }
 
-// New reads the list and the cached catalogs, and starts nothing.
+// New reads the list, and starts nothing.
 func New(options Options) (*Registry, error) {
 	host, err := clients.ThisHost()
 	if err != nil {
 		return nil, err
 	}
-	list, err := serverlist.Load(host, options.Config)
+	list := &serverlist.List{}
+	if options.Server != nil {
+		list.Servers = []serverlist.Server{*options.Server}
+	} else {
+		list, err = serverlist.Load(host, options.Config)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +96,13 @@ func New(options Options) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{
-		options: options, dir: host.Dir, lineage: lineageOf(list.Path), slots: make(chan struct{}, maxStarting),
-		runs: map[*run]bool{}, given: map[string][]string{},
+		options: options, dir: host.Dir, lineage: lineageOf(list.Path),
+		slots: make(chan struct{}, maxStarting), runs: map[string][]*run{},
+		listState: listState{given: map[string][]string{}, answering: map[string]int{}},
 	}
+	r.cache.off = options.Server != nil
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.adopt(list)
+	r.setList(list)
 	return r, nil
 }
 
@@ -96,16 +110,16 @@ func New(options Options) (*Registry, error) {
 func (r *Registry) Open(client rpc.Conn) (rpc.Conn, error) {
 	router := func(client rpc.Conn) (rpc.Conn, error) {
 		r.client = client
-		go r.watchList()
+		go r.poll()
 		return rpc.Funcs{OnSend: r.fromClient, OnClose: r.close}, nil
 	}
-	return fold.Over(r.catalog, limit.New(r.options.Limits)).To(router)(client)
+	return fold.Over(r.toolsFor, limit.New(r.options.Limits)).To(router)(client)
 }
 
 func (r *Registry) close(cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for run := range r.runs {
+	for run := range r.allRuns {
 		run.stop(cause)
 	}
 	if r.ctx.Err() == nil {
@@ -117,31 +131,48 @@ func (r *Registry) close(cause error) {
 	}
 }
 
-// pollList is how often the files are looked at while the client asks nothing.
-const pollList = time.Second
+// allRuns yields the runs that have not hung up. The lock must be held.
+func (r *Registry) allRuns(yield func(*run) bool) {
+	for _, runs := range r.runs {
+		for _, run := range runs {
+			if !yield(run) {
+				return
+			}
+		}
+	}
+}
 
-func (r *Registry) watchList() {
-	for tick := time.Tick(pollList); ; {
+// pollInterval is how often the files are looked at while the client asks nothing.
+const pollInterval = time.Second
+
+// poll takes in edits of the list, and tries again the members that were down.
+func (r *Registry) poll() {
+	for tick := time.Tick(pollInterval); ; {
 		select {
 		case <-tick:
-			r.reload()
 		case <-r.ctx.Done():
 			return
 		}
+		r.reload()
+		r.mu.Lock()
+		if r.wantsLists && !r.options.Shell {
+			r.listUnknown(maxBackoff)
+		}
+		r.mu.Unlock()
 	}
 }
 
 // reload takes in any edits of the files.
 func (r *Registry) reload() {
-	r.reloads.Lock()
-	defer r.reloads.Unlock()
-	if list := r.list.Current(); list != r.list { // it is replaced only under both locks
-		r.adopt(list)
+	r.reloading.Lock()
+	defer r.reloading.Unlock()
+	if list := r.list.Current(); list != r.list {
+		r.setList(list)
 	}
 }
 
-// adopt makes the members those of list. One whose launch is as before keeps its process.
-func (r *Registry) adopt(list *serverlist.List) {
+// setList makes the members those of list. One whose launch is as before keeps its process.
+func (r *Registry) setList(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, file := range list.Sources {
@@ -149,7 +180,7 @@ func (r *Registry) adopt(list *serverlist.List) {
 			diag.Printf("%v", err)
 		}
 	}
-	said, old := r.notes(), map[string]*member{}
+	said, old := r.warnings(), map[string]*member{}
 	for _, m := range r.members {
 		old[m.key] = m
 	}
@@ -162,43 +193,51 @@ func (r *Registry) adopt(list *serverlist.List) {
 		}
 		key := keyOf(prefixes[i], s)
 		m := old[key]
-		if delete(old, key); m == nil {
-			m = newMember(prefixes[i], key, s)
+		delete(old, key)
+		if m == nil {
+			m = &member{name: s.Name, prefix: prefixes[i], key: key, catalog: &catalog{}}
 		}
-		m.entry, r.members, r.byPrefix[m.prefix] = s, append(r.members, m), m
+		m.entry = s
+		r.members = append(r.members, m)
+		r.byPrefix[m.prefix] = m
+	}
+	if r.identified.Load() {
+		r.loadCatalogs()
 	}
 	for _, m := range old {
 		m.removed = true
 		if run := m.run; run != nil {
-			run.rest()
+			run.stopIfIdle()
 			run.handOver(r.byPrefix[m.prefix])
 		}
 	}
-	if len(r.given) > 0 {
-		r.surveyCold()
+	if r.wantsLists {
+		r.listUnknown(maxBackoff)
 	}
 	r.changed()
-	for _, note := range r.notes() {
-		if !slices.Contains(said, note) {
-			diag.Printf("%s", note)
+	for _, warning := range r.warnings() {
+		if !slices.Contains(said, warning) {
+			diag.Printf("%s", warning)
 		}
 	}
 }
 
-// notes returns what the user should know of the list.
-func (r *Registry) notes() []string {
+// warnings returns what stderr should say of the list.
+func (r *Registry) warnings() []string {
 	if r.list == nil {
 		return nil
 	}
-	notes := r.fileNotes()
+	warnings := slices.Concat(r.fileNotes(), r.list.Notes)
 	for _, s := range r.skipped {
-		if !errors.Is(s.Skip, serverlist.ErrDisabled) && !r.options.Interactive {
-			notes = append(notes, fmt.Sprintf("skipping %s in %s: %v", s.Name, s.Source, s.Skip))
+		expected := errors.Is(s.Skip, serverlist.ErrDisabled) || errors.Is(s.Skip, serverlist.ErrClientHasIt)
+		if !expected && !r.options.Shell {
+			warnings = append(warnings, fmt.Sprintf("skipping %s in %s: %v", s.Name, s.Source, s.Skip))
 		}
 	}
-	return notes
+	return warnings
 }
 
+// fileNotes returns what keeps whole files of servers from the user.
 func (r *Registry) fileNotes() []string {
 	var notes []string
 	for _, err := range r.list.Broken {
@@ -210,12 +249,16 @@ func (r *Registry) fileNotes() []string {
 		trust += " -config " + strconv.Quote(r.list.Path)
 	}
 	for _, file := range r.list.Untrusted {
-		notes = append(notes, fmt.Sprintf("%s is not loaded, as it can start programs; the user can read it and run '%s' in %s",
+		notes = append(notes, fmt.Sprintf(
+			"%s is not loaded, as it can start programs; the user can read it and run '%s' in %s",
 			file.Path, trust, r.dir))
 	}
-	if len(r.members)+len(r.list.Broken) == 0 && !slices.ContainsFunc(r.skipped, func(s serverlist.Server) bool { return healthOf(s.Skip) == Failed }) {
-		notes = append(notes, fmt.Sprintf("there are no servers yet; add one with 'mcp-cfg install -client registry -name NAME -- COMMAND', "+
-			`or under "mcpServers" in %s`, r.list.Path))
+	counts := func(s serverlist.Server) bool {
+		return healthOf(s.Skip) == Failed || errors.Is(s.Skip, serverlist.ErrClientHasIt)
+	}
+	if len(r.members)+len(r.list.Broken) == 0 && !slices.ContainsFunc(r.skipped, counts) {
+		notes = append(notes, "there are no servers yet; add one with "+
+			`'mcp-cfg install -client registry -name NAME -- COMMAND', or under "mcpServers" in `+r.list.Path)
 	}
 	return notes
 }

@@ -7,27 +7,76 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // A resource keeps its URI, since results link to it. Only a URI that several
-// members list is qualified, as mcpipe://PREFIX/URI.
-const qualifier = "mcpipe://"
+// members have is qualified, as mcpipe://PREFIX/URI. A host shows a view only if
+// its URI is ui://, so a view becomes ui://mcpipe/PREFIX/REST.
+const (
+	qualifier     = "mcpipe://"
+	viewScheme    = "ui://"
+	viewQualifier = viewScheme + "mcpipe/"
+)
 
-func (m *member) qualify(uri string) string { return qualifier + m.prefix + "/" + uri }
+func (m *member) qualify(uri string) string {
+	if rest, isView := strings.CutPrefix(uri, viewScheme); isView {
+		return viewQualifier + m.prefix + "/" + rest
+	}
+	return qualifier + m.prefix + "/" + uri
+}
 
-func (r *Registry) listedResources(list mcp.List) []string {
-	definitions, holders := []string{}, map[string]int{}
+// unqualify undoes [member.qualify].
+func unqualify(uri string) (prefix, own string, qualified bool) {
+	if rest, ok := strings.CutPrefix(uri, viewQualifier); ok {
+		prefix, rest, _ = strings.Cut(rest, "/")
+		return prefix, viewScheme + rest, true
+	}
+	if rest, ok := strings.CutPrefix(uri, qualifier); ok {
+		prefix, own, _ = strings.Cut(rest, "/")
+		return prefix, own, true
+	}
+	return "", uri, false
+}
+
+// resourceHolders counts the members that have each resource, template or view. The lock must be held.
+func (r *Registry) resourceHolders() map[string]int {
+	holders := map[string]int{}
 	for _, m := range r.members {
-		for _, it := range m.catalog.items(list) {
+		for _, it := range slices.Concat(m.catalog.items(mcp.Resources), m.catalog.items(mcp.Templates)) {
 			holders[it.name]++
 		}
+		for _, uri := range m.catalog.views() {
+			if m.catalog.find(mcp.Resources, uri) == nil { // a view need not be listed
+				holders[uri]++
+			}
+		}
 	}
+	return holders
+}
+
+// withPublicURI returns a definition with the URI at path as the client is to use it.
+func (m *member) withPublicURI(definition string, holders map[string]int, path ...string) string {
+	uri := raw.String(definition, path...)
+	if _, _, qualified := unqualify(uri); qualified || holders[uri] > 1 {
+		return raw.Set(definition, raw.Quote(m.qualify(uri)), path...)
+	}
+	return definition
+}
+
+// withPublicView is withPublicURI for the view of a tool.
+func (m *member) withPublicView(tool string, holders map[string]int) string {
+	for _, path := range fold.ViewPaths {
+		tool = m.withPublicURI(tool, holders, path...)
+	}
+	return tool
+}
+
+func (r *Registry) listedResources(list mcp.List) []string {
+	definitions, holders := []string{}, r.resourceHolders()
 	for _, m := range r.members {
 		for _, it := range m.catalog.items(list) {
-			if holders[it.name] > 1 || strings.HasPrefix(it.name, qualifier) {
-				it.definition = raw.Set(it.definition, raw.Quote(m.qualify(it.name)), list.Key)
-			}
-			definitions = append(definitions, it.definition)
+			definitions = append(definitions, m.withPublicURI(it.definition, holders, list.Key))
 		}
 	}
 	return definitions
@@ -37,8 +86,7 @@ func (r *Registry) listedResources(list mcp.List) []string {
 // Of several with the same claim it is the one called last, whose result most
 // likely held the link. The lock must be held.
 func (r *Registry) owner(uri string) (*member, string) {
-	if rest, ok := strings.CutPrefix(uri, qualifier); ok {
-		prefix, own, _ := strings.Cut(rest, "/")
+	if prefix, own, qualified := unqualify(uri); qualified {
 		return r.byPrefix[prefix], own
 	}
 	var best *member
@@ -51,18 +99,20 @@ func (r *Registry) owner(uri string) (*member, string) {
 	return best, uri
 }
 
-// claim is greatest for a URI that m lists, and less for one that begins as a
-// template does, has the scheme of a listed one, or can only be a link that m gave.
+// claim says how likely it is that a URI is m's. From the most to the least, m
+// lists it, has a template that begins like it, lists its scheme, or has been
+// called and so may have given it as a link.
 func (m *member) claim(uri string) int {
 	c, claim := m.catalog, 0
-	if c.find(mcp.Resources, uri) != nil || c.find(mcp.Templates, uri) != nil {
+	if c.find(mcp.Resources, uri) != nil || c.find(mcp.Templates, uri) != nil || slices.Contains(c.views(), uri) {
 		return len(uri) + 4
 	}
 	if m.used > 0 && c.offers("resources") {
 		claim = 1
 	}
 	scheme, _, _ := strings.Cut(uri, ":")
-	if slices.ContainsFunc(c.items(mcp.Resources), func(it item) bool { return strings.HasPrefix(it.name, scheme+":") }) {
+	sameScheme := func(it item) bool { return strings.HasPrefix(it.name, scheme+":") }
+	if slices.ContainsFunc(c.items(mcp.Resources), sameScheme) {
 		claim = 2
 	}
 	for _, it := range c.items(mcp.Templates) {
@@ -73,10 +123,10 @@ func (m *member) claim(uri string) int {
 	return claim
 }
 
-// settleOwners gives the members that have not been surveyed a short time to claim resources.
-func (r *Registry) settleOwners(request *rpc.Message) {
-	r.settle(r.ctx, request, mcp.Resources)
-	r.settle(r.ctx, request, mcp.Templates)
+// awaitOwners gives the members whose lists are not known a short time to claim resources.
+func (r *Registry) awaitOwners(request *rpc.Message) {
+	r.awaitList(r.ctx, request, mcp.Resources)
+	r.awaitList(r.ctx, request, mcp.Templates)
 }
 
 func uriPath(m *rpc.Message) []string {
@@ -94,7 +144,7 @@ func (r *Registry) routeByURI(m *rpc.Message) error {
 		return r.forwardByURI(m, uri)
 	}
 	go func() {
-		r.settleOwners(m)
+		r.awaitOwners(m)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if err := r.forwardByURI(m, uri); err != nil {
@@ -106,23 +156,34 @@ func (r *Registry) routeByURI(m *rpc.Message) error {
 
 func (r *Registry) forwardByURI(m *rpc.Message, uri string) error {
 	owner, own := r.owner(uri)
-	for run := range r.runs { // a subscription ends where it began, whoever was called since
+	for run := range r.allRuns { // a subscription ends where it began, whoever was called since
 		if m.Method == mcp.Unsubscribe && run.member.run == run && run.aliases[own] == uri {
 			owner = run.member
+		}
+	}
+	if _, _, qualified := unqualify(uri); owner == nil && !qualified {
+		if able := r.membersWith(func(m *member) bool { return m.catalog.offers("resources") }); len(able) == 1 {
+			owner = able[0]
 		}
 	}
 	if owner != nil {
 		return r.forward(owner, m)
 	}
 	err := rpc.Errorf(mcp.CodeResourceNotFound, "no server has the resource %.200q", uri)
-	if err.Data = raw.Object("uri", raw.Quote(uri)); mcp.Version(m) != "" {
+	err.Data = raw.Object("uri", raw.Quote(uri))
+	if mcp.Version(m) != "" {
 		err.Code = rpc.CodeInvalidParams
 	}
 	return err
 }
 
 // ownURI returns the member's own URI for one that the client uses.
-func (n *run) ownURI(uri string) string { return strings.TrimPrefix(uri, n.member.qualify("")) }
+func (n *run) ownURI(uri string) string {
+	if prefix, own, _ := unqualify(uri); prefix == n.member.prefix {
+		return own
+	}
+	return uri
+}
 
 // withOwnURI returns a message of the client as the member is to see it.
 func (n *run) withOwnURI(m *rpc.Message) *rpc.Message {

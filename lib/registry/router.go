@@ -2,40 +2,26 @@ package registry
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 	"strings"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
-
-// A session is what the client has told us, and each member is told when it starts.
-type session struct {
-	hello   string // the params of its handshake, if it made one
-	like    string // else the least params of a request of its own
-	level   string // the params of its logging/setLevel
-	listens []mcp.Subscription
-	waiting []*rpc.Message // listens that are not yet acknowledged
-}
-
-// note learns the client's era from a request, if there is one, that may start members.
-func (s *session) note(request *rpc.Message) {
-	if s.hello == "" && request != nil {
-		s.like = mcp.ParamsLike(request)
-	}
-}
 
 func (r *Registry) fromClient(m *rpc.Message) {
 	switch m.Kind {
 	case rpc.Request:
+		r.identify(m)
 		if err := r.route(m); err != nil {
 			r.client.Send(m.Fail(err))
 		}
 	case rpc.Response:
 		r.passAnswer(m)
 	default:
-		r.notified(m)
+		r.passNotification(m)
 	}
 }
 
@@ -43,12 +29,12 @@ func (r *Registry) fromClient(m *rpc.Message) {
 func (r *Registry) route(m *rpc.Message) error {
 	switch m.Method {
 	case mcp.CallTool:
-		return r.routeByName(m, mcp.Tools, "name")
+		return r.routeByName(m, mcp.Tools)
 	case mcp.GetPrompt:
-		return r.routeByName(m, mcp.Prompts, "name")
+		return r.routeByName(m, mcp.Prompts)
 	case mcp.Complete:
 		if raw.String(m.Params, "ref", "type") == "ref/prompt" {
-			return r.routeByName(m, mcp.Prompts, "ref", "name")
+			return r.routeByName(m, mcp.Prompts)
 		}
 		return r.routeByURI(m)
 	case mcp.ReadResource, mcp.Subscribe, mcp.Unsubscribe:
@@ -70,7 +56,9 @@ func (r *Registry) route(m *rpc.Message) error {
 		r.client.Send(m.Reply("{}"))
 	case m.Method == mcp.SetLevel && mcp.Version(m) == "":
 		r.setLevel(m)
-	case strings.HasPrefix(m.Method, "tasks/"):
+	case m.Method == taskList.Method && mcp.Version(m) == "":
+		go r.listTasks(m)
+	case strings.HasPrefix(m.Method, "tasks/") && m.Method != taskList.Method:
 		return r.routeTask(m)
 	default:
 		return rpc.Errorf(rpc.CodeMethodNotFound, "unknown method %q", m.Method)
@@ -93,108 +81,153 @@ func unknownName(list mcp.List, name string) error {
 	return rpc.Errorf(rpc.CodeInvalidParams, "unknown prompt %.200q; prompts/list names those that exist", name)
 }
 
-// routeByName takes a request that names an entry of list, at a path in its params.
-func (r *Registry) routeByName(m *rpc.Message, list mcp.List, path ...string) error {
-	name := raw.String(m.Member(path[0]), path[1:]...)
-	if list.Method == mcp.ListTools && !strings.Contains(name, separator) {
+// nameIn returns the name of the tool or prompt that a request is about.
+func nameIn(m *rpc.Message) string {
+	if m.Method == mcp.Complete {
+		return raw.String(m.Member("ref"), "name")
+	}
+	return raw.String(m.Member("name"))
+}
+
+// withName returns a request with another name, which is JSON text.
+func withName(m *rpc.Message, name string) *rpc.Message {
+	if m.Method == mcp.Complete {
+		return m.WithParams(raw.Set(m.Params, name, "ref", "name"))
+	}
+	return m.WithParams(raw.Set(m.Params, name, "name"))
+}
+
+// routeByName takes a request that names an entry of list.
+//
+// The cache never decides alone. A request that starts a server waits for what
+// that server lists now. So does a name that the running server has not listed.
+func (r *Registry) routeByName(m *rpc.Message, list mcp.List) error {
+	name := nameIn(m)
+	prefix, _, ok := strings.Cut(name, separator)
+	if !ok && list.Method == mcp.ListTools {
 		return r.callFixed(m, name)
 	}
-	run, it, err := r.admit(m, list, name)
+	r.mu.Lock()
+	run, err := r.admit(m, prefix)
+	if run == nil || err != nil {
+		r.mu.Unlock()
+		return cmp.Or(err, unknownName(list, name))
+	}
+	if !run.starting && run.processes.Load() == 0 { // it has crashed, and may have been upgraded since
+		run.starting = true
+		run.refreshAll(0)
+	}
+	starting := run.starting
+	it, err := run.resolve(list, name)
+	if it == nil && !starting {
+		run.refresh(list, 0)
+	}
+	r.mu.Unlock()
+
 	switch {
+	case starting: // these calls keep their order
+		run.refuse(m, run.outbox.hold(m, func() { run.sendOnceListed(m, list, run.outbox.send) }))
+	case it == nil: // this one holds up no other
+		go run.sendOnceListed(m, list, run.pass)
 	case err != nil:
-		return err
-	case it != nil:
-		run.refuse(m, run.outbox.pass(m.WithParams(raw.Set(m.Params, it.original, path...))))
+		run.answered(m.Fail(err))
 	default:
-		path := slices.Clone(path) // so that the usual case allocates none
-		run.refuse(m, run.outbox.hold(m, func() { run.sendOnceListed(m, list, path) }))
+		run.pass(withName(m, it.original))
 	}
 	return nil
 }
 
-// admit opens a call on the member that a name belongs to. The item is nil if its catalog lacks it so far.
-func (r *Registry) admit(m *rpc.Message, list mcp.List, name string) (*run, *item, error) {
-	prefix, _, _ := strings.Cut(name, separator)
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// admit opens a call on the member with this prefix. The run is nil if there is
+// no such member. The lock must be held, and may be released for a while.
+func (r *Registry) admit(m *rpc.Message, prefix string) (*run, error) {
 	member := r.byPrefix[prefix]
 	if member == nil {
 		r.mu.Unlock()
 		r.reload()
 		r.mu.Lock()
-		if member = r.byPrefix[prefix]; member == nil {
-			return nil, nil, cmp.Or(r.whySkipped(prefix), unknownName(list, name))
-		}
+		member = r.byPrefix[prefix]
 	}
-	it := member.catalog.find(list, name)
-	if it == nil && member.fresh && member.run == nil {
-		return nil, nil, unknownName(list, name)
+	if member == nil {
+		return nil, r.whySkipped(prefix)
 	}
 	run, err := r.use(member, m)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return run, it, run.calls.Add(m, struct{}{})
+	return run, run.calls.Add(m, struct{}{})
 }
 
-// sendOnceListed passes on an open call if its name is there when the list is up to date.
-func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, path []string) {
-	mu, name := &n.registry.mu, raw.String(m.Params, path...)
+// resolve returns the member's entry for a name, or nil if it has none. The error
+// says why that entry may not be used. The lock must be held.
+func (n *run) resolve(list mcp.List, name string) (*item, error) {
+	m := n.member
+	it := m.catalog.find(list, name)
+	if it == nil || m.judged == nil || list.Method != mcp.ListTools {
+		return it, nil
+	}
+	// Rules before us have let the call through, going by the definitions that we gave them.
+	if n.toolsErr != nil {
+		return it, fmt.Errorf("%s: the rules need its tools: %w", m.name, n.toolsErr)
+	}
+	if m.judged != m.catalog {
+		if judged := m.judged.find(list, name); judged != nil && judged.definition != it.definition {
+			return it, fold.ErrChanged
+		}
+	}
+	return it, nil
+}
+
+// sendOnceListed sends an open call, if its name is there when the list is up to date.
+func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, send func(*rpc.Message)) {
+	mu := &n.registry.mu
 	mu.Lock()
-	if listed := n.survey.pending(list); listed != nil {
+	if reading := n.readings[list.Method]; reading != nil {
 		mu.Unlock()
-		<-listed
+		<-reading.done
 		mu.Lock()
 	}
-	it := n.member.catalog.find(list, name)
+	it, err := n.resolve(list, nameIn(m))
 	mu.Unlock()
 	switch call, _ := n.calls.Get(m.ID); {
-	case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or fails with the run
+	case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or it fails with the run
 	case it == nil:
-		n.answered(m.Fail(unknownName(list, name)))
+		n.answered(m.Fail(unknownName(list, nameIn(m))))
+	case err != nil:
+		n.answered(m.Fail(err))
 	default:
-		n.Send(m.WithParams(raw.Set(m.Params, it.original, path...)))
+		send(withName(m, it.original))
 	}
 }
 
 // forward gives a request to a member, which is started if need be. The lock must be held.
 func (r *Registry) forward(m *member, request *rpc.Message) error {
 	run, err := r.use(m, request)
-	if err == nil {
-		err = run.calls.Add(request, struct{}{})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		r.mu.After(func() { run.refuse(request, run.outbox.pass(run.withOwnURI(request))) })
+	if err := run.calls.Add(request, struct{}{}); err != nil {
+		return err
 	}
-	return err
+	r.mu.After(func() { run.pass(run.withOwnURI(request)) })
+	return nil
 }
 
-func (r *Registry) routeTask(m *rpc.Message) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	task := raw.String(m.Member("taskId"))
-	owners := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return m.run == nil || !m.run.tasks[task] })
-	switch len(owners) {
-	case 0:
-		return rpc.Errorf(rpc.CodeInvalidParams, "unknown task %.200q", task)
-	case 1:
-		return r.forward(owners[0], m)
-	}
-	return rpc.Errorf(rpc.CodeInvalidParams, "both %s and %s have a task %.200q; deactivate_server stops one", owners[0].name, owners[1].name, task)
-}
-
-func (r *Registry) notified(m *rpc.Message) {
-	if m.Method == mcp.Progress {
+// passNotification gives a cancellation to the member that has the call, and most others to all that run.
+func (r *Registry) passNotification(m *rpc.Message) {
+	switch m.Method {
+	case mcp.Initialized:
+		return
+	case mcp.Progress:
 		r.passProgress(m)
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := m.Cancels()
-	for run := range r.runs {
-		if _, open := run.calls.Take(id); open || m.Method != rpc.MethodCancelled && m.Method != mcp.Initialized {
+	for run := range r.allRuns {
+		if _, open := run.calls.Take(id); open || m.Method != rpc.MethodCancelled {
 			run.outbox.later(func() { run.Send(m) })
-			run.rest()
+			run.stopIfIdle()
 		}
 	}
 	r.endListen(id)
@@ -203,8 +236,8 @@ func (r *Registry) notified(m *rpc.Message) {
 func (r *Registry) setLevel(m *rpc.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.level = m.Params
-	for run := range r.runs {
+	r.logLevel = m.Params
+	for run := range r.allRuns {
 		run.outbox.later(run.setLevel)
 	}
 	r.mu.Post(r.client, m.Reply("{}"))

@@ -31,17 +31,19 @@ func credentials(words []string) []string {
 	}
 	var found []string
 	for i, masked := range new(mask.Masker).Words(texts) {
-		found = append(found, slices.DeleteFunc(pieces(words[i]), func(piece string) bool { return strings.Contains(masked, piece) })...)
+		shown := func(piece string) bool { return strings.Contains(masked, piece) }
+		found = append(found, slices.DeleteFunc(pieces(words[i]), shown)...)
 	}
 	return found
 }
 
-// inherited returns what looks secret in our environment, which every member gets.
+// inherited returns what looks secret in our environment, which members may get.
 var inherited = sync.OnceValue(func() []string {
 	var settings []string
 	for _, variable := range os.Environ() {
-		// In upper case, any name would be taken for that of a secret.
-		if name, value, _ := strings.Cut(variable, "="); len(value) >= minSecret && !filepath.IsAbs(value) && name != lineageVariable {
+		name, value, _ := strings.Cut(variable, "=")
+		if len(value) >= minSecret && !filepath.IsAbs(value) && name != lineageVariable {
+			// In upper case, any name would be taken for that of a secret.
 			settings = append(settings, strings.ToLower(name)+"="+value)
 		}
 	}
@@ -79,8 +81,9 @@ func masker(s serverlist.Server) *strings.Replacer {
 	return replacer(slices.DeleteFunc(secrets, filepath.IsAbs), func(string) string { return "***" })
 }
 
-// A server may repeat any value of its entry in what it lists, or a secret that it
-// inherits. A cache file has a short digest in its place, between two blanks, which JSON cannot hold.
+// In what it lists, a server may repeat any value of its entry, or a secret that it
+// inherits. A cache file has a short digest in its place. That stands between two
+// NUL bytes, which JSON cannot hold.
 const blank = "\x00"
 
 func token(value string) string { return digest(value)[:8] }
@@ -92,7 +95,8 @@ func private(s serverlist.Server) []string {
 // hide makes text fit for the cache.
 func hide(text string, s serverlist.Server) []byte {
 	hidden := bytes.NewBuffer(make([]byte, 0, len(text)))
-	_, _ = replacer(append(private(s), inherited()...), func(value string) string { return blank + token(value) + blank }).WriteString(hidden, text)
+	standIn := func(value string) string { return blank + token(value) + blank }
+	_, _ = replacer(append(private(s), inherited()...), standIn).WriteString(hidden, text)
 	return hidden.Bytes()
 }
 
@@ -112,7 +116,8 @@ func restore(text string, s serverlist.Server) string {
 		if values[parts[i]] == "" {
 			learn(inherited()) // only now, as it takes time
 		}
-		if parts[i] = values[parts[i]]; parts[i] == "" {
+		parts[i] = values[parts[i]]
+		if parts[i] == "" {
 			return ""
 		}
 	}

@@ -19,9 +19,12 @@ import (
 func fixedTools() []string {
 	const name = `{"name":{"type":"string","description":"As list_servers gave it."}}`
 	return []string{
-		fold.Define(fold.ListServers, "List the servers: what each is for, its health and its number of tools.", mcp.Annotations{ReadOnly: true}, "{}"),
-		fold.Define(fold.ActivateServer, "Add a server's tools to the tool list. call_tool works without this.", mcp.Annotations{}, name, "name"),
-		fold.Define(fold.DeactivateServer, "Stop a server, losing its state, and take its tools off the list.", mcp.Annotations{Destructive: true}, name, "name"),
+		fold.Define(fold.ListServers, "List the servers: what each is for, its health and its number of tools.",
+			mcp.Annotations{ReadOnly: true}, "{}"),
+		fold.Define(fold.ActivateServer, "Add a server's tools to the tool list. call_tool works without this.",
+			mcp.Annotations{}, name, "name"),
+		fold.Define(fold.DeactivateServer, "Stop a server, losing its state, and take its tools off the list.",
+			mcp.Annotations{Destructive: true}, name, "name"),
 	}
 }
 
@@ -42,6 +45,8 @@ type Server struct {
 	Tags        []string `json:"tags,omitempty"`
 	BestFor     []string `json:"best_for,omitempty"`
 	ToolCount   int      `json:"tool_count"`
+	Confined    bool     `json:"confined,omitempty"` // it runs in a sandbox
+	Shared      bool     `json:"shared,omitempty"`
 }
 
 // Health is a server's condition.
@@ -53,7 +58,7 @@ const (
 	Starting Health = "starting"
 	Running  Health = "running"
 	Failed   Health = "failed"
-	Disabled Health = "disabled" // on purpose, or because it is the registry itself
+	Disabled Health = "disabled" // on purpose, or because it is not needed
 )
 
 func (r *Registry) callFixed(m *rpc.Message, tool string) error {
@@ -63,7 +68,7 @@ func (r *Registry) callFixed(m *rpc.Message, tool string) error {
 	switch tool {
 	case fold.ListServers:
 		go func() {
-			r.settle(r.ctx, m, mcp.Tools)
+			r.awaitList(r.ctx, m, mcp.Tools)
 			r.answer(m, mcp.Structured(r.servers(fold.Visible(m))))
 		}()
 	case fold.ActivateServer, fold.DeactivateServer:
@@ -81,12 +86,13 @@ func (r *Registry) answer(call *rpc.Message, result mcp.ToolResult) {
 func (r *Registry) servers(visible func(tool string) bool) Servers {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	all, shown := Servers{Active: []Server{}, Available: []Server{}, Notes: r.fileNotes()}, r.shown()
+	all := Servers{Active: []Server{}, Available: []Server{}, Notes: slices.Concat(r.fileNotes(), r.list.Notes)}
+	shown := r.shown()
 	for _, m := range r.members {
 		switch s := m.describe(visible); {
 		case s.Health == Disabled:
 			all.Skipped = append(all.Skipped, s)
-		case shown[m] && (m.catalog.Complete || m.fresh):
+		case shown[m] && (m.catalog.Complete || m.listedNow):
 			all.Active = append(all.Active, s)
 		default:
 			all.Available = append(all.Available, s)
@@ -103,15 +109,20 @@ func describeSkipped(s serverlist.Server) Server {
 }
 
 func healthOf(fault error) Health {
-	if errors.Is(fault, serverlist.ErrDisabled) || errors.Is(fault, serverlist.ErrSelf) {
-		return Disabled
+	for _, harmless := range []error{serverlist.ErrDisabled, serverlist.ErrSelf, serverlist.ErrClientHasIt} {
+		if errors.Is(fault, harmless) {
+			return Disabled
+		}
 	}
 	return Failed
 }
 
 func (m *member) describe(visible func(tool string) bool) Server {
 	tools := m.toolNames(visible)
-	s := Server{Name: m.name, Health: Ready, Description: m.purpose(tools), Tags: m.entry.Tags, BestFor: m.entry.BestFor, ToolCount: len(tools)}
+	s := Server{
+		Name: m.name, Health: Ready, Description: m.description(tools), ToolCount: len(tools),
+		Tags: m.entry.Tags, BestFor: m.entry.BestFor, Confined: m.entry.Sandbox != nil, Shared: m.entry.Shared,
+	}
 	switch {
 	case m.fault != nil:
 		s.Health, s.Reason = healthOf(m.fault), m.fault.Error()
@@ -123,19 +134,21 @@ func (m *member) describe(visible func(tool string) bool) Server {
 	return s
 }
 
+// toolNames returns the tools that are listed when m is not folded.
 func (m *member) toolNames(visible func(tool string) bool) []string {
 	names := []string{}
-	for _, it := range m.catalog.items(mcp.Tools) {
-		if visible(it.name) {
+	tools := m.catalog.items(mcp.Tools)
+	for _, it := range tools {
+		if visible(it.name) && (m.catalog.Listed == len(tools) || it.isListed()) {
 			names = append(names, it.name)
 		}
 	}
 	return names
 }
 
-// purpose says what a member is for: in the user's words, else in its own, else
+// description says what a member is for: in the user's words, else in its own, else
 // by its tools, else by its program. Arguments are left out, as they may be secret.
-func (m *member) purpose(tools []string) string {
+func (m *member) description(tools []string) string {
 	const maxNamed = 8
 	own := cmp.Or(raw.String(m.catalog.ServerInfo, "description"), withoutHeadings(m.catalog.Instructions))
 	switch {
@@ -162,7 +175,8 @@ func (m *member) purpose(tools []string) string {
 }
 
 func withoutHeadings(markdown string) string {
-	lines := slices.DeleteFunc(strings.Split(markdown, "\n"), func(line string) bool { return strings.HasPrefix(line, "#") })
+	isHeading := func(line string) bool { return strings.HasPrefix(line, "#") }
+	lines := slices.DeleteFunc(strings.Split(markdown, "\n"), isHeading)
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
@@ -178,5 +192,9 @@ func (r *Registry) member(name string) (*member, error) {
 	for _, m := range r.members {
 		names = append(names, m.name)
 	}
-	return nil, cmp.Or(r.whySkipped(name), fmt.Errorf("unknown server %.200q; the servers are: %.2000s", name, cmp.Or(strings.Join(names, ", "), "none")))
+	if err := r.whySkipped(name); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("unknown server %.200q; the servers are: %.2000s",
+		name, cmp.Or(strings.Join(names, ", "), "none"))
 }

@@ -5,36 +5,45 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
+	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/registry/serverlist"
 )
 
 // maxLine is the length up to which a line of a member's stderr is never broken.
 const maxLine = 8 << 10
 
+// maxRefusals is how many of a sandbox's refusals are kept for the doctor.
+const maxRefusals = 20
+
 // A stderr passes on a member's lines after its name and without its secrets,
 // and remembers the one most likely to say why it failed.
 type stderr struct {
-	name string
-	out  io.Writer
-	mask func() *strings.Replacer
+	name     string
+	confined bool
+	out      io.Writer
+	mask     func() *strings.Replacer
 
 	mu              sync.Mutex
 	partial         []byte
 	last, lastError string
+	refusals        []string // what its sandbox has said
 }
 
 func newStderr(s serverlist.Server, out io.Writer) *stderr {
-	return &stderr{name: s.Name, out: out, mask: sync.OnceValue(func() *strings.Replacer { return masker(s) })}
+	mask := sync.OnceValue(func() *strings.Replacer { return masker(s) })
+	return &stderr{name: s.Name, confined: s.Sandbox != nil, out: out, mask: mask}
 }
 
 func (e *stderr) Write(p []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for piece := range bytes.Lines(p) {
-		switch e.partial = append(e.partial, piece...); {
+		e.partial = append(e.partial, piece...)
+		switch {
 		case piece[len(piece)-1] == '\n':
 			e.flush(0)
 		case len(e.partial) > 2*maxLine:
@@ -44,19 +53,32 @@ func (e *stderr) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// flush passes on the line so far, but for its last few bytes.
-func (e *stderr) flush(but int) {
+// flush passes on the line so far, except for its last keep bytes.
+func (e *stderr) flush(keep int) {
 	masked := e.mask().Replace(string(e.partial))
-	end := max(len(masked)-but, 0)
+	end := max(len(masked)-keep, 0)
 	line := strings.TrimRight(masked[:end], " \r\n")
-	if e.partial = append(e.partial[:0], masked[end:]...); line == "" {
+	e.partial = append(e.partial[:0], masked[end:]...)
+	if line == "" {
 		return
 	}
 	fmt.Fprintf(e.out, "%s: %s\n", e.name, line)
+	refusal, isRefusal := strings.CutPrefix(line, launch.Confiner+": ")
+	if e.confined && isRefusal && len(e.refusals) < maxRefusals && !slices.Contains(e.refusals, refusal) {
+		e.refusals = append(e.refusals, refusal)
+	}
+	e.last = line
 	// An indented line is part of a stack trace.
-	if e.last = line; line[0] != ' ' && line[0] != '\t' && strings.Contains(strings.ToLower(line), "error") {
+	if line[0] != ' ' && line[0] != '\t' && strings.Contains(strings.ToLower(line), "error") {
 		e.lastError = line
 	}
+}
+
+// refused returns what the server's sandbox has refused it so far.
+func (e *stderr) refused() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.refusals)
 }
 
 // explain returns the text of a failure, with what the member said.

@@ -14,23 +14,35 @@ import (
 	"mcpipe/lib/registry/serverlist"
 )
 
-// comeBackTime is how long a run is kept, at least, for a client that has still to
-// answer its question or to fetch the result of its task.
+// comeBackTime is the least time for which a run is kept if the client has still
+// to give it some input, or to fetch the result of its task.
 const comeBackTime = 10 * time.Minute
 
-// rest stops the run, now or after its idle time, if it has nothing to do and
-// is not to be kept. The lock must be held.
-func (n *run) rest() {
+// lifetime says how long the run may go on with nothing to do, if that is bounded. The lock must be held.
+func (n *run) lifetime() (idle time.Duration, bounded bool) {
+	switch m := n.member; {
+	case n.registry.options.Shell: // it ends with the command
+		return 0, false
+	case m.removed || m.entry.Ephemeral:
+		return 0, true
+	default:
+		return m.entry.Idle, m.entry.Idle > 0
+	}
+}
+
+// stopIfIdle stops the run, now or after its idle time, if it has nothing to do
+// and is not to be kept. The lock must be held.
+func (n *run) stopIfIdle() {
 	if n.idle != nil {
 		n.idle.Stop()
 	}
-	idle, bounded := n.member.lifetime()
+	idle, bounded := n.lifetime()
 	if len(n.tasks)+n.parked > 0 {
 		idle = max(idle, comeBackTime)
 	}
 	switch {
 	case n.busy():
-	case n.member.removed, !n.wanted && n.survey == nil, n.wanted && bounded && idle == 0:
+	case n.member.removed, !n.wanted && len(n.readings) == 0, n.wanted && bounded && idle == 0:
 		n.stop(nil)
 	case n.wanted && bounded:
 		n.idle = time.AfterFunc(idle, func() {
@@ -48,18 +60,6 @@ func (n *run) busy() bool {
 	return n.calls.Len() > 0 || !n.member.removed && len(n.aliases)+len(n.listens) > 0
 }
 
-// predecessors returns the runs that are ending under m's name. A new one waits for
-// them, as they may hold a port or a lock that it needs. The lock must be held.
-func (r *Registry) predecessors(m *member) []*run {
-	var ending []*run
-	for run := range r.runs {
-		if run.ending && run.member.name == m.name {
-			ending = append(ending, run)
-		}
-	}
-	return ending
-}
-
 // fail stops a run that could not start, and notes why.
 func (n *run) fail(err error) {
 	n.registry.mu.Lock()
@@ -69,16 +69,24 @@ func (n *run) fail(err error) {
 
 func (n *run) failLocked(err error) {
 	if !n.ending {
-		n.report(err)
-		if !n.registry.options.Interactive {
-			diag.Printf("%s: %v", n.member.name, n.member.fault)
-		}
+		n.noteFailure(err)
 		n.stop(fmt.Errorf("%s: %w", n.member.name, n.member.fault))
 	}
 }
 
-// report notes the member's health. The lock must be held.
-func (n *run) report(err error) {
+// noteFailure records why a member could not start. It logs that once, however
+// often the member is tried again. The lock must be held.
+func (n *run) noteFailure(err error) {
+	m := n.member
+	n.setFault(err)
+	m.attempts, m.attempted = max(m.attempts, 1), time.Now()
+	if !n.registry.options.Shell && (m.attempts == 1 || n.wanted) {
+		diag.Printf("%s: %v", m.name, m.fault)
+	}
+}
+
+// setFault notes the member's health. The lock must be held.
+func (n *run) setFault(err error) {
 	if err != nil && !errors.Is(err, serverlist.ErrSelf) {
 		err = errors.New(n.stderr.explain(err))
 	}
@@ -105,9 +113,9 @@ func (n *run) stop(cause error) {
 			n.Close(cause)
 		})
 	case !n.ending:
-		survey := n.survey
 		n.registry.running.Go(func() {
-			n.finish(survey)
+			waitFor(n.ctx, n.listed, followWait)
+			n.probeEra()
 			n.cancel(errFinished)
 			n.Close(nil)
 		})
@@ -119,40 +127,46 @@ func (n *run) failCalls(cause error) {
 	for _, call := range n.calls.Close(cause) {
 		n.registry.client.Send(call.Request.Fail(cause))
 	}
-	n.registry.unask(n, "")
+	n.registry.withdrawRequest(n, "")
 }
 
 func (n *run) hungUp(cause error) {
 	n.cancel(cmp.Or(cause, errFinished))
 	n.Abandon(cause)
 	n.failCalls(context.Cause(n.ctx))
-	r := n.registry
+	r, name := n.registry, n.member.name
 	r.mu.Lock()
-	delete(r.runs, n)
+	r.runs[name] = slices.DeleteFunc(r.runs[name], func(other *run) bool { return other == n })
+	if len(r.runs[name]) == 0 {
+		delete(r.runs, name)
+	}
 	r.mu.Unlock()
 	close(n.gone)
 	r.running.Done()
 }
 
-// finish learns what it can of a member that is about to be closed. That is the
-// time to ask its era, since some old servers do not survive an unknown method.
-func (n *run) finish(s *survey) {
-	s.await()
-	n.registry.mu.Lock()
+// probeEra learns whether the server speaks the new era, if that is not known. It
+// is asked just before it is closed, since some old servers exit at an unknown method.
+func (n *run) probeEra() {
+	r := n.registry
+	r.mu.Lock()
 	known := n.member.catalog.Era != eraUnknown
-	n.registry.mu.Unlock()
-	if known || n.lives.Load() == 0 {
+	r.mu.Unlock()
+	if known || n.processes.Load() == 0 || r.cache.off {
 		return
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, finishWait)
+	ctx, cancel := context.WithTimeout(n.ctx, followWait)
 	defer cancel()
 	result, _ := n.direct.Load().Call(ctx, mcp.Discover, mcp.Stamp("", "{}", "")) // any failure says that it is old
 	era := eraOld
 	if slices.Contains(slices.Collect(raw.Items(raw.Get(result, "supportedVersions"))), raw.Quote(mcp.Modern)) {
 		era = eraNew
 	}
-	if n.ctx.Err() == nil {
-		n.update(func(c *catalog) { c.Era = era })
-		n.registry.save(n.member)
+	if n.ctx.Err() != nil {
+		return
 	}
+	r.mu.Lock()
+	n.update(func(c *catalog) { c.Era = era })
+	r.mu.Unlock()
+	r.save(n.member)
 }

@@ -183,7 +183,11 @@ func TestToolChangesGetThrough(t *testing.T) {
 		c.wantListed("a__added", true)
 		c.want("a__added", "{}", "here")
 		c.Finish()
-		u.old().wantListed("a__added", true)
+		if c.meta == nil {
+			u.old().wantListed("a__added", true)
+		} else {
+			u.modern().wantListed("a__added", true)
+		}
 	})
 }
 

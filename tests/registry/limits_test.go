@@ -122,7 +122,7 @@ func TestCacheMayBeRemovedOrDamaged(t *testing.T) {
 	} {
 		running := u.warm().old()
 		files, _ := filepath.Glob(filepath.Join(u.dir, ".cache", "mcpipe", "catalogs", "*"))
-		if len(files) != 2 {
+		if len(files) < 2 {
 			t.Fatalf("the cache has %q", files)
 		}
 		for _, file := range files {

@@ -273,7 +273,7 @@ func TestCacheHoldsNoInheritedSecret(t *testing.T) {
 	u := newHome(t, `"a":{"command":["sh","-c","echo $$ >>starts; exec sh teller"]}`)
 	u.write("teller", teller)
 	for _, token := range []string{"first-token", "first-token", "second-token"} {
-		cmd := u.command("mcp-registry", "list", "a")
+		cmd := u.command("mcp-registry", "search", "a__t")
 		cmd.Env = append(cmd.Env, "TOKEN="+token)
 		out, err := cmd.Output()
 		h.Check(t, err)

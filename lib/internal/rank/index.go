@@ -8,7 +8,7 @@ import (
 )
 
 // Format changes whenever an [Index] of the same documents would.
-const Format = 2
+const Format = 3
 
 // A Document is what is known of one tool.
 type Document struct {
@@ -21,8 +21,9 @@ type Document struct {
 
 const (
 	fields = 5
-	// So many bytes of each are read: the documents share fieldBudget, within bounds.
-	// The most has fewer than 1<<16 terms.
+	// Only the start of a long field is read. The documents of an index share
+	// fieldBudget bytes, and each gets from minField to maxField. A field of
+	// maxField bytes has fewer than 1<<16 terms, so its length fits the index.
 	fieldBudget, minField, maxField = 8 << 20, 128, 64 << 10
 	// maxKnown is how many words' terms are remembered while indexing.
 	maxKnown = 50_000
@@ -35,8 +36,9 @@ func (d Document) texts() [fields]string {
 // An Index is a set of documents, ready for searching. It is plain bytes, so it
 // can be stored and used again with no work, and it holds none of their text.
 //
-// It has the number of documents, in four bytes; the number of terms in each
-// field of each, in two; and its postings in rising order, in eight.
+// It has three parts. First comes the number of documents, in four bytes. Then
+// comes the number of terms in each field of each document, in two bytes each.
+// Last come the postings in rising order, in eight bytes each.
 type Index []byte
 
 // A posting says how often a term is in one field of one document. From the top
@@ -60,11 +62,12 @@ func hash(stem string) uint32 {
 func New(n int, document func(i int) Document) Index {
 	x := binary.LittleEndian.AppendUint32(nil, uint32(n))
 	var all []posting
-	known, room := lexicon{}, min(max(fieldBudget/max(n, 1), minField), maxField)
+	known := lexicon{}
+	fieldSize := min(max(fieldBudget/max(n, 1), minField), maxField)
 	for i := range n {
 		for field, text := range document(i).texts() {
 			var terms []uint32
-			for word := range words(text[:min(len(text), room)]) {
+			for word := range words(text[:min(len(text), fieldSize)]) {
 				terms = append(terms, known.terms(word)...)
 			}
 			x = binary.LittleEndian.AppendUint16(x, uint16(len(terms)))
@@ -104,39 +107,23 @@ func (l lexicon) terms(word string) []uint32 {
 
 func (x Index) documents() int { return int(binary.LittleEndian.Uint32(x)) }
 
-func (x Index) length(document, field int) float32 {
-	return float32(binary.LittleEndian.Uint16(x[4+2*(document*fields+field):]))
+// lengths returns the number of terms in each field of a document.
+func (x Index) lengths(document int) (lengths [fields]float32) {
+	for field := range fields {
+		lengths[field] = float32(binary.LittleEndian.Uint16(x[4+2*(document*fields+field):]))
+	}
+	return lengths
 }
 
-// head returns all of x but its postings.
-func (x Index) head() Index { return x[:4+2*fields*x.documents()] }
+func (x Index) postings() postings { return postings(x[4+2*fields*x.documents():]) }
 
-// only returns a copy of x that has the postings of no other terms. They must rise.
-func (x Index) only(terms []uint32) Index {
-	size := len(x.head())
-	for _, term := range terms {
-		size += len(x.find(term))
-	}
-	part := append(make(Index, 0, size), x.head()...)
-	for _, term := range terms {
-		part = append(part, x.find(term)...)
-	}
-	return part
-}
-
-// find returns the postings of a term, by rising document.
-func (x Index) find(term uint32) postings {
-	all := postings(x[len(x.head()):])
-	first := sort.Search(all.len(), func(i int) bool { return all.at(i).term() >= term })
-	end := first
-	for end < all.len() && all.at(end).term() == term {
-		end++
-	}
-	return all[8*first : 8*end]
-}
-
-// postings are some of those in an [Index].
+// postings are those of an [Index], in rising order.
 type postings []byte
 
 func (p postings) len() int         { return len(p) / 8 }
 func (p postings) at(i int) posting { return posting(binary.LittleEndian.Uint64(p[8*i:])) }
+
+// search returns the place of a term's first posting, or where that would be.
+func (p postings) search(term uint32) int {
+	return sort.Search(p.len(), func(i int) bool { return p.at(i).term() >= term })
+}

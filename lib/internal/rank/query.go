@@ -35,7 +35,6 @@ type query []term
 
 func parseQuery(text string) query {
 	var q query
-	previous := ""
 	for token := range strings.FieldsSeq(text[:min(len(text), maxQuery)]) {
 		token = strings.Trim(token, `"'()<>,.;:!?`+"`")
 		switch word := " " + strings.ToLower(token) + " "; {
@@ -53,15 +52,6 @@ func parseQuery(text string) query {
 		default:
 			q.add(token, 1)
 		}
-		// What one writes as two words, another writes as one: change log, changelog.
-		token = strings.ToLower(token)
-		if strings.ContainsFunc(token, func(r rune) bool { return classify(r) != letter }) {
-			token = ""
-		}
-		if previous != "" && token != "" {
-			q.add(previous+token, 1)
-		}
-		previous = token
 	}
 	return q
 }
@@ -84,17 +74,4 @@ func (q *query) add(text string, weight float32) {
 			}
 		}
 	}
-}
-
-// hashes returns, in order, those of the query's stems and of their synonyms.
-func (q query) hashes() []uint32 {
-	var all []uint32
-	for _, t := range q {
-		all = append(all, hash(t.stem))
-		for _, synonym := range synonyms()[t.stem] {
-			all = append(all, hash(synonym))
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }

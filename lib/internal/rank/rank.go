@@ -1,12 +1,14 @@
 // Package rank finds the tools that fit a request in plain words.
 //
-// It is BM25F over word stems, so a word counts for more in a tool's name than
-// in its small print. A word of the request also matches its synonyms, for less.
+// It scores by BM25F (Robertson and Zaragoza, "The Probabilistic Relevance
+// Framework", 2009) over word stems. So a word counts for more in a tool's name
+// than in its details. A word of the request also matches its synonyms, for less.
+//
+// Start with [Corpus.Search]. [New] makes the indexes that a corpus is built from.
 package rank
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 )
@@ -20,47 +22,17 @@ const (
 	synonymWeight = 0.5
 )
 
-// Search returns the documents that fit query best, best first. They are
-// numbered on from one index to the next, and rank as they would in a single
-// one. Each shares at least a word or a synonym with the query.
-//
-// No index is used once the next is asked for, so all may pass through one buffer.
-func Search(indexes iter.Seq[Index], query string, limit int) []int {
-	q := parseQuery(query)
-	c := newCorpus(indexes, q.hashes())
-	scores, best := make([]float32, c.size), make([]float32, c.size)
-	for _, t := range q {
-		c.match(t, best)
-		for i, score := range best {
-			scores[i] += score
-		}
-		clear(best)
-	}
-	var found []int
-	better := func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) }
-	cut := func() {
-		slices.SortFunc(found, better)
-		found = found[:min(limit, len(found))]
-	}
-	floor := float32(0)
-	for i, score := range scores {
-		if score > floor {
-			if found = append(found, i); len(found)/2 > limit && limit > 0 {
-				cut()
-				floor = scores[found[limit-1]]
-			}
-		}
-	}
-	cut()
-	return found
-}
-
-// A corpus is what some indexes, taken as one, say of some terms.
-type corpus struct {
+// A Corpus is several indexes, searched as one. Its documents are numbered on
+// from one index to the next. It is not safe for concurrent use.
+type Corpus struct {
 	indexes []Index
-	size    int
-	means   [fields]float32 // the length of each field, where it is not empty
-	hits    []hit           // room for [corpus.match]
+	// worth has what one occurrence of a term counts in each field of each
+	// document: the field's weight, and less if the field is long.
+	worth [][fields]float32
+
+	// These are kept from one search to the next, so that a search allocates little.
+	scores, best []float32
+	hits         []hit
 }
 
 // A hit is a document that has a term.
@@ -69,70 +41,133 @@ type hit struct {
 	frequency float32 // weighted by field and by length
 }
 
-func newCorpus(indexes iter.Seq[Index], terms []uint32) *corpus {
-	c := &corpus{}
+// NewCorpus joins indexes, and keeps them.
+func NewCorpus(indexes []Index) *Corpus {
+	size := 0
+	for _, x := range indexes {
+		size += x.documents()
+	}
+	c := &Corpus{indexes: indexes, worth: make([][fields]float32, 0, size)}
+	c.scores, c.best = make([]float32, size), make([]float32, size)
 	var totals, filled [fields]float64
-	for x := range indexes {
+	for _, x := range indexes {
 		for document := range x.documents() {
-			for field := range fields {
-				if length := x.length(document, field); length > 0 {
-					totals[field] += float64(length)
-					filled[field]++
-				}
+			lengths := x.lengths(document)
+			c.worth = append(c.worth, lengths)
+			for field, length := range lengths {
+				totals[field] += float64(length)
+				filled[field] += float64(min(length, 1))
 			}
 		}
-		c.indexes, c.size = append(c.indexes, x.only(terms)), c.size+x.documents()
 	}
 	for field := range fields {
-		c.means[field] = float32(max(totals[field], 1) / max(filled[field], 1))
+		mean := float32(max(totals[field], 1) / max(filled[field], 1)) // of the fields that are not empty
+		for i := range c.worth {
+			length := c.worth[i][field]
+			c.worth[i][field] = weights[field] / (1 - lengthEffect + lengthEffect*length/mean)
+		}
 	}
-	c.hits = make([]hit, 0, c.size)
 	return c
 }
 
-// lookUp adds the documents that have stem to c.hits, and returns them.
-func (c *corpus) lookUp(stem string) []hit {
-	start, first, term := len(c.hits), 0, hash(stem)
-	for _, x := range c.indexes {
-		found := x.find(term)
-		for i := range found.len() {
-			p := found.at(i)
-			if document := int32(first + p.document()); len(c.hits) == start || c.hits[len(c.hits)-1].document != document {
-				c.hits = append(c.hits, hit{document: document})
-			}
-			relative := x.length(p.document(), p.field()) / c.means[p.field()]
-			c.hits[len(c.hits)-1].frequency += float32(p.count()) * weights[p.field()] / (1 - lengthEffect + lengthEffect*relative)
-		}
-		first += x.documents()
+// Search returns up to limit documents, best first. Each shares at least a word
+// or a synonym with the query.
+//
+// Strength is the best score as a part of the highest possible one, from 0 to 1.
+// It is low if even the best document lacks most of the query's rare words.
+func (c *Corpus) Search(query string, limit int) (found []int, strength float32) {
+	clear(c.scores)
+	var possible float32
+	for _, t := range parseQuery(query) {
+		possible += c.score(t)
 	}
-	return c.hits[start:]
+	found = c.top(limit)
+	if len(found) == 0 {
+		return nil, 0
+	}
+	return found, c.scores[found[0]] / possible
 }
 
-// rarity is the inverse document frequency of a term with these hits.
-func (c *corpus) rarity(hits []hit) float32 {
-	return float32(math.Log(1 + (float64(c.size-len(hits))+0.5)/(float64(len(hits))+0.5)))
+// top returns the documents with the highest scores above zero.
+func (c *Corpus) top(limit int) []int {
+	var found []int
+	better := func(a, b int) int { return cmp.Or(cmp.Compare(c.scores[b], c.scores[a]), a-b) }
+	keepBest := func() {
+		slices.SortFunc(found, better)
+		found = found[:min(limit, len(found))]
+	}
+	var floor float32
+	for i, score := range c.scores {
+		if score <= floor {
+			continue
+		}
+		found = append(found, i)
+		if limit > 0 && len(found)/2 > limit {
+			keepBest()
+			floor = c.scores[found[limit-1]]
+		}
+	}
+	keepBest()
+	return found
 }
 
-// match sets best to what t earns in each document: its best match alone,
-// however many of its synonyms are there.
-func (c *corpus) match(t term, best []float32) {
+// score adds what t earns in each document, and returns the most that it could
+// earn. A document earns by its best match alone, however many synonyms it has.
+func (c *Corpus) score(t term) (possible float32) {
 	c.hits = c.hits[:0]
 	own := c.lookUp(t.stem)
-	commonest := c.rarity(own)
+	commonest := c.idf(own)
 	var others [][]hit
 	for _, synonym := range synonyms()[t.stem] {
 		hits := c.lookUp(synonym)
-		others, commonest = append(others, hits), min(commonest, c.rarity(hits))
+		others = append(others, hits)
+		commonest = min(commonest, c.idf(hits))
 	}
-	raise := func(hits []hit, weight float32) {
-		for _, h := range hits {
-			best[h.document] = max(best[h.document], t.weight*weight*h.frequency/(h.frequency+saturation))
+	// A rare word for a common thing says less than it seems to.
+	idf := (c.idf(own) + commonest) / 2
+	c.raise(own, t.weight*idf)
+	for _, hits := range others {
+		c.raise(hits, t.weight*synonymWeight*min(idf, c.idf(hits)))
+	}
+	for _, h := range c.hits {
+		c.scores[h.document] += c.best[h.document]
+		c.best[h.document] = 0
+	}
+	return t.weight * idf
+}
+
+func (c *Corpus) raise(hits []hit, weight float32) {
+	for _, h := range hits {
+		if score := weight * h.frequency / (h.frequency + saturation); score > c.best[h.document] {
+			c.best[h.document] = score
 		}
 	}
-	// A rare word for a common thing is less telling than it seems.
-	rarity := (c.rarity(own) + commonest) / 2
-	raise(own, rarity)
-	for _, hits := range others {
-		raise(hits, synonymWeight*min(rarity, c.rarity(hits)))
+}
+
+// lookUp appends the documents that have stem to c.hits, and returns them.
+func (c *Corpus) lookUp(stem string) []hit {
+	hits, start, term := c.hits, len(c.hits), hash(stem)
+	first, previous := 0, -1
+	for _, x := range c.indexes {
+		all := x.postings()
+		for i := all.search(term); i < all.len() && all.at(i).term() == term; i++ {
+			p := all.at(i)
+			document := first + p.document()
+			frequency := float32(p.count()) * c.worth[document][p.field()]
+			if document == previous {
+				hits[len(hits)-1].frequency += frequency
+			} else {
+				hits = append(hits, hit{int32(document), frequency})
+			}
+			previous = document
+		}
+		first += x.documents()
 	}
+	c.hits = hits
+	return hits[start:]
+}
+
+// idf is the inverse document frequency of a term with these hits.
+func (c *Corpus) idf(hits []hit) float32 {
+	return float32(math.Log(1 + (float64(len(c.worth)-len(hits))+0.5)/(float64(len(hits))+0.5)))
 }

@@ -17,13 +17,12 @@ var tools = []Document{
 	{Name: "query", Context: "invoices"},
 	{Name: "read_file"},
 	{Name: "read_url"},
-	{Name: "changelog"},
 	{Name: "öffnen", Summary: "Öffnet die Tür."},
 }
 
 func TestSearch(t *testing.T) {
 	index := func(tools []Document) Index { return New(len(tools), func(i int) Document { return tools[i] }) }
-	x, parts := slices.Values([]Index{index(tools)}), slices.Values([]Index{index(tools[:5]), index(nil), index(tools[5:])})
+	x, parts := NewCorpus([]Index{index(tools)}), NewCorpus([]Index{index(tools[:5]), index(nil), index(tools[5:])})
 	for query, want := range map[string]string{
 		"turn the lamp off":           "lamp_off",
 		"turn the lamp on":            "lamp_on",
@@ -37,17 +36,17 @@ func TestSearch(t *testing.T) {
 		"invoice":                     "query",
 		"read ~/lamp/off.txt":         "read_file",
 		"read https://lamp.example/x": "read_url",
-		"the change log":              "changelog",
 		"TÜR":                         "öffnen",
 	} {
-		if got := Search(x, query, 1); len(got) != 1 || tools[got[0]].Name != want {
+		if got, _ := x.Search(query, 1); len(got) != 1 || tools[got[0]].Name != want {
 			t.Errorf("%q finds %v, want %s", query, got, want)
 		}
-		if whole, pieced := Search(x, query, 99), Search(parts, query, 99); !slices.Equal(whole, pieced) {
+		whole, _ := x.Search(query, 99)
+		if pieced, _ := parts.Search(query, 99); !slices.Equal(whole, pieced) {
 			t.Errorf("%q finds %v in one index and %v in several", query, whole, pieced)
 		}
 	}
-	if got := Search(x, "the zebra", 5); len(got) > 0 {
+	if got, _ := x.Search("the zebra", 5); len(got) > 0 {
 		t.Errorf("words that no tool has find %v", got)
 	}
 }
@@ -60,7 +59,7 @@ func FuzzSearch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var q query
 		q.add(text, 1)
-		got := Search(slices.Values([]Index{New(1, func(int) Document { return Document{Summary: text} })}), text, 2)
+		got, _ := NewCorpus([]Index{New(1, func(int) Document { return Document{Summary: text} })}).Search(text, 2)
 		if len(q) > 0 && len(text) <= maxQuery && !slices.Equal(got, []int{0}) {
 			t.Fatalf("%q finds %v", text, got)
 		}

@@ -6,12 +6,12 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"mcpipe/lib/internal/text"
-
 	"github.com/kljensen/snowball/english"
+
+	"mcpipe/lib/internal/text"
 )
 
-// maxWord is in bytes; what is longer is data.
+// maxWord is in bytes. Anything longer is data, such as a hash, and is left out.
 const maxWord = 64
 
 // particles are the stop words that may be all that tells two tools apart.
@@ -72,7 +72,8 @@ func stems(word string) []string {
 	}
 	var found []string
 	for _, part := range parts {
-		if part = strings.ToLower(part); len(part) > 1 && (!english.IsStopWord(part) || strings.Contains(particles, " "+part+" ")) {
+		part = strings.ToLower(part)
+		if len(part) > 1 && (!english.IsStopWord(part) || strings.Contains(particles, " "+part+" ")) {
 			found = append(found, english.Stem(part, true))
 		}
 	}

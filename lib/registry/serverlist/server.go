@@ -71,7 +71,8 @@ type Launch struct {
 type Sandbox struct {
 	Read, Write []string // absolute paths
 	Hosts       []string
-	Env         []string // NAME, or NAME=VALUE
+	Env         []string // the names of the variables to pass, whose values are in [Launch.Env]
+	Dir         string   // the entry's own "cwd", or "" if it gives none
 }
 
 // Stages holds the settings that stand for flags of mcp-filter. All are optional.

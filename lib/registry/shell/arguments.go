@@ -5,24 +5,32 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"mcpipe/lib/clients/configedit"
+	"mcpipe/lib/internal/textfile"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/fold"
 )
 
 // ErrArguments is within the error for words that do not fit a tool's schema.
 var ErrArguments = errors.New("bad argument")
 
+// argumentsOf returns the arguments of a call: from its words, or else from the input.
+func argumentsOf(schema string, words []string, in *Input) (string, error) {
+	if len(words) == 0 && !in.isTerminal() {
+		return readArguments(in)
+	}
+	return typed(schema, words, in.readFile)
+}
+
 // typed returns the object that KEY=VALUE words stand for under a schema. A key
 // whose value is an array may be repeated, with an item each time.
-func typed(schema string, words []string) (string, error) {
+func typed(schema string, words []string, readFile func(name string) ([]byte, error)) (string, error) {
 	arguments, properties := "{}", raw.Get(schema, "properties")
 	var names []string
 	for name := range raw.Members(properties) {
@@ -37,7 +45,7 @@ func typed(schema string, words []string) (string, error) {
 		case closed && !slices.Contains(names, key):
 			return "", fmt.Errorf("%w %q: the parameters are %s", ErrArguments, key, strings.Join(names, ", "))
 		}
-		value, err := valueOf(raw.Get(properties, key), text)
+		value, err := wordValue(cmp.Or(raw.Get(properties, key), raw.Get(schema, "additionalProperties")), text, readFile)
 		if err != nil {
 			return "", fmt.Errorf("%w %q: %w", ErrArguments, key, err)
 		}
@@ -50,6 +58,33 @@ func typed(schema string, words []string) (string, error) {
 		arguments = raw.Set(arguments, value, key)
 	}
 	return arguments, nil
+}
+
+// wordValue returns the JSON for what follows the = of a word: text, or @FILE.
+func wordValue(schema, text string, readFile func(name string) ([]byte, error)) (string, error) {
+	name, isFile := strings.CutPrefix(text, "@")
+	switch {
+	case !isFile || name == "":
+		return valueOf(schema, text)
+	case name[0] == '@':
+		return valueOf(schema, name)
+	}
+	data, err := readFile(name)
+	if err != nil {
+		return "", err
+	}
+	encoding := cmp.Or(raw.String(schema, "contentEncoding"), raw.String(schema, "format"))
+	if encoding == "base64" || encoding == "byte" {
+		return raw.Marshal(data), nil
+	}
+	data, _, err = textfile.Decode(data)
+	if err != nil || !utf8.Valid(data) {
+		return "", fmt.Errorf("%s is not text; if the tool takes base64, pipe it through base64 to KEY=@-", text)
+	}
+	if types := fold.Types(schema); types == nil || slices.Contains(types, "string") {
+		return raw.Quote(string(data)), nil // also if it happens to be JSON
+	}
+	return valueOf(schema, string(data))
 }
 
 // valueOf returns text as JSON of a type that schema allows. With no type, it
@@ -66,7 +101,7 @@ func valueOf(schema, text string) (string, error) {
 		item, err := valueOf(raw.Get(schema, "items"), text)
 		return raw.Array(item), err
 	}
-	return "", fmt.Errorf("%q is not a JSON %s", text, strings.Join(types, " or "))
+	return "", fmt.Errorf("%.200q is not a JSON %s", text, strings.Join(types, " or "))
 }
 
 // typeOf returns the type of JSON text as schemas name it, or "" if it is not JSON.
@@ -77,21 +112,20 @@ func typeOf(text string) string {
 	if n, err := strconv.ParseFloat(text, 64); err == nil && n == math.Trunc(n) {
 		return "integer"
 	}
-	return cmp.Or(map[byte]string{'{': "object", '[': "array", '"': "string", 't': "boolean", 'f': "boolean", 'n': "null"}[text[0]], "number")
+	byFirstByte := map[byte]string{'{': "object", '[': "array", '"': "string", 't': "boolean", 'f': "boolean", 'n': "null"}
+	return cmp.Or(byFirstByte[text[0]], "number")
 }
 
 // readArguments reads a JSON object, or nothing.
-func readArguments(input io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(input, rpc.DefaultLimit+1))
+func readArguments(in *Input) (string, error) {
+	data, err := in.readFile("-")
 	if err != nil {
-		return "", err
-	}
-	if len(data) > rpc.DefaultLimit {
-		return "", fmt.Errorf("%ws: the input is over the limit of %d MiB", ErrArguments, rpc.DefaultLimit>>20)
+		return "", fmt.Errorf("%ws: %w", ErrArguments, err)
 	}
 	doc, err := configedit.Parse(configedit.JSON, data)
 	if err != nil {
-		return "", fmt.Errorf("%ws: the input must be one JSON object, or empty: %w", ErrArguments, err)
+		return "", fmt.Errorf("%ws: the input must be one JSON object, or empty, unless KEY=@- takes it as text: %w",
+			ErrArguments, err)
 	}
 	return strings.TrimSpace(doc.Get().Raw), nil
 }

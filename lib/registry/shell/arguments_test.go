@@ -10,9 +10,10 @@ import (
 func FuzzTyped(f *testing.F) {
 	f.Add("s=007\nn= 1.5\nlist=a\nlist=[\"b\"]\nb=true")
 	f.Add("s=\"\nlist=\nn=x")
+	f.Add("s=@file\nn=@12\nlist=@@a")
 	const schema = `{"properties":{"s":{"type":"string"},"n":{"type":["number","null"]},"b":{"anyOf":[{"type":"boolean"}]},"list":{"type":"array"}}}`
 	f.Fuzz(func(t *testing.T, lines string) {
-		arguments, err := typed(schema, strings.Split(lines, "\n"))
+		arguments, err := typed(schema, strings.Split(lines, "\n"), func(name string) ([]byte, error) { return []byte(name), nil })
 		var got struct {
 			S    string
 			N    json.Number

@@ -13,10 +13,14 @@ import (
 
 // An Output says where and how a command prints.
 type Output struct {
-	To    io.Writer
-	JSON  bool
-	Width int // of the terminal, or 0
+	To     io.Writer
+	Errors io.Writer // gets the stderr of a command that a tool ran
+	JSON   bool
+	Width  int    // of the terminal, or 0 if To is none
+	Save   string // the file for a result, or "-" for To; see [Output.printResult]
 }
+
+func (o Output) isTerminal() bool { return o.Width > 0 }
 
 // print writes v as JSON, or else a table, whose first row is its heading.
 // With clip, a line is cut at the terminal's edge.

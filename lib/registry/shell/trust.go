@@ -46,7 +46,8 @@ func Trust(config string, out Output) error {
 			}
 			seen[file.Path] = true
 			for _, e := range file.Entries {
-				entries, rows = append(entries, trusted{file.Path, e.Name, starts(e)}), append(rows, []string{file.Path, e.Name, starts(e)})
+				entries = append(entries, trusted{file.Path, e.Name, starts(e)})
+				rows = append(rows, []string{file.Path, e.Name, starts(e)})
 			}
 		}
 	}

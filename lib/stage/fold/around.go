@@ -25,6 +25,7 @@ func Around(stages ...Inner) rpc.Stage {
 	if inner == nil {
 		return nil
 	}
+	announceRules()
 	allTools := slices.ContainsFunc(stages, func(i Inner) bool { return i.allTools })
 	return func(next rpc.End) rpc.End { return refold(next, inner, false, allTools) }
 }
@@ -47,6 +48,7 @@ type refolder struct {
 
 func (r *refolder) start(link *rpc.Link) rpc.Handler {
 	r.Link, r.source, r.tools = link, r.fetch, mcp.NewCatalog(link.Server, r.arrange)
+	r.judges = func() bool { return r.inner.kind() == folded }
 	return r
 }
 
@@ -75,7 +77,7 @@ func (r *refolder) relist(m *rpc.Message) {
 	r.tools.Forget()
 	r.Server.Forward(m, func(reply *rpc.Message) {
 		if reply.Error == "" && r.inner.kind() == folded {
-			reply = r.arrange(slices.Collect(raw.Items(raw.Get(reply.Result, "tools")))).answer(m)
+			reply = r.answerList(m, r.arrange(slices.Collect(raw.Items(raw.Get(reply.Result, "tools")))))
 		} else if !wantsUnlisted(m) {
 			reply = dropUnlisted(reply)
 		}

@@ -46,7 +46,8 @@ func (t Tool) Brief() Brief {
 	}
 	needed, optional, count := []Parameter{}, []Parameter{}, 0
 	for name, property := range raw.Members(raw.Get(schema, "properties")) {
-		switch count++; {
+		count++
+		switch {
 		case len(name) > maxText:
 		case required[name]:
 			needed = append(needed, parameter(name, property, true))
@@ -55,19 +56,28 @@ func (t Tool) Brief() Brief {
 			optional = append(optional, parameter(name, property, false))
 		}
 	}
-	room := min(len(optional), max(0, maxParameters-len(needed)))
+	optional = optional[:min(len(optional), max(0, maxParameters-len(needed)))]
+	description := cmp.Or(raw.String(t.Definition, "description"), raw.String(t.Definition, "title"))
 	return Brief{
-		Name: t.Name, Summary: Summary(cmp.Or(raw.String(t.Definition, "description"), raw.String(t.Definition, "title"))),
-		Parameters: append(needed, optional[:room]...), More: count - len(needed) - room,
+		Name: t.Name, Summary: Summary(description),
+		Parameters: append(needed, optional...), More: count - len(needed) - len(optional),
 	}
 }
 
 func parameter(name, schema string, required bool) Parameter {
-	p := Parameter{Name: name, Type: strings.Join(Types(schema), "|"), Required: required, Summary: Summary(raw.String(schema, "description"))}
+	p := Parameter{
+		Name: name, Type: strings.Join(Types(schema), "|"), Required: required,
+		Summary: Summary(raw.String(schema, "description")),
+	}
 	if choices := raw.Get(schema, "enum"); len(choices) <= maxText {
 		p.Choices = json.RawMessage(choices)
 	}
 	return p
+}
+
+// IsType reports whether JSON Schema has a type of this name.
+func IsType(name string) bool {
+	return slices.Contains([]string{"string", "number", "integer", "boolean", "array", "object", "null"}, name)
 }
 
 // Types returns the JSON types that a schema names, itself or in its alternatives.
@@ -75,7 +85,7 @@ func Types(schema string) []string {
 	var types []string
 	note := func(item string) {
 		name := raw.String(item)
-		if slices.Contains([]string{"string", "number", "integer", "boolean", "array", "object", "null"}, name) && !slices.Contains(types, name) {
+		if IsType(name) && !slices.Contains(types, name) {
 			types = append(types, name)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Key is the fold's key in _meta. It is true in a folding tool, and in a
-// request for the flat list. In the flat list it holds the layout, and in a
-// call of a fixed tool the names of the real tools that the caller may see.
+// Key is the fold's key in _meta. It is true in a folding tool, and in a request
+// for the flat list. In the flat list it holds the layout. In a call of a fixed
+// tool it holds the names of the real tools that the caller may see.
 const Key = "mcpipe/fold"
 
 // A Tool is a real tool.
@@ -33,11 +33,16 @@ type Catalog struct {
 	Fixed []string
 	// Unknown names the servers whose tools are lacking, as they have failed or not yet answered.
 	Unknown []string
-	// Indexes, if not nil, yields the [Index] of each run of Tools, in order.
-	Indexes iter.Seq[rank.Index]
+	// OwnNames has, by listed name, its server's own name for each tool that a view might call.
+	OwnNames map[string]string
+	// Indexes, if not nil, reads from a cache the [Index] of each run of Tools, in order.
+	Indexes func() []rank.Index
 
 	once   sync.Once
 	byName map[string]*Tool
+
+	overviewOnce sync.Once
+	overviewText string
 }
 
 // Equal reports whether two catalogs with the same fixed tools have the same flat list.
@@ -59,22 +64,42 @@ func (c *Catalog) find(name string) *Tool {
 	return c.byName[name]
 }
 
+// forModel yields the tools that the model may know of.
+func (c *Catalog) forModel() iter.Seq[*Tool] {
+	return func(yield func(*Tool) bool) {
+		for i := range c.Tools {
+			if c.Tools[i].ForModel() && !yield(&c.Tools[i]) {
+				return
+			}
+		}
+	}
+}
+
+// findForModel is find for a name that the model gave.
+func (c *Catalog) findForModel(name string) *Tool {
+	if tool := c.find(name); tool != nil && tool.ForModel() {
+		return tool
+	}
+	return nil
+}
+
 // A layout is what a flat list says of how to fold it again.
 type layout struct {
 	Shown    []string            `json:"shown,omitempty"`
 	Fixed    []json.RawMessage   `json:"fixed,omitempty"`
 	Unknown  []string            `json:"unknown,omitempty"`
 	Contexts map[string][]string `json:"contexts,omitempty"` // the names of the tools that have each
+	OwnNames map[string]string   `json:"ownNames,omitempty"`
 }
 
-// answer returns the response to a tools/list: folded, or flat if that was asked for.
-func (c *Catalog) answer(request *rpc.Message) *rpc.Message {
-	if raw.Get(request.Params, "_meta", Key) == "true" {
-		return c.flat(request)
-	}
+// WantsFlat reports whether a tools/list asks for the flat list, as rules do.
+func WantsFlat(request *rpc.Message) bool { return raw.Get(request.Member("_meta"), Key) == "true" }
+
+// folded returns the response to a tools/list of a client, which may be a host of views.
+func (c *Catalog) folded(request *rpc.Message, host bool) *rpc.Message {
 	listed := slices.Concat(definitions(), c.Fixed)
 	for _, tool := range c.Tools {
-		if tool.Shown {
+		if tool.Listed(host) {
 			listed = append(listed, tool.Definition)
 		}
 	}
@@ -82,7 +107,7 @@ func (c *Catalog) answer(request *rpc.Message) *rpc.Message {
 }
 
 func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
-	l := layout{Unknown: c.Unknown, Contexts: map[string][]string{}}
+	l := layout{Unknown: c.Unknown, Contexts: map[string][]string{}, OwnNames: map[string]string{}}
 	for _, fixed := range c.Fixed {
 		l.Fixed = append(l.Fixed, json.RawMessage(fixed))
 	}
@@ -91,6 +116,9 @@ func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
 		all[i] = tool.Definition
 		if tool.Shown {
 			l.Shown = append(l.Shown, tool.Name)
+		}
+		if own := c.OwnNames[tool.Name]; own != "" {
+			l.OwnNames[tool.Name] = own
 		}
 		if tool.Context != "" {
 			l.Contexts[tool.Context] = append(l.Contexts[tool.Context], tool.Name)
@@ -101,7 +129,7 @@ func (c *Catalog) flat(request *rpc.Message) *rpc.Message {
 
 // arrange makes a Catalog of those definitions of a flat list that rules have left.
 func (l *layout) arrange(definitions []string) *Catalog {
-	c := &Catalog{Tools: make([]Tool, len(definitions)), Unknown: l.Unknown}
+	c := &Catalog{Tools: make([]Tool, len(definitions)), Unknown: l.Unknown, OwnNames: l.OwnNames}
 	for i, definition := range definitions {
 		c.Tools[i] = Tool{Name: raw.String(definition, "name"), Definition: definition}
 	}

@@ -1,57 +1,90 @@
 package fold
 
 import (
-	"iter"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"mcpipe/lib/internal/memory"
 	"mcpipe/lib/internal/rank"
 	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
 )
 
-// A searcher keeps its index for as long as it is given the same tools.
+const (
+	// weakMatch is the strength below which a search also gives an overview.
+	weakMatch = 0.35
+	// keepIndexes is how long cached indexes stay in memory after a search.
+	keepIndexes = 30 * time.Second
+)
+
+// A searcher keeps its corpus for as long as it is given the same tools.
 type searcher struct {
-	mu    sync.Mutex
-	tools []Tool
-	index rank.Index
+	mu      sync.Mutex
+	catalog *Catalog
+	corpus  *rank.Corpus
+	release *time.Timer
 }
 
 // search returns up to limit of the tools that fit query, best first. A tool of
 // that very name comes before all, and an empty query takes them in order.
 func (s *searcher) search(c *Catalog, query string, limit int) Found {
-	tools := c.Tools
-	var best []int
-	if query = strings.TrimSpace(query); query == "" || query == "*" {
-		for i := range min(limit, len(tools)) {
-			best = append(best, i)
+	query = strings.TrimSpace(query)
+	found := Found{Tools: []Brief{}, Total: len(c.Tools), NotSearched: c.Unknown}
+	if query == "" || query == "*" {
+		for tool := range c.forModel() {
+			if len(found.Tools) == limit {
+				break
+			}
+			found.Tools = append(found.Tools, tool.Brief())
 		}
-	} else {
-		best = rank.Search(s.indexes(c), query, limit)
+		return found
 	}
-	if exact := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == query }); exact >= 0 {
+	best, strength := s.rank(c, query, limit)
+	exact := slices.IndexFunc(c.Tools, func(t Tool) bool { return t.Name == query && t.ForModel() })
+	if exact >= 0 {
 		best = slices.Insert(slices.DeleteFunc(best, func(i int) bool { return i == exact }), 0, exact)
 	}
-	found := Found{Tools: []Brief{}, Total: len(tools), NotSearched: c.Unknown}
 	for _, i := range best[:min(limit, len(best))] {
-		found.Tools = append(found.Tools, tools[i].Brief())
+		found.Tools = append(found.Tools, c.Tools[i].Brief())
+	}
+	if strength < weakMatch && exact < 0 && len(found.Tools) < len(c.Tools) {
+		found.Overview = c.overview()
 	}
 	return found
 }
 
-func (s *searcher) indexes(c *Catalog) iter.Seq[rank.Index] {
-	if c.Indexes != nil {
-		return c.Indexes
-	}
+func (s *searcher) rank(c *Catalog, query string, limit int) (best []int, strength float32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	same := func(a, b Tool) bool { return a.Definition == b.Definition && a.Context == b.Context }
-	if s.index == nil || !slices.EqualFunc(s.tools, c.Tools, same) {
-		s.index = Index(c.Tools)
+	switch {
+	case s.corpus != nil && (s.catalog == c || slices.EqualFunc(s.catalog.Tools, c.Tools, same)):
+	case c.Indexes != nil:
+		s.corpus = rank.NewCorpus(c.Indexes())
+	default:
+		s.corpus = rank.NewCorpus([]rank.Index{Index(c.Tools)})
 	}
-	s.tools = c.Tools
-	return slices.Values([]rank.Index{s.index})
+	s.catalog = c
+	if c.Indexes != nil {
+		s.releaseLater()
+	}
+	return s.corpus.Search(query, limit)
+}
+
+// releaseLater frees the corpus once searches stop coming. The lock must be held.
+func (s *searcher) releaseLater() {
+	if s.release != nil {
+		s.release.Reset(keepIndexes)
+		return
+	}
+	s.release = time.AfterFunc(keepIndexes, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.catalog, s.corpus = nil, nil
+		memory.Spent()
+	})
 }
 
 // Index makes tools ready for searching.
@@ -60,6 +93,9 @@ func Index(tools []Tool) rank.Index {
 }
 
 func (t Tool) document() rank.Document {
+	if !t.ForModel() {
+		return rank.Document{}
+	}
 	d := rank.Document{Name: t.Name, Context: t.Context}
 	for key, value := range raw.Members(t.Definition) {
 		switch key {

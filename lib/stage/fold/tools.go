@@ -33,14 +33,23 @@ func Define(name, description string, annotations mcp.Annotations, properties st
 func definitions() []string {
 	const name = `"name":{"type":"string","description":"As search_tools gave it."}`
 	return []string{
-		Define(SearchTools, "Find tools for a task. More tools exist than are listed, so search before deciding that something cannot be done.",
+		Define(SearchTools,
+			"Find tools for a task. More tools exist than are listed, "+
+				"so search before deciding that something cannot be done.",
 			mcp.Annotations{ReadOnly: true},
-			`{"query":{"type":"string","description":"The task in a few words, or a tool's or server's name. Empty lists tools in order."},
-			"limit":{"type":"integer","description":"The most tools to return; `+strconv.Itoa(DefaultLimit)+` by default."}}`, "query"),
-		Define(DescribeTool, "Get a tool's whole description and input schema.", mcp.Annotations{ReadOnly: true}, `{`+name+`}`, "name"),
-		Define(CallTool, "Call any tool, listed or not, and get its result.", mcp.Annotations{Destructive: true, OpenWorld: true},
-			`{`+name+`,"arguments":{"type":"object","additionalProperties":true,"description":"The tool's own arguments."},
-			"timeout_ms":{"type":"integer","description":"Give up after this long."}}`, "name"),
+			`{"query":{"type":"string",
+				"description":"The task in a few words, or a tool's or server's name. Empty lists tools in order."},
+			"limit":{"type":"integer",
+				"description":"The most tools to return; `+strconv.Itoa(DefaultLimit)+` by default."}}`,
+			"query"),
+		Define(DescribeTool, "Get a tool's whole description and input schema.",
+			mcp.Annotations{ReadOnly: true}, `{`+name+`}`, "name"),
+		Define(CallTool, "Call any tool, listed or not, and get its result.",
+			mcp.Annotations{Destructive: true, OpenWorld: true},
+			`{`+name+`,
+			"arguments":{"type":"object","additionalProperties":true,"description":"The tool's own arguments."},
+			"timeout_ms":{"type":"integer","description":"Give up after this long."}}`,
+			"name"),
 	}
 }
 
@@ -50,6 +59,8 @@ type Found struct {
 	Total int     `json:"total"` // tools that were searched
 	// NotSearched is [Catalog.Unknown], lest it seem that no such tool exists.
 	NotSearched []string `json:"not_searched,omitempty"`
+	// Overview says what tools there are, if none matches well.
+	Overview string `json:"overview,omitempty"`
 }
 
 func (f *handler) search(m *rpc.Message) {
@@ -63,7 +74,8 @@ func (f *handler) search(m *rpc.Message) {
 		return
 	}
 	f.consult(m, need{}, func(c *Catalog) {
-		f.answer(m, mcp.Structured(f.searcher.search(c, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))))
+		found := f.searcher.search(c, raw.String(arguments, "query"), cmp.Or(limit, DefaultLimit))
+		f.answer(m, mcp.Structured(found))
 	})
 }
 
@@ -79,7 +91,7 @@ func (f *handler) lookUp(m *rpc.Message, timeout time.Duration, then func(*Tool)
 		return
 	}
 	f.consult(m, need{name, timeout}, func(c *Catalog) {
-		if tool := c.find(name); tool != nil {
+		if tool := c.findForModel(name); tool != nil {
 			then(tool)
 			return
 		}
@@ -105,17 +117,18 @@ func (f *handler) call(m *rpc.Message) {
 		deadline = time.Now().Add(timeout)
 	}
 	send := func(tool *Tool) {
-		call := m.WithParams(raw.Set(raw.Set(m.Params, arguments, "arguments"), raw.Get(tool.Definition, "name"), "name"))
+		params := raw.Set(m.Params, arguments, "arguments")
+		call := m.WithParams(raw.Set(params, raw.Get(tool.Definition, "name"), "name"))
 		switch {
 		case call.Fault != nil: // arguments that came in a string are too deep
 			f.answer(m, mcp.Failure(call.Fault))
 		case timeout > 0:
 			f.sendTimed(call, timeout, deadline)
 		default:
-			f.Server.Send(call)
+			f.sendCall(call)
 		}
 	}
-	if tool := f.latest.Load().find(raw.String(outer, "name")); tool != nil {
+	if tool := f.latest.Load().findForModel(raw.String(outer, "name")); tool != nil {
 		send(tool) // if it has gone since, the server says so
 	} else {
 		f.lookUp(m, timeout, send)
@@ -134,7 +147,8 @@ func readCall(outer string) (arguments string, timeout time.Duration, err error)
 		}
 	}
 	if strings.HasPrefix(arguments, `"`) {
-		if arguments = strings.TrimSpace(raw.String(arguments)); arguments != "" && !json.Valid([]byte(arguments)) {
+		arguments = strings.TrimSpace(raw.String(arguments))
+		if arguments != "" && !json.Valid([]byte(arguments)) {
 			return "", 0, errors.New("arguments is a string that is not JSON; give an object")
 		}
 	}
@@ -149,16 +163,22 @@ func readCall(outer string) (arguments string, timeout time.Duration, err error)
 }
 
 func (f *handler) sendTimed(call *rpc.Message, timeout time.Duration, deadline time.Time) {
-	late := fmt.Errorf("no answer within timeout_ms (%d), so the call was cancelled; it may have had its effect", timeout.Milliseconds())
+	late := fmt.Errorf("no answer within timeout_ms (%d), so the call was cancelled; it may have had its effect",
+		timeout.Milliseconds())
 	sent := make(chan struct{})
 	defer close(sent)
 	timer := time.AfterFunc(time.Until(deadline), func() {
 		<-sent
+		if held, _ := f.waiting.Get(call.ID); held.Request == call { // it is about to be judged again
+			if _, open := f.waiting.Take(call.ID); open {
+				f.answer(call, mcp.Failure(late))
+			}
+		}
 		if f.Server.Recall(call, late.Error()) {
 			f.answer(call, mcp.Failure(late))
 		}
 	})
-	f.Server.Forward(call, func(reply *rpc.Message) {
+	f.forward(call, func(reply *rpc.Message) {
 		timer.Stop()
 		f.Client.Send(reply)
 	})
