@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -22,6 +23,9 @@ type Group struct {
 
 // Start starts cmd in a new job object. The caller waits for cmd, and calls End or Release.
 func Start(cmd *exec.Cmd) (*Group, error) {
+	if err := quoteBatchFile(cmd); err != nil {
+		return nil, err
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("making a job object: %w", err)
@@ -32,6 +36,37 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+// quoteBatchFile rewrites a command that runs a batch file, so that its arguments arrive unchanged.
+func quoteBatchFile(cmd *exec.Cmd) error {
+	if cmd.Err != nil {
+		return nil // Start reports it
+	}
+	// A path such as .\tools\npx gets its extension only as it starts.
+	script := cmd.Path
+	if !filepath.IsAbs(script) {
+		script = filepath.Join(cmd.Dir, script)
+	}
+	script, err := filepath.Abs(script)
+	if err == nil {
+		script, err = exec.LookPath(script)
+	}
+	if err != nil || !isBatchFile(script) {
+		return nil
+	}
+	line, err := batchCommandLine(script, cmd.Args[1:])
+	if err != nil {
+		return err
+	}
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	cmd.Path = filepath.Join(system, "cmd.exe")
+	cmd.Env = append(cmd.Environ(), percentVariable+"=%")
+	attributes(cmd).CmdLine = line
+	return nil
 }
 
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
