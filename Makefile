@@ -13,7 +13,7 @@ PAGES := $(patsubst man/%.md,bin/man/%,$(wildcard man/*.md))
 at_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(subst @~,,@$1),$1)
 TO      = $(call at_home,$(DESTDIR)$(call at_home,$(PREFIX)))
 
-.PHONY: build man install uninstall dist demo test test-real lint bench clean
+.PHONY: build man install uninstall dist demo test test-real test-ports cover lint bench clean
 
 build:
 	GOOS=$(GOOS) $(BUILD) -o '$(OUT)/' ./cmd/...
@@ -56,12 +56,28 @@ test:
 test-real:
 	go test -count=1 -timeout 40m -tags $(TAGS),real -run '^TestReal' ./tests/...
 
+# Each script of .ci says what it needs.
+test-ports:
+	.ci/with-wine .ci/test-windows
+	.ci/test-macos-files
+	.ci/test-vm amd64
+	.ci/test-vm arm64
+
+# Most tests run the programs, so the programs are built with counters too.
+cover:
+	rm -rf bin/cover && mkdir -p bin/cover
+	MCPIPE_TEST_COVER='$(CURDIR)/bin/cover' go test -count=1 -tags $(TAGS) -cover -covermode=atomic \
+		-coverpkg=./lib/...,./cmd/... ./... -args -test.gocoverdir='$(CURDIR)/bin/cover' >bin/cover.log || { cat bin/cover.log; exit 1; }
+	go tool covdata percent -i bin/cover -pkg mcpipe/lib/...,mcpipe/cmd/...
+	go tool covdata textfmt -i bin/cover -pkg mcpipe/lib/...,mcpipe/cmd/... -o bin/cover.out
+	@go tool cover -func bin/cover.out | tail -n 1
+
 lint:
 	@unformatted=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +); \
 		test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet -tags $(TAGS),real ./...
-	GOOS=darwin go vet -tags $(TAGS) ./cmd/...
-	GOOS=windows go vet -tags $(TAGS) ./cmd/...
+	GOOS=darwin go vet -tags $(TAGS) ./...
+	GOOS=windows go vet -tags $(TAGS),wine $$(go list ./... | grep -v /bench)
 	golangci-lint run
 
 bench: build

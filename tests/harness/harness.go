@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -31,8 +32,21 @@ func findRoot() string {
 	return dir
 }
 
+// prebuilt is a folder that holds every program already. It is for running the
+// tests where there is no Go: under Wine, or in a virtual machine.
+var prebuilt = os.Getenv("MCPIPE_TEST_BIN")
+
+// coverDir, if set, is where the programs write their coverage data.
+var coverDir = os.Getenv("MCPIPE_TEST_COVER")
+
 // Bin returns the folder that [Main] builds into.
 func Bin() string {
+	if prebuilt != "" {
+		return prebuilt
+	}
+	if coverDir != "" {
+		return filepath.Join(Root(), "bin", "test-cover")
+	}
 	if race() {
 		return filepath.Join(Root(), "bin", "test-race")
 	}
@@ -40,7 +54,12 @@ func Bin() string {
 }
 
 // Program returns the path of a program that [Main] has built.
-func Program(name string) string { return filepath.Join(Bin(), name) }
+func Program(name string) string {
+	if runtime.GOOS == "windows" {
+		name += ".exe"
+	}
+	return filepath.Join(Bin(), name)
+}
 
 // Main is a package's TestMain. It builds the named programs of cmd/ and the
 // mock server, with the race detector if the test has it, and runs the tests.
@@ -54,6 +73,9 @@ func Main(m *testing.M, programs ...string) {
 }
 
 func build(programs []string) error {
+	if prebuilt != "" {
+		return nil
+	}
 	if err := os.MkdirAll(Bin(), 0o755); err != nil {
 		return err
 	}
@@ -67,6 +89,12 @@ func build(programs []string) error {
 		cmd.Args = append(cmd.Args, "-race")
 	} else {
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if coverDir != "" {
+		cmd.Args = append(cmd.Args, "-cover", "-covermode=atomic", "-coverpkg=mcpipe/...")
+	}
+	if runtime.GOOS == "windows" {
+		programs = append(programs, "./tests/sh")
 	}
 	for _, name := range append(programs, "./tests/mock") {
 		if !strings.Contains(name, "/") {
@@ -85,11 +113,24 @@ func race() bool {
 
 // Env returns a whole environment with this HOME and the programs on its PATH.
 func Env(home string) []string {
-	return []string{
+	env := []string{
 		"HOME=" + home,
 		"PATH=" + Bin() + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	}
+	if coverDir != "" {
+		env = append(env, "GOCOVERDIR="+coverDir)
+	}
+	if runtime.GOOS == "windows" {
+		env = append(env,
+			"USERPROFILE="+home,
+			"APPDATA="+filepath.Join(home, "AppData", "Roaming"),
+			"LOCALAPPDATA="+filepath.Join(home, "AppData", "Local"))
+		for _, name := range []string{"SystemRoot", "ComSpec", "PATHEXT", "TEMP", "TMP"} {
+			env = append(env, name+"="+os.Getenv(name))
+		}
+	}
+	return env
 }
 
 // Command returns a command with a scratch HOME and an empty working folder,
@@ -100,8 +141,16 @@ func Command(t testing.TB, name string, args ...string) *exec.Cmd {
 		name = path
 	}
 	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = Env(Scratch(t)), Scratch(t), patience
+	cmd.Env, cmd.Dir, cmd.WaitDelay = Env(Scratch(t)), Scratch(t), waitLimit
 	return cmd
+}
+
+// UnixOnly skips a test on Windows. What names the thing that Windows lacks.
+func UnixOnly(t testing.TB, what string) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no " + what)
+	}
 }
 
 // Scratch is t.TempDir for a folder that programs write in. The children of a

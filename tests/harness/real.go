@@ -39,7 +39,7 @@ func Offline(t *testing.T) bool {
 	args = append(args, "sh", "-c", `ip link set lo up && exec "$@"`, "sh",
 		os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
 	cmd := exec.CommandContext(t.Context(), "unshare", args...)
-	cmd.Env, cmd.WaitDelay = append(os.Environ(), offlineVariable+"=1"), patience
+	cmd.Env, cmd.WaitDelay = append(os.Environ(), offlineVariable+"=1"), waitLimit
 	out, err := cmd.CombinedOutput()
 	t.Logf("%s", out)
 	Check(t, err)

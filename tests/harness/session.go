@@ -6,18 +6,16 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/tidwall/gjson"
 )
 
-// patience bounds every wait, so that a hang fails its test. It measures nothing.
-const patience = 30 * time.Second
+// waitLimit bounds every wait, so that a hang fails its test. It measures nothing.
+const waitLimit = 30 * time.Second
 
 // Messages that most sessions need.
 const (
@@ -93,7 +91,7 @@ func (s *Session) next() (string, bool) {
 	select {
 	case line, ok := <-s.lines:
 		return line, ok
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		s.t.Fatal("no output came")
 		return "", false
 	}
@@ -189,7 +187,7 @@ func Check(t testing.TB, err error) {
 // Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("it never came about that " + what)
 		}
@@ -212,13 +210,4 @@ func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
-}
-
-// Running reports whether the process pid exists and is not a zombie.
-func Running(pid int) bool {
-	if stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat"); err == nil {
-		return !strings.Contains(string(stat), ") Z ")
-	}
-	p, err := os.FindProcess(pid)
-	return err == nil && p.Signal(syscall.Signal(0)) == nil
 }
