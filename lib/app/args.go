@@ -11,10 +11,12 @@ import (
 	"mcpipe/lib/internal/textfile"
 )
 
-// A commandLine is the arguments, sorted. The flag library defines, converts and
-// holds the flags, but does not get to walk the line: it stops at the first
-// operand, finds commands after "--", refuses two spellings of one flag, and its
-// help templates would add a quarter to the size of each program.
+// A commandLine is the arguments, split into flags, operands and the next program.
+//
+// urfave/cli defines the flags, converts their values and holds them. We split the
+// line ourselves, because its parser stops at the first operand, looks for commands
+// after "--", and refuses two spellings of one flag. Its help templates would also
+// add a quarter to the size of each program.
 type commandLine struct {
 	settings       []setting
 	operands, next []string
@@ -23,7 +25,7 @@ type commandLine struct {
 // A setting is one use of a flag, under its first name.
 type setting struct{ name, value string }
 
-// parse sorts args, and turns p into the subcommand that they name.
+// parse splits args, and turns p into the subcommand that they name.
 func (p *Program) parse(args []string) (commandLine, error) {
 	var line commandLine
 	for i := 0; i < len(args); i++ {
@@ -77,10 +79,11 @@ func (p *Program) apply(settings []setting) (*cli.Context, error) {
 		if err := set.Set(s.name, s.value); err != nil {
 			return nil, Usagef("invalid value %q for -%s: %v", s.value, s.name, err)
 		}
-		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok { // which has split at commas, and trimmed
+		if list, ok := set.Lookup(s.name).Value.(*cli.StringSlice); ok {
+			// The library has split the value at commas and trimmed it. We want it whole.
 			*list = *cli.NewStringSlice(given[s.name]...)
 		} else if s.value != given[s.name][0] && flags.Is(flags.Find(p.Flags, s.name), flags.IsFile) {
-			// Elsewhere the last wins, but here that could drop rules unseen.
+			// For other flags the last value wins. For a file, that could drop rules unnoticed.
 			return nil, Usagef("-%s is given twice, and takes only one file", s.name)
 		}
 	}

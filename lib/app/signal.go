@@ -16,8 +16,8 @@ func (s Signal) Error() string { return "stopped by a signal (" + syscall.Signal
 // ExitCode returns 128 and the signal's number.
 func (s Signal) ExitCode() int { return 128 + int(s) }
 
-// notify returns a context that ends at the first signal. A second is fatal,
-// and leaves our children to the watcher.
+// notify returns a context that ends at the first signal. At a second one the
+// program exits at once, and package proc's watcher ends its children.
 func notify() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
@@ -26,7 +26,7 @@ func notify() context.Context {
 			signal.Notify(signals, s)
 		}
 	}
-	// Caught, SIGPIPE becomes an error of the write. Ignored, children would inherit that.
+	// Catching SIGPIPE makes it an error of the write. So would ignoring it, but children inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		cancel(Signal((<-signals).(syscall.Signal)))

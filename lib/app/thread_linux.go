@@ -26,11 +26,12 @@ func SingleThread() (in io.Reader, leave func()) {
 		return os.Stdin, func() {}
 	}
 	runtime.GOMAXPROCS(1)
-	return os.NewFile(uintptr(fd), os.Stdin.Name()), func() { _ = unix.SetNonblock(unix.Stdin, flags&unix.O_NONBLOCK != 0) }
+	leave = func() { _ = unix.SetNonblock(unix.Stdin, flags&unix.O_NONBLOCK != 0) }
+	return os.NewFile(uintptr(fd), os.Stdin.Name()), leave
 }
 
-// ownPipe reports whether in is a pipe or a socket, and none of outs: a mode
-// that is set for it would hold for them too.
+// ownPipe reports whether in is a pipe or a socket, and is not the same file as any
+// of outs. If it were, making it non-blocking would change them too.
 func ownPipe(in *os.File, outs ...*os.File) bool {
 	info, err := in.Stat()
 	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {

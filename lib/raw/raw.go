@@ -13,7 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Get returns the JSON text at a path of keys, or "" if there is none.
+// Get returns the JSON text at a path of keys, or "" if there is none. Of two
+// equal keys it takes the first; see [Sole].
 func Get(object string, path ...string) string {
 	for _, key := range path {
 		if object == "" {
@@ -59,9 +60,9 @@ func Items(array string) iter.Seq[string] {
 	}
 }
 
-// Sole is [Get] for one key, for callers whose verdict must bind the next
-// reader. It reports false if the key is repeated or has one that is [Alike]
-// beside it, since decoders differ on which of such keys they read.
+// Sole is [Get] for one key, but reports false if the key is ambiguous. That is
+// so if it is repeated, or if another key is [Alike] it. Decoders differ on which
+// of such keys they read, so a rule must use Sole to see what the server will see.
 func Sole(object, key string) (value string, ok bool) {
 	for k, v := range Members(object) {
 		if k == key || Alike(k, key) {
@@ -74,8 +75,9 @@ func Sole(object, key string) (value string, ok bool) {
 	return value, true
 }
 
-// Alike reports whether some decoder takes key for a word such as "name" or "_meta": some
-// ignore letter case, some dashes and underscores too, and some stop at a NUL.
+// Alike reports whether some decoder would take key for word, such as "name" or "_meta".
+// Go's encoding/json ignores letter case. Others ignore dashes and underscores too,
+// and some that are written in C stop at a NUL.
 func Alike(key, word string) bool {
 	if len(key) > len(word) && strings.ContainsAny(key, "\x00_-") {
 		key, _, _ = strings.Cut(key, "\x00")

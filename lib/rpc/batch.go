@@ -18,9 +18,9 @@ type Gather struct {
 	bytes   int
 }
 
-// NewGather returns a Gather that expects one [Gather.Add] for each part of
-// batch that is a Request or Invalid. After the last it calls done with the
-// answers as one Batch that has only its Text, unless there are none.
+// NewGather returns a Gather for batch. It expects one [Gather.Add] for each part
+// that is a Request or Invalid. After the last, it calls done with a Batch of the
+// answers, of which only Text is set. If there are no answers, it does not call done.
 func NewGather(batch *Message, done func(*Message)) *Gather {
 	g := &Gather{done: done}
 	for _, part := range batch.Parts {
@@ -31,7 +31,8 @@ func NewGather(batch *Message, done func(*Message)) *Gather {
 	return g
 }
 
-var errBatchFull = errors.New("the call ran, but the answers to its batch are over the limit of 64 MiB; send such calls one by one")
+var errBatchFull = errors.New(
+	"the call ran, but the answers to its batch are over the limit of 64 MiB; send such calls one by one")
 
 // Add takes an answer, or nil for a request that was cancelled.
 func (g *Gather) Add(answer *Message) {

@@ -12,7 +12,7 @@ import (
 	"mcpipe/lib/raw"
 )
 
-// A Call is a request that awaits its response, with its owner's note on it.
+// A Call is a request that awaits its response. Value is whatever its owner keeps with it.
 type Call[T any] struct {
 	Request *Message
 	Value   T
@@ -121,8 +121,8 @@ func (c *Calls[T]) sorted() []Call[T] {
 	return calls
 }
 
-// find also knows a number that has been through floating point, as in a
-// JavaScript server, which answers 1.0 as 1 and rounds integers past 2^53.
+// find looks up id. It also matches a number that has been through floating point:
+// a JavaScript server answers the id 1.0 as 1, and rounds integers past 2^53.
 func (c *Calls[T]) find(id ID) (ID, Call[T], bool) {
 	key := id.Key()
 	if call, ok := c.open[key]; ok {

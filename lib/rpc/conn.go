@@ -14,19 +14,20 @@ import "errors"
 // A Conn is one party to a conversation, as the other sees it. Both methods are
 // safe for concurrent use, and messages that one goroutine sends keep their order.
 type Conn interface {
-	// Send hands over a request, a notification or a response. It blocks only
-	// while the party is too slow a reader, and never waits for an answer. It
-	// cannot fail: a request that goes nowhere gets an error response, or is
-	// still open when the server hangs up. Send may call straight back into
-	// the sender, so hold no lock across it.
+	// Send gives the party a request, a notification or a response. It never
+	// waits for an answer. It blocks only for back-pressure.
+	//
+	// Send cannot fail. A request that cannot be delivered gets an error
+	// response, or is still open when the server hangs up.
+	//
+	// Send may call back into the sender, so hold no lock across it.
 	Send(m *Message)
 
-	// Close, on a server, starts to end it and returns: in good order if cause
-	// is nil, else in a hurry. It does not wait for open calls, and may be
-	// called more than once.
+	// Close, on a server, starts its shutdown and returns at once. The shutdown
+	// is graceful if cause is nil. Close may be called more than once.
 	//
-	// Close, on a client, is the server hanging up. That happens exactly once,
-	// asked for or not, when all that the server held is released. A nil cause
+	// Close, on a client, tells it that the server has hung up. That happens
+	// exactly once, when the server has released all that it held. A nil cause
 	// is a clean end. Whoever keeps the client's [Calls] then fails them.
 	Close(cause error)
 }
@@ -51,10 +52,13 @@ func (f Funcs) Send(m *Message) { f.OnSend(m) }
 // Close calls OnClose.
 func (f Funcs) Close(cause error) { f.OnClose(cause) }
 
-// Deliver passes what an end has read from a server on to client, so that no
-// stage meets a batch or a broken message. A broken response becomes an error
-// for its call, and a broken request is refused to the server. It returns the
-// fault of anything else that is not a message.
+// Deliver passes a message that an end has read from a server on to client. It
+// ensures that no stage sees a batch or an invalid message:
+//
+//   - A batch is taken apart.
+//   - An invalid response becomes an error response for its call.
+//   - An invalid request is answered with an error, to the server.
+//   - For anything else that is invalid, Deliver returns the fault.
 func Deliver(m *Message, client, server Conn) error {
 	switch {
 	case m.Kind == Batch:

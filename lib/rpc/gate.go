@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// gateRoom is how many bytes a Gate holds before it makes senders wait.
-const gateRoom = 4 << 20
+// gateLimit is how many bytes a Gate holds before it makes senders wait.
+const gateLimit = 4 << 20
 
-// A Gate lets a stage do something slow, such as a handshake, before the
-// messages that follow, without blocking their reader or changing their order.
+// A Gate holds messages back while a stage does something slow, such as a
+// handshake. Their reader is not blocked, and their order is kept.
 type Gate struct {
 	handle func(*Message)
 
@@ -19,7 +19,7 @@ type Gate struct {
 	tasks   []func()
 	held    []*Message
 	bytes   int
-	last    func() // to run when nothing is left
+	last    func() // runs once no task or message is left
 }
 
 // NewGate returns an open Gate in front of handle.
@@ -40,12 +40,12 @@ func (g *Gate) Pass(m *Message) {
 func (g *Gate) hold(m *Message) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.bytes >= gateRoom {
+	if g.bytes >= gateLimit {
 		g.mu.Unlock()
 		m.Flush()
 		g.mu.Lock()
 	}
-	for g.bytes >= gateRoom {
+	for g.bytes >= gateLimit {
 		g.changed.Wait()
 	}
 	if g.busy {
@@ -92,7 +92,7 @@ func (g *Gate) next() func() {
 	return nil
 }
 
-// closeWait bounds how long held messages put off a Close.
+// closeWait bounds how long a Close waits for held messages.
 const closeWait = 2 * time.Second
 
 // close closes server in good order, after the messages that were sent before.

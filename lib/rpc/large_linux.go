@@ -6,10 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// widen enlarges stream if it is a pipe, so that a large message streams
-// through in place of its two ends taking turns. Only pipes that carry one are
-// widened, since each user may have only so much.
-func widen(stream any) {
+// enlargePipe raises the capacity of stream, if it is a pipe. Its two ends can then
+// work on a large message at the same time. Only a pipe that carries such a message
+// is enlarged, because a user's total is limited: see pipe-user-pages-soft in pipe(7).
+func enlargePipe(stream any) {
 	if file, ok := stream.(syscall.Conn); ok {
 		if conn, err := file.SyscallConn(); err == nil {
 			_ = conn.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) })

@@ -2,6 +2,6 @@
 
 package rpc
 
-func widen(any) {}
+func enlargePipe(any) {}
 
 func prefault([]byte) {}

@@ -31,9 +31,9 @@ type Message struct {
 	Result string
 	Error  string
 
-	// Related names the client's request that this request or notification
-	// of a server belongs to, where an end or a stage knows. It is not on the
-	// wire, and whoever renumbers requests renumbers it too.
+	// Related is set on a server's request or notification. It is the id of the
+	// client's request that caused it, if that is known. It is not on the wire.
+	// A stage that renumbers requests must renumber it too.
 	Related ID
 
 	Parts []*Message // of a Batch
@@ -79,7 +79,7 @@ func (m *Message) Member(key string) string {
 	return ""
 }
 
-// Sole is to [raw.Sole] as Member is to Get.
+// Sole is [raw.Sole] in the params or the result. Like Member, it seldom reads them again.
 func (m *Message) Sole(key string) (value string, ok bool) {
 	if !m.listed {
 		return raw.Sole(m.body(), key)
@@ -117,9 +117,9 @@ func (m *Message) orFail(reply *Message) *Message {
 // Fail returns the error response to m. An err that holds no [*Error] gets [CodeInternal].
 func (m *Message) Fail(err error) *Message { return respond(m.ID, "error", asError(err).JSON()) }
 
-// Bounce is [Message.Fail] for a request that certainly did not run, because
-// the server is down or has forgotten the conversation. It alone may be sent
-// again, on a new Conn.
+// Bounce is [Message.Fail] for a request that is known not to have run, because
+// the server is down or has forgotten the session. Only such a request may be
+// sent again, on a new Conn.
 func (m *Message) Bounce(err error) *Message {
 	reply := m.Fail(err)
 	reply.Unsent = true
@@ -143,15 +143,15 @@ func (m *Message) ProgressToken() ID {
 	return ID(raw.Get(m.Member("_meta"), "progressToken"))
 }
 
-// MethodCancelled is the notification that withdraws a request.
+// MethodCancelled is the notification that cancels a request.
 const MethodCancelled = "notifications/cancelled"
 
-// NewCancel returns the notification that withdraws the request id.
+// NewCancel returns the notification that cancels the request id.
 func NewCancel(id ID, reason string) *Message {
 	return NewNotification(MethodCancelled, raw.Object("requestId", string(id), "reason", raw.Quote(reason)))
 }
 
-// Cancels returns the id of the request that m withdraws, if it withdraws one.
+// Cancels returns the id of the request that m cancels, or "" if m is no cancellation.
 func (m *Message) Cancels() ID {
 	if m.Kind != Notification || m.Method != MethodCancelled {
 		return ""

@@ -13,7 +13,8 @@ import (
 )
 
 // ErrWouldDeadlock is returned by [Peer.Call] on the goroutine that would deliver its response.
-var ErrWouldDeadlock = errors.New("rpc: Call or Await inside FromServer or FromClient would deadlock; use Ask, or Gate.Defer")
+var ErrWouldDeadlock = errors.New(
+	"rpc: Call or Await inside FromServer or FromClient would deadlock; use Ask, or Gate.Defer")
 
 // checkMayWait fails if this goroutine is delivering a message from p's side of
 // the conversation. It reads the stack, so that delivery itself pays nothing.

@@ -44,7 +44,8 @@ func Parse(text string) *Message {
 
 func parseBatch(text string, items []string) *Message {
 	if len(items) > maxBatch {
-		return &Message{Text: text, Fault: Errorf(CodeInvalidRequest, "the batch is over the limit of %d messages", maxBatch)}
+		fault := Errorf(CodeInvalidRequest, "the batch is over the limit of %d messages", maxBatch)
+		return &Message{Text: text, Fault: fault}
 	}
 	m := &Message{Text: text, Kind: Batch}
 	for _, item := range items {
@@ -57,7 +58,7 @@ func parseBatch(text string, items []string) *Message {
 	return m
 }
 
-// An envelope gathers the members of a message as the scanner passes them.
+// An envelope collects the members of a message as the scanner passes them.
 type envelope struct {
 	*Message
 	version, id, method string   // JSON text
@@ -65,8 +66,8 @@ type envelope struct {
 	items               []string // if it turns out to be a batch
 }
 
-// visit takes a key ("" in an array) and its value. Those within a value, at
-// depth 1, come before the value itself, at depth 0.
+// visit takes a key and its value. In an array the key is "". The members inside
+// a value (depth 1) are visited before the value itself (depth 0).
 func (e *envelope) visit(depth int, key, value string) {
 	switch {
 	case key == "":
@@ -157,15 +158,17 @@ const SalvageWindow = 4096
 // TooLarge returns the Invalid message that stands for one of over limit
 // bytes, of which head and tail are the ends.
 func TooLarge(head, tail string, limit int) *Message {
-	return salvage(head, tail, Errorf(CodeInvalidRequest, "the message is over the limit of %d bytes; raise it with -max-message", limit))
+	fault := Errorf(CodeInvalidRequest, "the message is over the limit of %d bytes; raise it with -max-message", limit)
+	return salvage(head, tail, fault)
 }
 
-// Libraries write the id either before the large member or after it.
+// lastID finds an id that follows the large member, as some libraries write it.
 var lastID = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"(jsonrpc|method)"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
 })
 
-// salvage makes out whose message was refused, so that one call alone fails.
+// salvage returns an Invalid message, with the id and method that can be found in
+// its first and last bytes. With the id, only that one call has to fail.
 func salvage(head, tail string, fault *Error) *Message {
 	m := &Message{Text: head, Fault: fault}
 	head, tail = head[:min(len(head), SalvageWindow)], tail[max(0, len(tail)-SalvageWindow):]

@@ -9,9 +9,11 @@ import (
 	"sync"
 )
 
-// ReadLines calls handle for each line of r, until the end of r, where it
-// returns nil. A line that is no message, or is longer than limit bytes (0 is
-// [DefaultLimit]), comes as Invalid. Blank lines, CRLF and a BOM are passed over.
+// ReadLines calls handle for each line of r. It returns nil at the end of r.
+//
+// A line comes as an Invalid message if it is not JSON-RPC, or is longer than
+// limit bytes. A limit of 0 means [DefaultLimit]. Blank lines are skipped, and
+// CRLF and a byte order mark are accepted.
 func ReadLines(r io.Reader, limit int, handle func(*Message)) error {
 	if limit == 0 {
 		limit = DefaultLimit
@@ -23,7 +25,7 @@ func ReadLines(r io.Reader, limit int, handle func(*Message)) error {
 		m, err := readLine(lines, limit)
 		if m != nil {
 			if len(m.Text) >= largeMessage {
-				widen(r)
+				enlargePipe(r)
 			}
 			m.burst = b
 			handle(m)
@@ -45,11 +47,14 @@ func readLine(lines *bufio.Reader, limit int) (*Message, error) {
 	}
 	var line ChunkBuffer
 	over := false
-	for line.Add(piece); errors.Is(err, bufio.ErrBufferFull); line.Add(piece) {
-		if over = over || line.size > limit+chunkSize; over {
-			line.keepEnds()
+	line.Add(piece)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		over = over || line.size > limit+chunkSize
+		if over {
+			line.keepEnds() // they may hold the message's id
 		}
 		piece, err = lines.ReadSlice('\n')
+		line.Add(piece)
 	}
 	text := line.Take(nil)
 	if over {
@@ -70,13 +75,13 @@ func parseLine(text string, limit int) *Message {
 	return Parse(text)
 }
 
-// Flush has what was read before m written out. It is for a handler that is
-// about to wait, perhaps for the answers to those very messages.
+// Flush writes out the messages that were read before m and are still buffered.
+// A handler calls it before it waits, since it may be waiting for their answers.
 func (m *Message) Flush() { m.burst.end() }
 
-// A burst is the time between two reads of a source. Writers that get its
-// messages are flushed when it ends, so that what came in one system call
-// leaves in one, with no timer and no other goroutine.
+// A burst is the messages that one read of a source brought. A Writer that gets
+// them only buffers them, and is flushed just before the next read. So what came
+// in one system call leaves in one, with no timer and no other goroutine.
 type burst struct {
 	source io.Reader
 
@@ -107,8 +112,8 @@ func (b *burst) end() {
 	}
 }
 
-// adopt reports whether the burst will flush w.
-func (b *burst) adopt(w *Writer) bool {
+// add asks the burst to flush w when it ends. It reports false if it has ended already.
+func (b *burst) add(w *Writer) bool {
 	if b == nil {
 		return false
 	}

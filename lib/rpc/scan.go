@@ -5,16 +5,16 @@ import (
 	"math/bits"
 )
 
-// A scanner checks JSON text in one pass. gjson reads all that lies inside a
-// message, but trusts its input, and its own check has no bound on depth.
+// A scanner checks that text is JSON (RFC 8259), in one pass. We need our own
+// because gjson trusts its input, and gjson.Valid overflows the stack on deep nesting.
 //
 // Each method takes the offset where its item starts and returns the offset
 // after it, or -1 if the text is not JSON.
 type scanner struct {
 	text      string
 	tooDeep   bool
-	lineBreak bool // there was one between tokens
-	envelope       // is shown the members of the two outermost levels
+	lineBreak bool // a line break was found between tokens
+	envelope       // collects the members of the two outermost levels
 }
 
 func (s *scanner) at(i int) byte {
@@ -62,7 +62,8 @@ func (s *scanner) container(i, depth int) int {
 	if s.at(i) == '{' {
 		closer = '}'
 	}
-	if i = s.space(i + 1); s.at(i) == closer {
+	i = s.space(i + 1)
+	if s.at(i) == closer {
 		return i + 1
 	}
 	for {
@@ -73,7 +74,8 @@ func (s *scanner) container(i, depth int) int {
 				return -1
 			}
 			key = s.text[i:end]
-			if i = s.space(end); s.at(i) != ':' {
+			i = s.space(end)
+			if s.at(i) != ':' {
 				return -1
 			}
 			i = s.space(i + 1)
@@ -85,7 +87,8 @@ func (s *scanner) container(i, depth int) int {
 		if depth < 2 {
 			s.visit(depth, key, s.text[i:end])
 		}
-		if i = s.space(end); s.at(i) == closer {
+		i = s.space(end)
+		if s.at(i) == closer {
 			return i + 1
 		}
 		if s.at(i) != ',' {
@@ -105,7 +108,8 @@ func (s *scanner) string(i int) int {
 		case c == '"':
 			return i + 1
 		case c == '\\':
-			if i = s.escape(i + 1); i < 0 {
+			i = s.escape(i + 1)
+			if i < 0 {
 				return -1
 			}
 		case c < ' ':
@@ -116,8 +120,8 @@ func (s *scanner) string(i int) int {
 	}
 }
 
-// skipPlain passes, eight at a time, bytes that are no quote, backslash or
-// control character. It may stop short within the last eight of text.
+// skipPlain returns the offset of the next quote, backslash or control character.
+// It tests eight bytes at a time, and so may stop early within the last eight of text.
 func skipPlain(text string, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(text); i += 8 {
@@ -167,7 +171,8 @@ func (s *scanner) number(i int) int {
 		i = s.digits(i + 1)
 	}
 	if s.at(i)|0x20 == 'e' {
-		if i++; s.at(i) == '+' || s.at(i) == '-' {
+		i++
+		if s.at(i) == '+' || s.at(i) == '-' {
 			i++
 		}
 		i = s.digits(i)

@@ -6,12 +6,12 @@ import (
 	"sync"
 )
 
-// A Writer's queue is bounded by weight, of which a large message has
-// chunkSize. Large messages wait sooner than small ones, so that an answer to
-// a ping or a cancellation is not held up by the very reader that it would free.
+// A Writer's queue is bounded by weight. A message weighs its length, but at most
+// chunkSize. Large messages block at a lower weight than small ones. So a
+// cancellation, or the answer to a ping, still gets into a queue that they have filled.
 const (
-	roomForLarge = 2 * chunkSize
-	roomForSmall = 16 * chunkSize
+	limitForLarge = 2 * chunkSize
+	limitForSmall = 16 * chunkSize
 )
 
 // A Writer writes messages as lines. It is safe for concurrent use.
@@ -40,18 +40,18 @@ func NewWriter(out io.Writer, failed func(error)) *Writer {
 
 // Send queues m, and blocks while the queue is full.
 func (w *Writer) Send(m *Message) {
-	large, room := len(m.Text) >= chunkSize, roomForSmall
+	large, limit := len(m.Text) >= chunkSize, limitForSmall
 	if large {
-		room = roomForLarge
+		limit = limitForLarge
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.weight >= room {
+	if w.weight >= limit {
 		w.mu.Unlock()
 		m.Flush()
 		w.mu.Lock()
 	}
-	for w.weight >= room && w.err == nil {
+	for w.weight >= limit && w.err == nil {
 		w.drainSoon()
 		w.changed.Wait()
 	}
@@ -64,7 +64,7 @@ func (w *Writer) Send(m *Message) {
 		w.tail = append(append(w.tail, m.Text...), '\n')
 	}
 	w.weight += min(len(m.Text), chunkSize) + 1
-	if !w.busy && !m.burst.adopt(w) {
+	if !w.busy && !m.burst.add(w) {
 		w.drainSoon()
 	}
 }
@@ -80,8 +80,8 @@ func (w *Writer) Wait() error {
 	return w.err
 }
 
-// flush writes on the caller's goroutine what out takes at once, and leaves the
-// rest to another: one stuck server must not stop a reader that feeds several.
+// flush writes as much as out takes without blocking, and leaves the rest to
+// another goroutine. One stuck server must not stop a reader that feeds several.
 func (w *Writer) flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -104,7 +104,7 @@ func (w *Writer) flush() {
 	w.drainSoon()
 }
 
-// drainSoon sees to it that some goroutine is writing. The lock must be held.
+// drainSoon starts a goroutine to write, unless one is writing already. The lock must be held.
 func (w *Writer) drainSoon() {
 	if !w.busy && w.weight > 0 && w.err == nil {
 		w.busy = true
@@ -135,7 +135,7 @@ func (w *Writer) drain() {
 func (w *Writer) write(queue [][]byte, tail []byte) error {
 	for _, piece := range queue {
 		if len(piece) >= largeMessage {
-			widen(w.out)
+			enlargePipe(w.out)
 		}
 		if _, err := w.out.Write(piece); err != nil {
 			return err
