@@ -3,12 +3,9 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"strings"
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
@@ -19,9 +16,8 @@ import (
 	"mcpipe/lib/stage/rules"
 	"mcpipe/lib/transport/child"
 	"mcpipe/lib/transport/httpd"
+	"mcpipe/lib/transport/httpd/auth"
 )
-
-const tokenVariable = "MCP_HTTP_TOKEN"
 
 func main() {
 	app.Main(app.Program{
@@ -38,12 +34,11 @@ func run(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	var server *httpd.Server
-	end, err := chain(c, len(options.Access.Tokens) > 0, func(cause error) { server.Report(cause) })
+	options.Backend, err = backend(c, options.Access.NeedsToken())
 	if err != nil {
 		return err
 	}
-	server = httpd.New(end, options)
+	server := httpd.New(options)
 	listener, err := server.Listen(address(c))
 	switch {
 	case errors.Is(err, httpd.ErrExposed):
@@ -56,8 +51,8 @@ func run(c *app.Context) error {
 	return server.Serve(c.Ctx, listener)
 }
 
-// chain returns the child behind its stages.
-func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
+// backend returns what builds each caller's chain: rules, era, reconnect and the child.
+func backend(c *app.Context, needsToken bool) (httpd.Backend, error) {
 	next, err := c.Child()
 	if err != nil {
 		return nil, err
@@ -65,78 +60,36 @@ func chain(c *app.Context, hasToken bool, report func(error)) (rpc.End, error) {
 	if _, err := child.LookPath(next.Argv[0]); err != nil {
 		return nil, err
 	}
-	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
-	judge, err := rules.New(rules.Config{File: file, NoCode: file == "" && !hasToken})
+	rulesFor, err := callerRules(c, needsToken)
 	if err != nil {
 		return nil, err
 	}
-	end := rpc.Chain(
-		fold.Around(judge.Stage()),
-		era.New(era.Options{Modern: c.Bool("modern")}),
-		reconnect.New(reconnect.Options{Report: report}),
-	).To(next.Open)
-	return end, child.Protect(file, c.String("token-file"), c.String("tls-key"))
+	translate := era.New(era.Options{Modern: c.Bool("modern")})
+	return func(caller auth.Caller, report func(error)) (rpc.Stage, rpc.End, error) {
+		judge, err := rulesFor(caller)
+		command := next
+		command.Env = caller.Environ(os.Environ())
+		return rpc.Chain(judge, translate), reconnect.New(reconnect.Options{Report: report}).To(command.Open), err
+	}, protectFiles(c)
 }
 
-func serverOptions(c *app.Context) (options httpd.Options, err error) {
-	options = httpd.Options{
-		MaxSessions: c.Int("max-sessions"), Idle: c.Time("idle"), Limit: c.Limit(),
-		DrainDelay: c.Time("drain-delay"), Drain: c.Time("drain"),
+// callerRules returns a function that gives the stage of a caller's rules.
+func callerRules(c *app.Context, needsToken bool) (func(auth.Caller) (rpc.Stage, error), error) {
+	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
+	judge, err := rules.New(rules.Config{File: file, NoCode: file == "" && !needsToken})
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case options.MaxSessions < 1 || options.Idle == 0:
-		return options, app.Usagef("-max-sessions and -idle must be more than 0")
-	case c.IsSet("tls-cert") != c.IsSet("tls-key"):
-		return options, app.Usagef("-tls-cert and -tls-key go together")
-	case c.IsSet("tls-cert"):
-		pair, err := httpd.ReadKeyPair(c.String("tls-cert"), c.String("tls-key"))
-		if err != nil {
-			return options, fmt.Errorf("-tls-cert and -tls-key: %w", err)
-		}
-		options.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
-	}
-	options.Access, err = access(c)
-	return options, err
+	return func(auth.Caller) (rpc.Stage, error) { return fold.Around(judge.Stage()), nil }, child.Protect(file)
 }
 
-func access(c *app.Context) (a httpd.Access, err error) {
-	if token := os.Getenv(tokenVariable); token != "" {
-		if err := a.AddToken(token); err != nil {
-			return a, fmt.Errorf("%s: %w", tokenVariable, err)
-		}
+// protectFiles keeps sandboxed commands from reading our secrets and the log of all callers.
+func protectFiles(c *app.Context) error {
+	log := c.String("log")
+	if log == "-" {
+		log = ""
 	}
-	if err := os.Unsetenv(tokenVariable); err != nil { // children inherit the rest
-		return a, err
-	}
-	if c.IsSet("token-file") {
-		if err := a.AddTokenFile(c.String("token-file")); err != nil {
-			return a, err
-		}
-	}
-	for _, origin := range c.StringSlice("origin") {
-		if err := a.AddOrigin(origin); err != nil {
-			return a, app.Usagef("-origin: %v", err)
-		}
-	}
-	for _, host := range c.StringSlice("allow-host") {
-		if err := a.AddHost(host); err != nil {
-			return a, app.Usagef("-allow-host: %v", err)
-		}
-	}
-	return a, nil
-}
-
-// address completes -addr, which may be a host or a port alone, from the environment and the defaults.
-func address(c *app.Context) string {
-	addr := c.String("addr")
-	if _, _, err := net.SplitHostPort(addr); err == nil {
-		return addr
-	}
-	host, port := cmp.Or(os.Getenv("MCP_HOST"), flags.HTTPHost), cmp.Or(os.Getenv("MCP_PORT"), flags.HTTPPort)
-	if strings.Trim(addr, "0123456789") == "" {
-		port = cmp.Or(addr, port)
-	} else {
-		host = addr
-	}
-	return net.JoinHostPort(strings.Trim(host, "[]"), port)
+	return errors.Join(
+		child.Hide(c.String("token-file"), c.String("tls-key"), c.String("session-key"), log),
+		child.Protect(c.String("tls-cert")))
 }

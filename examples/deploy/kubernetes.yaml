@@ -1,7 +1,8 @@
 # The image of the Dockerfile beside this file, as replicas behind the HAProxy
 # Kubernetes Ingress Controller. Push the image, set its name and the host below, and:
 #
-#   kubectl create secret generic mcp-tokens --from-literal=tokens="$(openssl rand -hex 32)"
+#   kubectl create secret generic mcp-tokens --from-literal=tokens="ada $(openssl rand -hex 32)" \
+#     --from-literal=session-key="$(openssl rand -hex 32)"
 #   kubectl create secret tls mcp-tls --cert=site.crt --key=site.key
 #   kubectl apply -f kubernetes.yaml
 #
@@ -28,12 +29,15 @@ spec:
       containers:
         - name: mcp-http
           image: example.com/mcp-http:1
-          args: [-token-file, /run/mcp/tokens, -max-sessions, "16", -drain-delay, 5s, --, mcp-server-everything]
+          args: [-token-file, /run/mcp/tokens, -session-key, /run/mcp/session-key, -log, "-",
+                 -max-sessions, "16", -drain-delay, 5s, --, mcp-server-everything]
           ports:
             - {name: http, containerPort: 8818}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
+            # /readyz may have to start the server.
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 2Gi}
@@ -59,7 +63,7 @@ metadata:
     haproxy.org/backend-config-snippet: |
       stick-table type string len 32 size 100k expire 24h
       stick store-response res.hdr(mcp-session-id)
-      stick match req.hdr(mcp-session-id)
+      stick on req.hdr(mcp-session-id)
       stick match url_param(sessionId)
       option httpclose
       option redispatch 1

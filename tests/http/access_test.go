@@ -1,9 +1,14 @@
 package http_test
 
 import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"math/big"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -27,20 +32,22 @@ func TestDefaultsAreLoopback(t *testing.T) {
 	for _, host := range []string{"evil.example", "localhost.evil.example", "127.0.0.1.evil.example"} {
 		s.with("Host", host).post(h.Initialized).refused(403, "-allow-host")
 	}
-	for _, origin := range []string{"https://evil.example", "null", "http://localhost.evil.example", "http://localhost@evil.example"} {
+	for _, origin := range []string{"https://evil.example", "null", "http://localhost:5173", "http://localhost@evil.example"} {
 		for _, method := range []string{"POST", "OPTIONS"} {
 			r := s.with("Origin", origin).do(method, "/mcp", h.Initialized)
 			r.refused(403, "-origin")
 			same(t, "the origin allowed", r.Header.Get("Access-Control-Allow-Origin"), "")
 		}
 	}
+	s.with("Origin", s.base).admitted()
 	s.with("Sec-Fetch-Site", "cross-site").do("GET", "/sse", "").status(403)
 	same(t, "a stranger's view of health", s.with("Host", "evil.example").health().Raw, `{"status":"ok"}`)
 }
 
 func TestOriginsAndHostsCanBeAdmitted(t *testing.T) {
 	t.Parallel()
-	s := serve(t, "-origin", "https://App.example:443/", "-allow-host", "Gateway.example:8818", "--", "mock")
+	s := serve(t, "-origin", "https://App.example:443/", "-origin", "http://localhost:5173",
+		"-allow-host", "Gateway.example:8818", "--", "mock")
 	s.with("Host", "gateway.example").admitted()
 	for _, origin := range []string{"https://app.example", "http://localhost:5173"} {
 		page := s.with("Origin", origin)
@@ -68,6 +75,8 @@ func TestTokens(t *testing.T) {
 	s.do("GET", "/healthz", "").status(200)
 	s.bearing("first-secret").with("Host", "host.docker.internal:8818").admitted()
 	s.bearing("second-secret").with("Origin", "https://evil.example").post(h.Initialized).status(403)
+	s.bearing("second-secret").with("Origin", "http://localhost:5173").admitted()
+	s.bearing("second-secret").with("Origin", "http://localhost.evil.example").post(h.Initialized).status(403)
 	c := s.bearing("third-secret").session()
 	h.Want(t, c.call("status", `{"env":"MCP_HTTP_TOKEN"}`), "structuredContent.env", "")
 	h.Want(t, c.call("run_command", "{}"), "content.0.text", "ran")
@@ -107,7 +116,8 @@ func certificate(t *testing.T) (cert, key string, transport *http.Transport) {
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	cert, key, transport := certificate(t)
-	s := serve(t, "-tls-cert", file(t, "\uFEFF"+cert), "-tls-key", file(t, key), "--", "mock")
+	certFile, keyFile := file(t, "\uFEFF"+cert), file(t, key)
+	s := serve(t, "-tls-cert", certFile, "-tls-key", keyFile, "--", "mock")
 	s.web.Transport = transport
 	c := s.session()
 	r := c.post(h.Call("1", "hold", "{}", withProgress))
@@ -115,4 +125,23 @@ func TestTLS(t *testing.T) {
 	r.next()
 	c.call("release", "{}")
 	h.Want(t, r.answer(), "result.content.0.text", "released")
+
+	// A renewal writes two files, and the old pair serves until both are there.
+	renewedKey, err := ecdsa.GenerateKey(elliptic.P256(), nil)
+	h.Check(t, err)
+	template := &x509.Certificate{SerialNumber: big.NewInt(77)}
+	renewed, err := x509.CreateCertificate(rand.Reader, template, template, renewedKey.Public(), renewedKey)
+	h.Check(t, err)
+	keyBytes, err := x509.MarshalPKCS8PrivateKey(renewedKey)
+	h.Check(t, err)
+	isRenewed := func() bool {
+		conn, err := tls.Dial("tcp", strings.TrimPrefix(s.base, "https://"), &tls.Config{InsecureSkipVerify: true})
+		h.Check(t, err)
+		defer conn.Close()
+		return bytes.Equal(conn.ConnectionState().PeerCertificates[0].Raw, renewed)
+	}
+	rewrite(t, certFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: renewed})))
+	same(t, "whether half a renewal counts", isRenewed(), false)
+	rewrite(t, keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})))
+	same(t, "whether the renewal counts", isRenewed(), true)
 }

@@ -45,7 +45,7 @@ func start(t *testing.T, cmd *exec.Cmd) *server {
 	s := &server{Session: h.Start(t, cmd)}
 	var found []string
 	h.Eventually(t, "mcp-http printed its URL", func() bool {
-		found = regexp.MustCompile(`listening on (\S+)/mcp\n`).FindStringSubmatch(s.Stderr())
+		found = regexp.MustCompile(`listening on (\S+?)(/mcp)?\n`).FindStringSubmatch(s.Stderr())
 		return found != nil
 	})
 	s.client = client{t: t, base: found[1], web: &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}}
@@ -237,6 +237,17 @@ func file(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	h.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
+}
+
+func rewrite(t *testing.T, path, text string) {
+	t.Helper()
+	h.Check(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+// env returns a variable of the mock server in a session.
+func (c client) env(name string) string {
+	c.t.Helper()
+	return c.call("status", `{"env":"`+name+`"}`).Get("structuredContent.env").Str
 }
 
 // running returns the processes in a file of mock -pid that still run.

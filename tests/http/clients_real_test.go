@@ -95,7 +95,6 @@ func TestRealPageInChromium(t *testing.T) {
 	if !h.Offline(t) {
 		return
 	}
-	s := serve(t, "--", "mock")
 	page, err := os.ReadFile("testdata/page.html")
 	h.Check(t, err)
 	reports := make(chan string, 1)
@@ -106,6 +105,7 @@ func TestRealPageInChromium(t *testing.T) {
 		_, _ = w.Write(page)
 	}))
 	defer site.Close()
+	s := serve(t, "-origin", site.URL, "--", "mock")
 	for origin, want := range map[string]string{
 		site.URL: "session stateless sse",
 		strings.Replace(site.URL, "127.0.0.1", "foreign.example", 1): "TypeError: Failed to fetch",

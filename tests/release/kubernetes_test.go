@@ -28,7 +28,9 @@ func TestRealKubernetesManifest(t *testing.T) {
 	h.Want(t, gjson.Parse(kubectl("get", "-n", "strict", "service", "mcp", "-o", "json")), "spec.selector|@ugly", pod.Get("metadata.labels|@ugly").Raw)
 
 	container, secret := pod.Get("spec.containers.0"), t.TempDir()
-	h.Check(t, os.WriteFile(filepath.Join(secret, "tokens"), []byte("0123456789abcdef0123456789abcdef"), 0o644))
+	for _, name := range []string{"tokens", "session-key"} {
+		h.Check(t, os.WriteFile(filepath.Join(secret, name), []byte("0123456789abcdef0123456789abcdef"), 0o644))
+	}
 	var args []string
 	for _, arg := range container.Get("args").Array() {
 		args = append(args, strings.Replace(arg.Str, container.Get(`volumeMounts.#(name=="tokens").mountPath`).Str, secret, 1))

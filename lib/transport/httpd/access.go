@@ -1,61 +1,35 @@
 package httpd
 
 import (
-	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"strings"
 
-	"mcpipe/lib/internal/textfile"
+	"mcpipe/lib/transport/httpd/auth"
 )
 
 // Access says who may use a server. The zero value admits the programs of our
-// own user that call it by a loopback name, and pages on loopback origins.
+// own user that call it by a loopback name, and no web page.
 type Access struct {
-	Tokens  []string // of which a request must bear one, if there are any
-	Origins []string // more origins of pages, or "*"
+	// If either of these is set, a request must bear a token that one of them accepts.
+	Tokens *auth.Tokens
+	Issuer *auth.Issuer
+
+	Origins []string // of the web pages that are admitted, or "*"
 	Hosts   []string // more names for the server
 }
 
-// AddToken adds a bearer token.
-func (a *Access) AddToken(token string) error {
-	token = strings.TrimSpace(token)
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return errors.New("a token is one word of printable ASCII")
-	}
-	a.Tokens = append(a.Tokens, token)
-	return nil
-}
+const anyOrigin = "*"
 
-// AddTokenFile adds each line of a file as a token, but for blank lines and
-// those that start with #.
-func (a *Access) AddTokenFile(path string) error {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return err
-	}
-	before := len(a.Tokens)
-	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		if err := a.AddToken(line); err != nil {
-			return fmt.Errorf("%s:%d: %w", path, i+1, err)
-		}
-	}
-	if len(a.Tokens) == before {
-		return fmt.Errorf("%s holds no token; make one with: openssl rand -hex 32", path)
-	}
-	return nil
-}
+// NeedsToken reports whether requests must bear a token.
+func (a *Access) NeedsToken() bool { return a.Tokens != nil || a.Issuer != nil }
 
 // AddOrigin admits the pages of an origin, which it spells as browsers do.
-// Since "*" admits every page, tokens must have been added before it.
+// Since "*" admits every page, tokens must have been set before it.
 func (a *Access) AddOrigin(origin string) error {
 	if origin == anyOrigin {
-		if len(a.Tokens) == 0 {
+		if !a.NeedsToken() {
 			return fmt.Errorf("%q would let any web page use the server, so it needs a token", origin)
 		}
 		a.Origins = append(a.Origins, origin)
@@ -79,21 +53,12 @@ func (a *Access) AddHost(host string) error {
 	return nil
 }
 
-const anyOrigin = "*"
-
 // hostName returns the name or address in a Host header.
 func hostName(host string) string {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+	if strings.Contains(host, ":") {
+		if name, _, err := net.SplitHostPort(host); err == nil {
+			host = name
+		}
 	}
 	return strings.ToLower(strings.Trim(host, "[]"))
-}
-
-// isLoopback reports whether no DNS server can point name at another machine.
-func isLoopback(name string) bool {
-	if name == "localhost" || strings.HasSuffix(name, ".localhost") {
-		return true
-	}
-	addr, err := netip.ParseAddr(name)
-	return err == nil && addr.IsLoopback()
 }

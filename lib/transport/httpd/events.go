@@ -17,11 +17,11 @@ const heartbeat = 15 * time.Second
 
 // await waits for the one answer to a POST, and returns it if it can go as
 // plain JSON. It gives up, and reports that the response must be an event
-// stream, when some other message comes first or patience runs out.
-func (x *exchange) await(s *stream, r reader, patience time.Duration) (answer *rpc.Message, streaming bool) {
+// stream, when some other message comes first or the timeout passes.
+func (x *exchange) await(s *stream, r reader, timeout time.Duration) (answer *rpc.Message, streaming bool) {
 	var slow <-chan time.Time
 	if x.acceptsEvents() {
-		timer := time.NewTimer(patience)
+		timer := time.NewTimer(timeout)
 		defer timer.Stop()
 		slow = timer.C
 	}
@@ -46,11 +46,11 @@ func (x *exchange) startEvents() {
 	h.Set("Content-Type", eventStream)
 	h.Set("Cache-Control", "no-cache, no-transform")
 	h.Set("X-Accel-Buffering", "no")
-	x.w.WriteHeader(http.StatusOK)
+	x.writeStatus(http.StatusOK)
 }
 
-// relay writes the messages of s as events, until s ends, another reader takes
-// it or the client goes. It reports whether all of s was written.
+// relay writes the messages of s as events, and reports whether all of s was written.
+// It stops early if another reader takes s, the client goes or its token is revoked.
 func (x *exchange) relay(s *stream, r reader) bool {
 	beat := time.NewTicker(heartbeat)
 	defer beat.Stop()
@@ -66,8 +66,8 @@ func (x *exchange) relay(s *stream, r reader) bool {
 		}
 		clear(messages)
 		batch = messages[:0]
-		if state != flowing {
-			return state == finished && x.err == nil && x.r.Context().Err() == nil
+		if state != streamOpen {
+			return state == streamEnded && x.err == nil && x.r.Context().Err() == nil
 		}
 		if x.err != nil || control.Flush() != nil {
 			return false
@@ -76,6 +76,8 @@ func (x *exchange) relay(s *stream, r reader) bool {
 		case <-r:
 		case <-beat.C:
 			x.write(": keep-alive\n\n")
+		case <-x.grant.Revoked:
+			return false
 		case <-x.r.Context().Done():
 			return false
 		}

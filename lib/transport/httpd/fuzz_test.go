@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -38,12 +37,13 @@ func FuzzPost(f *testing.F) {
 				client.Send(m.Reply("{}"))
 			}}, nil
 		}
-		server := New(end, Options{MaxSessions: 2, Idle: time.Hour, Limit: 1000})
+		server := newTestServer(t, end, Options{MaxSessions: 2, Limit: 1000})
 		defer func() { server.table.close(nil)() }()
 		post := func(body string, header http.Header) *httptest.ResponseRecorder {
 			r, w := httptest.NewRequest(http.MethodPost, "http://localhost/mcp", strings.NewReader(body)), httptest.NewRecorder()
 			r.Header = header
 			r.Header.Set("Content-Type", "application/json")
+			r.Header.Set("Authorization", "Bearer t")
 			server.ServeHTTP(w, r)
 			return w
 		}

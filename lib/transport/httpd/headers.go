@@ -78,9 +78,9 @@ func compareEncoded(values []string, name, want string, same func(a, b string) b
 	return compare(values, name, want, same)
 }
 
-// schemaLife bounds how long a change to the tools goes unnoticed. A server
+// schemaMaxAge bounds how long a change to the tools goes unnoticed. A server
 // tells of one only while some client listens.
-const schemaLife = 30 * time.Second
+const schemaMaxAge = 30 * time.Second
 
 // schemas knows which arguments of a server's tools travel in headers too.
 type schemas struct {
@@ -113,13 +113,15 @@ func (s *schemas) check(ctx context.Context, h http.Header, m *rpc.Message) erro
 		return nil
 	}
 	now := time.Now()
-	if expires := s.expires.Load(); now.Unix() >= expires && s.expires.CompareAndSwap(expires, now.Add(schemaLife).Unix()) {
+	if now.Unix() >= s.expires.Load() {
+		s.expires.Store(now.Add(schemaMaxAge).Unix())
 		s.forget()
 	}
 	byTool, known := s.catalog.Peek()
 	if !known {
 		var err error
-		if byTool, err = s.catalog.Get(ctx, mcp.ParamsLike(m)); err != nil {
+		byTool, err = s.catalog.Get(ctx, mcp.ParamsLike(m))
+		if err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package httpd
 
 import (
 	"container/list"
+	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -14,21 +15,27 @@ import (
 // A session is one client of the old era. Its messages pass unchanged, so its
 // work is to choose the stream for each of the server's.
 type session struct {
-	server rpc.Conn
-	calls  rpc.Calls[*post]
+	server  rpc.Conn
+	monitor *monitor
+	calls   rpc.Calls[*post]
 	// main is the stream that a GET reads. Over /sse it is the only one.
 	main   *stream
-	legacy bool // the session is over /sse
+	legacy bool                             // the session is over /sse
+	push   func(*stream, *rpc.Message) bool // waits for a slow client, unless the server is shared
+	// replay gives the server the sealed handshake, once. It is nil if the client's own came here.
+	replay func() *rpc.Error
 
 	revision atomic.Pointer[string] // as the handshake settled it
 	archive  archive
 
-	mu       sync.Mutex
-	carriers list.List // of each *post that can carry more than its answer, oldest first
+	mu sync.Mutex
+	// carriers has each *post whose response can carry more than its answer, oldest first.
+	carriers list.List
 }
 
 // A post is the requests of one POST, which get one answer between them.
 type post struct {
+	origin *origin
 	stream *stream // nil over /sse
 	batch  *rpc.Gather
 	open   atomic.Int32 // requests that are neither answered nor cancelled
@@ -36,21 +43,23 @@ type post struct {
 	carrier *list.Element // its place in carriers, under the session's lock
 }
 
-func newSession(server rpc.Conn, legacy bool, limit int) *session {
-	s := &session{server: server, legacy: legacy}
-	s.revision.Store(new(string))
-	s.archive.init(limit)
-	var r reader
-	s.main, r = newStream()
-	s.main.detach(r)
+func (s *Server) newSession(c *conversation, legacy bool) *session {
+	main, r := newStream()
+	main.detach(r)
 	if !legacy {
-		s.main.rename(mainStream)
+		main.rename(mainStream)
 	}
-	return s
+	session := &session{server: c.server, monitor: s.monitor, main: main, legacy: legacy, push: (*stream).push}
+	if s.opts.Shared {
+		session.push = (*stream).force
+	}
+	session.revision.Store(new(string))
+	session.archive.init(s.opts.Limit)
+	return session
 }
 
-// owed counts the answers that a message of the client calls for.
-func owed(m *rpc.Message) (n int) {
+// countRequests counts the answers that a message of the client calls for.
+func countRequests(m *rpc.Message) (n int) {
 	if m.Kind == rpc.Request {
 		return 1
 	}
@@ -64,43 +73,51 @@ func owed(m *rpc.Message) (n int) {
 
 // fromClient passes on a message or a batch, whose answer goes to p.
 func (s *session) fromClient(m *rpc.Message, p *post) {
-	p.open.Store(int32(owed(m)))
+	p.open.Store(int32(countRequests(m)))
 	if m.Kind != rpc.Batch {
-		s.take(m, p)
+		s.forward(m, p)
 		return
 	}
 	p.batch = rpc.NewGather(m, func(answers *rpc.Message) { s.answer(p, answers) })
 	for _, part := range m.Parts {
-		s.take(part, p)
+		s.forward(part, p)
 	}
 }
 
-func (s *session) take(m *rpc.Message, p *post) {
+func (s *session) forward(m *rpc.Message, p *post) {
 	switch m.Kind {
 	case rpc.Invalid:
-		s.settle(p, m.Fail(m.Fault))
+		s.settle(p, m, m.Fail(m.Fault))
 		return
 	case rpc.Request:
 		if err := s.calls.Add(m, p); err != nil {
-			s.settle(p, m.Fail(err))
+			s.settle(p, m, m.Fail(err))
 			return
 		}
 	case rpc.Notification:
 		if call, open := s.calls.Take(m.Cancels()); open {
-			s.settle(call.Value, nil)
+			s.settle(call.Value, call.Request, nil)
 		}
 	}
 	s.server.Send(m)
 }
 
 // settle ends one request of p with reply, which is nil if it was cancelled.
-func (s *session) settle(p *post, reply *rpc.Message) {
+func (s *session) settle(p *post, request, reply *rpc.Message) {
+	r := s.monitor.describe(p.origin, request)
+	r.status, r.outcome = http.StatusOK, outcomeOf(reply)
+	if s.legacy {
+		r.status = http.StatusAccepted
+	}
+	s.monitor.call(&r)
+
 	if p.batch == nil {
 		s.answer(p, reply)
 		return
 	}
 	p.batch.Add(reply)
-	if p.open.Add(-1) == 0 {
+	left := p.open.Add(-1)
+	if left == 0 {
 		s.answer(p, nil) // all may have been cancelled
 	}
 }
@@ -110,9 +127,9 @@ func (s *session) answer(p *post, answer *rpc.Message) {
 	case p.stream != nil:
 		s.dropCarrier(p)
 		p.stream.end(answer)
-		s.archive.shelve(p.stream, false)
+		s.archive.retain(p.stream, false)
 	case answer != nil:
-		s.main.push(answer)
+		s.push(s.main, answer)
 	}
 }
 
@@ -132,23 +149,28 @@ func (s *session) dropCarrier(p *post) {
 }
 
 func (s *session) fromServer(m *rpc.Message) {
-	if m.Kind == rpc.Request && m.Method == mcp.Ping && !s.legacy && *s.revision.Load() == "" {
-		s.server.Send(m.Reply("{}")) // the client has no session id yet with which to answer
-	} else if m.Kind != rpc.Response {
-		if chosen := s.route(m); !chosen.push(m) && m.Method != mcp.Progress {
-			s.main.push(m)
+	switch {
+	case m.Kind == rpc.Response:
+		call, open := s.calls.Take(m.ID)
+		if !open {
+			diag.Debugf("dropped an answer to %s, which is not an open request", m.ID)
+			return
 		}
-	} else if call, open := s.calls.Take(m.ID); open {
-		s.settle(call.Value, m)
-	} else {
-		diag.Debugf("dropped an answer to %s, which is not an open request", m.ID)
+		s.settle(call.Value, call.Request, m)
+	case m.Kind == rpc.Request && m.Method == mcp.Ping && !s.legacy && *s.revision.Load() == "":
+		s.server.Send(m.Reply("{}")) // the client has no session id yet with which to answer
+	default:
+		pushed := s.push(s.route(m), m)
+		if !pushed && m.Method != mcp.Progress { // its call has just ended
+			s.push(s.main, m)
+		}
 	}
 }
 
 // route chooses the stream for a request or notification. Over stdio little
 // ties one to a call, but any of the session's streams leads to the right client.
 func (s *session) route(m *rpc.Message) *stream {
-	owner, owned := ownerOf(m, &s.calls)
+	owner, owned := s.ownerOf(m)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if owned && owner.Value.carrier != nil {
@@ -167,14 +189,14 @@ func (s *session) route(m *rpc.Message) *stream {
 }
 
 // ownerOf returns the open call that a message of the server says it belongs to.
-func ownerOf[T any](m *rpc.Message, calls *rpc.Calls[T]) (rpc.Call[T], bool) {
+func (s *session) ownerOf(m *rpc.Message) (rpc.Call[*post], bool) {
 	if m.Method == mcp.Progress {
-		return calls.ByToken(rpc.ID(raw.Get(m.Params, "progressToken")))
+		return s.calls.ByToken(rpc.ID(raw.Get(m.Params, "progressToken")))
 	}
 	if listen := mcp.SubscriptionOf(m); listen != "" {
-		return calls.Get(listen)
+		return s.calls.Get(listen)
 	}
-	return calls.Get(m.Related)
+	return s.calls.Get(m.Related)
 }
 
 // arisesInCalls reports whether m is of a kind that a server sends while it works on a call.
@@ -185,9 +207,9 @@ func arisesInCalls(m *rpc.Message) bool {
 func (s *session) busy() bool { return s.calls.Len() > 0 }
 
 func (s *session) stop(cause error) {
-	s.main.hurry()
+	s.main.unblock()
 	for _, call := range s.calls.Close(cause) {
-		s.settle(call.Value, call.Request.Fail(cause))
+		s.settle(call.Value, call.Request, call.Request.Fail(cause))
 	}
 	s.main.end(nil)
 }

@@ -21,22 +21,22 @@ func (s *Server) stateless(x *exchange, m *rpc.Message) *refusal {
 	case rpc.Request:
 	case rpc.Notification:
 		// The era's only one is a cancellation, whose id could be any caller's.
-		x.w.WriteHeader(http.StatusAccepted)
+		x.writeStatus(http.StatusAccepted)
 		return nil
 	default:
 		return refusef(http.StatusBadRequest, "in %s a client sends neither batches nor responses", mcp.Modern)
 	}
-	if no := checkStateless(x, m); no != nil {
-		return no
+	if refused := checkStateless(x, m); refused != nil {
+		return refused
 	}
-	c, no := s.table.usePool(x.credential)
-	if no != nil {
-		return no
+	x.isListener = m.Method == mcp.Listen
+	c, refused := s.table.useOrOpen(x, key{callerID: x.grant.ID, groups: x.grant.Groups}, func(c *conversation) party {
+		return newPool(c, s.monitor)
+	})
+	if refused != nil {
+		return refused
 	}
-	defer s.table.release(c)
-	x.outflow = c.outflow
-	c.party.(*pool).serve(x, m)
-	return nil
+	return c.party.(*pool).serve(x, m)
 }
 
 // checkStateless refuses what needs no server to judge.
@@ -47,11 +47,12 @@ func checkStateless(x *exchange, m *rpc.Message) *refusal {
 	}
 	switch {
 	case err != nil:
-		return &refusal{http.StatusBadRequest, err}
-	case !certainToShare(m):
-		return &refusal{http.StatusBadRequest, errAmbiguous}
+		return &refusal{status: http.StatusBadRequest, err: err}
+	case !isUnambiguousToShare(m):
+		return &refusal{status: http.StatusBadRequest, err: errAmbiguous}
 	case slices.Contains(stateful, m.Method):
-		return &refusal{http.StatusNotFound, rpc.Errorf(rpc.CodeMethodNotFound, "%s has no %s", mcp.Modern, m.Method)}
+		err = rpc.Errorf(rpc.CodeMethodNotFound, "%s has no %s", mcp.Modern, m.Method)
+		return &refusal{status: http.StatusNotFound, err: err}
 	case m.Method == mcp.Listen && !x.acceptsEvents():
 		return refusef(http.StatusNotAcceptable, "%s needs Accept: %s", m.Method, eventStream)
 	}
@@ -59,29 +60,31 @@ func checkStateless(x *exchange, m *rpc.Message) *refusal {
 }
 
 // serve passes on a request and writes the response, whose closing cancels it.
-func (p *pool) serve(x *exchange, m *rpc.Message) {
+func (p *pool) serve(x *exchange, m *rpc.Message) *refusal {
 	stream, r := newStream()
-	c := &caller{stream: stream, events: x.acceptsEvents()}
-	request, err := p.open(m, c)
-	if x.id = c.id; err != nil { // from here on nothing refers to m
-		stream.end(request.Fail(err).WithID(c.id))
-	} else if err := p.schemas.check(x.r.Context(), x.r.Header, request); err != nil {
-		p.settle(request.Fail(err))
+	call, err := p.open(x, m, stream)
+	if err != nil {
+		return refusef(http.StatusServiceUnavailable, "%v; the request did not run", err)
+	}
+	defer call.Close(errClientGone)
+	x.recorded, x.request = true, nil
+	if err := p.schemas.check(x.r.Context(), x.r.Header, m); err != nil {
+		call.finish(m.Fail(err), nil)
 	} else {
-		p.server.Send(request)
-		defer p.cancel(request.ID, errClientGone)
+		call.server.Send(m)
 	}
 	switch answer, streaming := x.await(stream, r, heartbeat); {
 	case streaming:
 		x.startEvents()
 		x.relay(stream, r)
 	case answer != nil:
-		x.writeJSON(statusOf(request, answer.Err()), answer.Text)
+		x.writeJSON(call.record.status, answer.Text)
 	}
+	return nil
 }
 
-// statusOf returns the HTTP status of the answer to request.
-func statusOf(request *rpc.Message, err *rpc.Error) int {
+// statusOf returns the HTTP status of the answer to a request.
+func statusOf(method string, err *rpc.Error) int {
 	switch {
 	case err == nil:
 		return http.StatusOK
@@ -89,7 +92,7 @@ func statusOf(request *rpc.Message, err *rpc.Error) int {
 		return http.StatusBadRequest
 	case err.Code == rpc.CodeInternal:
 		return http.StatusOK
-	case request.Method == mcp.Discover:
+	case method == mcp.Discover:
 		// An old server has refused the probe. A 404 would tell the client that it is a new one.
 		return http.StatusBadRequest
 	case err.Code == rpc.CodeMethodNotFound:

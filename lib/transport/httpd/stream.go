@@ -10,6 +10,9 @@ const (
 	// backlog is how many bytes a stream holds before its writer has to wait,
 	// and how many it remembers for a reader who is away or may resume.
 	backlog = 1 << 20
+	// maxBehind is how many bytes a client of a shared server may leave unread.
+	// Waiting for it would stall the others, so beyond that it loses its stream.
+	maxBehind = 16 << 20
 	// overhead is what a message costs beyond its text.
 	overhead = 256
 )
@@ -17,22 +20,22 @@ const (
 // A stream is the messages bound for one HTTP response, in order. It has one
 // reader at a time, and can outlive it. It is safe for concurrent use.
 type stream struct {
-	mu     sync.Mutex
-	taken  sync.Cond      // there is room, or no reader to wait for
-	held   []*rpc.Message // held[i] is message number first+i+1
-	first  int
-	next   int // how many messages the reader has taken
-	weight int // of held
-	unread int // weight of those that the reader has not taken
-	ended  bool
-	ending bool   // nobody waits for the reader any more
-	reader reader // nil while there is none
+	mu        sync.Mutex
+	taken     sync.Cond      // the reader has caught up, or has gone
+	held      []*rpc.Message // held[i] is message number first+i+1
+	first     int
+	next      int // how many messages the reader has taken
+	weight    int // of held
+	unread    int // weight of those that the reader has not taken
+	ended     bool
+	unblocked bool   // nobody waits for the reader any more
+	reader    reader // nil while there is none
 
 	// name starts the ids of its events. It is "" unless the stream can be
 	// resumed, and then messages are held after they are taken.
 	name string
 
-	one [1]*rpc.Message // room in held for the usual number
+	one [1]*rpc.Message // backs held, for the usual number of messages
 }
 
 // A reader is woken through this channel when its stream changes.
@@ -58,24 +61,35 @@ func weigh(m *rpc.Message) int { return len(m.Text) + overhead }
 func (s *stream) push(m *rpc.Message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.reader != nil && !s.ended && !s.ending && s.unread > backlog {
+	for s.reader != nil && !s.ended && !s.unblocked && s.unread > backlog {
 		s.taken.Wait()
 	}
 	return s.add(m)
 }
 
-// offer adds m without waiting. It fails if the reader is over room bytes behind.
-func (s *stream) offer(m *rpc.Message, room int) bool {
+// offer adds m without waiting. It fails if the reader is too far behind.
+func (s *stream) offer(m *rpc.Message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.unread <= room && s.add(m)
+	return s.unread <= maxBehind && s.add(m)
 }
 
-// hurry stops push from waiting, so that a stalled reader cannot hold up the last messages.
-func (s *stream) hurry() {
+// force is push for a shared server. It drops a reader that is too far behind, and never waits.
+func (s *stream) force(m *rpc.Message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ending = true
+	if s.unread > maxBehind && !s.ended {
+		s.reader.wake()
+		s.reader = nil
+	}
+	return s.add(m)
+}
+
+// unblock stops push from waiting, so that a stalled reader cannot hold up the last messages.
+func (s *stream) unblock() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unblocked = true
 	s.taken.Broadcast()
 }
 
@@ -103,8 +117,8 @@ func (s *stream) add(m *rpc.Message) bool {
 	return true
 }
 
-// trim forgets the oldest messages beyond the backlog, but none that a reader
-// who is present has yet to take, and never the last of a call's stream.
+// trim forgets the oldest messages beyond the backlog. It keeps those that a
+// present reader has yet to take, and the last of a stream that has ended.
 func (s *stream) trim() {
 	for len(s.held) > 0 {
 		oldest := s.held[0]
@@ -129,9 +143,9 @@ func (s *stream) trim() {
 type state int
 
 const (
-	flowing  state = iota // more may come
-	finished              // no more will
-	replaced              // another reader has the stream
+	streamOpen     state = iota // more may come
+	streamEnded                 // no more will
+	readerReplaced              // another reader has the stream
 )
 
 // take appends to batch the messages that r has not had, and gives the number
@@ -140,17 +154,17 @@ func (s *stream) take(r reader, batch []*rpc.Message) ([]*rpc.Message, int, stat
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.reader != r {
-		return batch, 0, replaced
+		return batch, 0, readerReplaced
 	}
 	before := s.next
 	batch = append(batch, s.held[s.next-s.first:]...)
 	s.next, s.unread = s.first+len(s.held), 0
 	if s.ended {
-		return batch, before, finished
+		return batch, before, streamEnded
 	}
 	s.trim()
 	s.taken.Broadcast()
-	return batch, before, flowing
+	return batch, before, streamOpen
 }
 
 // attach returns a reader that replaces the present one. It starts after
@@ -188,7 +202,7 @@ func (s *stream) rename(name string) {
 }
 
 // status reports whether a reader is present, whether the stream has ended, and what it holds.
-func (s *stream) status() (read, ended bool, weight int) {
+func (s *stream) status() (hasReader, ended bool, weight int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.reader != nil, s.ended, s.weight

@@ -37,7 +37,7 @@ func TestStreamResumes(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
-				s.offer(message(), 1<<40)
+				s.offer(message())
 				if _, _, weight := s.status(); away && weight > len(text)+overhead {
 					t.Fatalf("it holds %d bytes for nobody", weight)
 				}

@@ -2,7 +2,7 @@ package httpd
 
 import (
 	"cmp"
-	"crypto/rand"
+	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -10,218 +10,265 @@ import (
 	"sync"
 	"time"
 
+	"mcpipe/lib/internal/budget"
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/transport/httpd/auth"
 )
 
 // A party is the client's side of a conversation: a session or a pool.
 type party interface {
 	// fromServer takes a message of the server.
 	fromServer(m *rpc.Message)
-	// busy reports whether a drain should wait.
+	// busy reports whether a call is open, which a drain should wait for.
 	busy() bool
 	// stop answers all that is open, and all that comes later. It may be called again.
 	stop(cause error)
 }
 
-// A key names a conversation. A pool has no session id.
-type key struct {
-	credential credential
-	session    string
-}
+// A key names a conversation: a session by its id, and a pool by its caller's groups.
+type key struct{ callerID, sessionID, groups string }
 
-// A conversation is one Conn to the end, and who is using it.
+func (k key) isSession() bool { return k.sessionID != "" }
+
+// A conversation is one Conn to the backend, and who is using it.
 type conversation struct {
 	key
-	party   party
-	server  *rpc.Peer
-	outflow *outflow
-	gone    chan struct{} // closed when the server has hung up
+	caller auth.Caller
+	party  party
+	end    rpc.End // that server was opened from
+	server *rpc.Peer
+	unread *budget.Budget // the large messages that are being written to clients
+	gone   chan struct{}  // closed when the server has hung up
 
 	// The table's lock guards the rest.
-	users     int // HTTP requests under way
-	idleSince time.Time
-	expiry    *time.Timer
+	requests     int // HTTP requests under way, apart from listeners
+	listeners    int // requests that only wait for notifications
+	idleSince    time.Time
+	tokenExpires time.Time // of the latest request; zero for never
+	idleTimer    *time.Timer
 }
 
-// receive makes the server wait while its clients have many large messages to read.
-func (c *conversation) receive(m *rpc.Message) {
-	if len(m.Text) > piece {
+// throttle makes the server wait while its clients have many large messages to read.
+// The wait is short, since a client that stalls loses its response.
+func (c *conversation) throttle(m *rpc.Message) {
+	if len(m.Text) > chunkSize {
 		m.Flush()
-		c.outflow.await()
+		_ = c.unread.Wait(context.Background())
 	}
+}
+
+func (c *conversation) receive(m *rpc.Message) {
+	c.throttle(m)
 	c.party.fromServer(m)
 }
 
-// abandonedAfter is how long a session must have been idle to lose its place to
-// a new one. Many clients never end theirs.
-const abandonedAfter = time.Minute
+var (
+	errSessionEnded  = errors.New("the session has ended")
+	errCallerRemoved = errors.New("the caller's token has been withdrawn")
+)
 
-var errSessionEnded = errors.New("the session has ended")
-
-// A table holds the conversations, and ends those that are idle.
+// A table holds the conversations, and ends those that are idle. slots.go bounds their number.
 type table struct {
-	end  rpc.End
-	idle time.Duration
-	room int64 // of each outflow
-	// places has a value for each session until its server is gone, which
-	// bounds processes and not only ids.
-	places  chan struct{}
+	opts    Options
+	report  func(error)
 	running sync.WaitGroup // counts servers that have not hung up
 
-	mu   sync.Mutex
-	open map[key]*conversation // nil once closed
+	mu    sync.Mutex
+	open  map[key]*conversation // nil once closed
+	ended endedSessions
+	slots slots
 }
 
-func newTable(end rpc.End, opts Options) *table {
-	return &table{end: end, idle: opts.Idle, room: roomFor(opts.Limit), places: make(chan struct{}, opts.MaxSessions), open: map[key]*conversation{}}
+func newTable(opts Options, report func(error)) *table {
+	return &table{opts: opts, report: report, open: map[key]*conversation{}, slots: slots{byCaller: map[string]int{}}}
 }
 
-// use returns the conversation with this key, or nil. The caller must release it.
-func (t *table) use(k key) *conversation {
+// use returns the conversation with this key, or nil. It stays in use until x is released.
+func (t *table) use(x *exchange, k key) *conversation {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.open[k]
 	if c != nil {
-		c.users++
+		c.join(x)
 	}
 	return c
 }
 
-func (t *table) release(c *conversation) {
+func (c *conversation) join(x *exchange) {
+	x.conversation, c.tokenExpires = c, x.grant.Expires
+	if x.isListener {
+		c.listeners++
+	} else {
+		c.requests++
+	}
+}
+
+// release ends the use of a conversation by x, if it has one.
+func (t *table) release(x *exchange) {
+	c := x.conversation
+	if c == nil {
+		return
+	}
+	x.conversation = nil
+	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.users--; c.users == 0 {
-		c.idleSince = time.Now()
+	c.idleSince = now
+	if x.isListener {
+		c.listeners--
+	} else {
+		c.requests--
 	}
 }
 
-// usePool is [table.use] for the pool of a credential, which it opens if need be.
-func (t *table) usePool(credential credential) (*conversation, *refusal) {
-	return t.useOrOpen(key{credential: credential}, func(server *rpc.Peer) party { return newPool(server) })
-}
-
-// useNewSession is [table.use] for a session that it opens.
-func (t *table) useNewSession(credential credential, start func(*rpc.Peer) party) (*conversation, *refusal) {
-	if !t.takePlace() {
-		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are in use; end one, or raise -max-sessions", cap(t.places))
-	}
-	c, no := t.useOrOpen(key{credential, rand.Text()}, start)
-	if no != nil {
-		<-t.places
-	}
-	return c, no
-}
-
-func (t *table) takePlace() bool {
-	for {
-		select {
-		case t.places <- struct{}{}:
-			return true
-		default:
-		}
-		c := t.removeAbandoned()
-		if c == nil {
-			return false
-		}
-		diag.Debugf("ending the session that has been idle longest, to make room")
-		t.finish(c, nil)
-		<-c.gone
-	}
-}
-
-func (t *table) removeAbandoned() (oldest *conversation) {
+// useOrOpen is [table.use] that opens the conversation if need be, with the party that start returns.
+func (t *table) useOrOpen(x *exchange, k key, start func(*conversation) party) (*conversation, *refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before := time.Now().Add(-abandonedAfter)
-	for _, c := range t.open {
-		if c.session != "" && c.users == 0 && c.idleSince.Before(before) && !c.party.busy() {
-			oldest, before = c, c.idleSince
-		}
-	}
-	if oldest != nil {
-		t.remove(oldest)
-	}
-	return oldest
-}
-
-func (t *table) useOrOpen(k key, start func(*rpc.Peer) party) (*conversation, *refusal) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if c := t.open[k]; c != nil {
-		c.users++
+	refused := t.awaitSlot(x.grant.Caller, func() bool { return t.open[k] == nil && !t.hasEnded(k) })
+	switch c := t.open[k]; {
+	case c != nil:
+		c.join(x)
 		return c, nil
-	}
-	if t.open == nil {
+	case t.hasEnded(k):
+		return nil, sessionNotFound()
+	case t.open == nil:
 		return nil, refusef(http.StatusServiceUnavailable, "%v", errStopping)
+	case refused != nil:
+		return nil, refused
 	}
-	c := &conversation{key: k, server: rpc.NewPeer(nil), outflow: newOutflow(t.room), gone: make(chan struct{}), users: 1}
-	c.party = start(c.server)
-	if err := c.server.Open(t.end, c.receive, func(cause error) { t.hungUp(c, cause) }); err != nil {
-		return nil, &refusal{http.StatusBadGateway, rpc.Errorf(rpc.CodeInternal, "%v", err)}
+	c := &conversation{
+		key: k, caller: x.grant.Caller, server: rpc.NewPeer(nil), idleSince: time.Now(),
+		unread: budget.New(budgetFor(t.opts.Limit)), gone: make(chan struct{}),
 	}
-	c.expiry = time.AfterFunc(t.idle, func() { t.expire(c) })
+	if err := t.connect(c, start); err != nil {
+		return nil, &refusal{status: http.StatusBadGateway, err: rpc.Errorf(rpc.CodeInternal, "%v", err)}
+	}
+	c.idleTimer = time.AfterFunc(t.opts.Idle, func() { t.expire(c) })
+	c.join(x)
 	t.open[k] = c
+	t.slots.add(k, 1)
 	t.running.Add(1)
 	return c, nil
 }
 
-func (t *table) hungUp(c *conversation, cause error) {
-	t.forget(c)
-	c.party.stop(cmp.Or(cause, rpc.ErrHungUp))
-	if c.session != "" {
-		<-t.places
+// connect opens the server of a new conversation.
+func (t *table) connect(c *conversation, start func(*conversation) party) error {
+	stages, server, err := t.opts.Backend(c.caller, t.report)
+	switch {
+	case err != nil:
+		return err
+	case !c.isSession():
+		c.end = t.opts.Multiplex.To(stages.To(t.countExtraServers(c.caller, server)))
+	case !t.opts.Shared:
+		c.end = stages.To(server)
+	default:
+		c.end = stages.To(t.opts.Multiplex.To(server))
+		for _, other := range t.open {
+			if other.isSession() && other.caller == c.caller {
+				c.end = other.end
+				break
+			}
+		}
 	}
+	c.party = start(c)
+	return c.server.Open(c.end, c.receive, func(cause error) { t.hungUp(c, cause) })
+}
+
+func (t *table) hungUp(c *conversation, cause error) {
+	t.mu.Lock()
+	t.remove(c)
+	t.slots.add(c.key, -1)
+	t.mu.Unlock()
+	c.party.stop(cmp.Or(cause, rpc.ErrHungUp))
 	close(c.gone)
 	t.running.Done()
 }
 
+// expire ends c if it is idle, and otherwise looks again later. A listener keeps
+// it only while the caller's token is good.
 func (t *table) expire(c *conversation) {
 	t.mu.Lock()
-	left := t.idle
-	if c.users == 0 {
+	listening := c.listeners > 0 && (c.tokenExpires.IsZero() || time.Now().Before(c.tokenExpires))
+	left := t.opts.Idle
+	if c.requests == 0 && !listening {
 		left -= time.Since(c.idleSince)
 	}
 	if left <= 0 {
 		t.remove(c)
+		t.markEnded(c.key)
 	} else if t.open[c.key] == c {
-		c.expiry.Reset(left)
+		c.idleTimer.Reset(left)
 	}
 	t.mu.Unlock()
 	if left <= 0 {
-		diag.Debugf("ending a conversation that has been idle for %v", t.idle)
+		diag.Debugf("ending a conversation that has been idle for %v", t.opts.Idle)
 		t.finish(c, nil)
 	}
 }
 
-// finish ends c, in a hurry if there is a cause.
+// finish stops c and its server, in a hurry if there is a cause. A sealed session can still be resumed.
 func (t *table) finish(c *conversation, cause error) {
-	t.forget(c)
+	t.mu.Lock()
+	t.remove(c)
+	t.mu.Unlock()
 	c.party.stop(cmp.Or(cause, errSessionEnded))
 	c.server.Close(cause)
 }
 
-func (t *table) forget(c *conversation) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.remove(c)
-}
-
-// remove is [table.forget] with the lock held.
 func (t *table) remove(c *conversation) {
-	c.expiry.Stop()
+	c.idleTimer.Stop()
 	if t.open[c.key] == c {
 		delete(t.open, c.key)
 	}
 }
 
-func (t *table) countSessions() int { return len(t.places) }
+// endSession ends a session for good, and returns when its slot is free. It reports
+// whether the session was open here, or is sealed and had not ended.
+func (t *table) endSession(k key, isSealed bool) bool {
+	t.mu.Lock()
+	c := t.open[k]
+	exists := c != nil || isSealed && !t.hasEnded(k)
+	if exists {
+		t.markEnded(k)
+	}
+	t.mu.Unlock()
+	if c != nil {
+		t.finish(c, nil)
+		<-c.gone
+	}
+	return exists
+}
+
+// endCaller ends all conversations of a caller for good.
+func (t *table) endCaller(id string) {
+	for _, c := range t.all() {
+		if c.callerID == id {
+			t.mu.Lock()
+			t.markEnded(c.key)
+			t.mu.Unlock()
+			t.finish(c, errCallerRemoved)
+		}
+	}
+}
+
+func (t *table) markEnded(k key) {
+	if k.isSession() && t.opts.SessionKey != nil {
+		t.ended.add(k.sessionID)
+	}
+}
+
+func (t *table) hasEnded(k key) bool { return k.isSession() && t.ended.has(k.sessionID) }
+
+func (t *table) all() []*conversation {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.open))
+}
 
 func (t *table) busy() bool {
-	t.mu.Lock()
-	open := slices.Collect(maps.Values(t.open))
-	t.mu.Unlock()
-	return slices.ContainsFunc(open, func(c *conversation) bool { return c.party.busy() })
+	return slices.ContainsFunc(t.all(), func(c *conversation) bool { return c.party.busy() })
 }
 
 // close finishes all conversations, and returns a function that waits for their servers.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/mux"
+	"mcpipe/lib/transport/httpd/auth"
 )
 
 // These tests run on a fake clock, and fail if any goroutine outlives the server.
@@ -73,6 +75,17 @@ func (p *pipes) open(t *testing.T) string {
 	return want(t, p.send(t, request("POST", "", hello)), 200).Header.Get("Mcp-Session-Id")
 }
 
+// newTestServer returns a server of end that takes the token "t".
+func newTestServer(t *testing.T, end rpc.End, opts Options) *Server {
+	tokens, err := auth.NewTokens(auth.TokenOptions{Extra: "t"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts.Backend = func(auth.Caller, func(error)) (rpc.Stage, rpc.End, error) { return nil, end, nil }
+	opts.Access.Tokens, opts.Multiplex, opts.Idle, opts.Drain = tokens, mux.Share, time.Hour, time.Second
+	return New(opts)
+}
+
 // onFakeClock runs test against a server with room for one session. Its end
 // answers all requests but "hold", and gives test each client.
 func onFakeClock(t *testing.T, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
@@ -87,7 +100,7 @@ func onFakeClock(t *testing.T, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
 				}
 			}}, nil
 		}
-		server := New(end, Options{Access: Access{Tokens: []string{"t"}}, MaxSessions: 1, Idle: time.Hour, Drain: time.Second, Limit: limit})
+		server := newTestServer(t, end, Options{MaxSessions: 1, Limit: limit})
 		listener := &pipes{make(chan net.Conn), make(chan struct{})}
 		ctx, stop := context.WithCancel(t.Context())
 		var serving sync.WaitGroup
@@ -171,7 +184,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 		session := p.open(t)
 		start, rest := large(session)
 		var uploads []net.Conn
-		for range roomFor(limit) / limit {
+		for range budgetFor(limit) / limit {
 			uploads = append(uploads, p.send(t, start))
 		}
 		synctest.Wait()
@@ -187,7 +200,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 		uploads[0] = p.send(t, start)
 		time.AfterFunc(stallTimeout/2, func() { // they are slow, but not stalled
 			for _, upload := range uploads {
-				_, _ = io.WriteString(upload, rest[:piece+1])
+				_, _ = io.WriteString(upload, rest[:chunkSize+1])
 			}
 		})
 		synctest.Wait()
@@ -198,7 +211,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 func TestUnreadAnswersSlowTheirServer(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
 		session := p.open(t)
-		client, result := <-clients, `{"x":"`+strings.Repeat("x", int(roomFor(limit)/4))+`"}`
+		client, result := <-clients, `{"x":"`+strings.Repeat("x", int(budgetFor(limit)/4))+`"}`
 		start := time.Now()
 		for i := range 5 {
 			held := rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "hold", "")
@@ -217,10 +230,10 @@ func TestLargeAnswerThatWasWrittenIsKeptForAWhile(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
 		session, held := p.open(t), rpc.NewRequest("1", "hold", "")
 		stream := want(t, p.send(t, request("POST", session, held.Text)), 200)
-		(<-clients).Send(held.Reply(`{"x":"` + strings.Repeat("x", 2*writtenRoom) + `"}`))
+		(<-clients).Send(held.Reply(`{"x":"` + strings.Repeat("x", 2*writtenLimit) + `"}`))
 		resume := strings.Replace(request("GET", session, ""), "Host:", "Last-Event-ID: 1-0\r\nHost:", 1)
 		for range 2 {
-			if n, _ := io.Copy(io.Discard, stream.Body); n < 2*writtenRoom {
+			if n, _ := io.Copy(io.Discard, stream.Body); n < 2*writtenLimit {
 				t.Fatalf("%d bytes came", n)
 			}
 			synctest.Wait()

@@ -42,7 +42,7 @@ func upload(t *testing.T, s *Server, major, size int, sized bool, lasts time.Dur
 	if x.r.ProtoMajor, x.r.Header["Content-Type"] = major, jsonType; sized {
 		x.r.ContentLength = int64(size)
 	}
-	defer s.bodies.keep(x, 0)
+	defer s.bodies.shrink(x, 0)
 	if m, no := s.readMessage(x); no != nil {
 		t.Error(no.err)
 	} else if m.Fault != nil {
@@ -63,13 +63,13 @@ func TestBodiesThatFitInTurnAreAllTaken(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := &Server{opts: Options{Limit: limit}, bodies: newIntake(4 * limit)}
+				s := &Server{opts: Options{Limit: limit}, bodies: newBodyBudget(4 * limit)}
 				var uploads sync.WaitGroup
 				for range c.bodies {
 					uploads.Go(func() { upload(t, s, c.major, c.size, c.sized, c.lasts) })
 				}
 				uploads.Wait()
-				if !s.bodies.free.TryAcquire(4 * limit) {
+				if s.bodies.Used() != 0 {
 					t.Error("some room was not given back")
 				}
 			})

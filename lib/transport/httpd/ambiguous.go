@@ -9,22 +9,23 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Decoders differ on which of two like keys they read. Whatever the front goes
-// by must be there once, or the server could read another message than it has.
+// If a key is repeated, some JSON decoders read the first and some the last. So each
+// key that the front acts on must be there once, or the server could see another message.
 
 var errAmbiguous, _ = errors.AsType[*rpc.Error](mcp.ErrAmbiguous)
 
-// certain reports whether every decoder finds the same kind, method and era in m.
-func certain(m *rpc.Message) bool {
+// isUnambiguous reports whether every decoder finds the same kind, method and era in m.
+func isUnambiguous(m *rpc.Message) bool {
 	if m.Kind == rpc.Invalid || m.Params == "" {
-		return !m.Ambiguous && !slices.ContainsFunc(m.Parts, func(part *rpc.Message) bool { return !certain(part) })
+		isAmbiguous := func(part *rpc.Message) bool { return !isUnambiguous(part) }
+		return !m.Ambiguous && !slices.ContainsFunc(m.Parts, isAmbiguous)
 	}
 	meta, once := m.Sole("_meta")
 	return !m.Ambiguous && once && sole(meta, mcp.KeyVersion)
 }
 
-// certainToShare is [certain] for what keeps apart the callers of a shared server.
-func certainToShare(m *rpc.Message) bool {
+// isUnambiguousToShare is [isUnambiguous] for what keeps apart the callers of a shared server.
+func isUnambiguousToShare(m *rpc.Message) bool {
 	meta := m.Member("_meta")
 	_, once := m.Sole("requestState")
 	return once && sole(meta, "progressToken") && sole(meta, mcp.KeyCapabilities) && sole(meta, mcp.KeyLogLevel)
@@ -33,7 +34,8 @@ func certainToShare(m *rpc.Message) bool {
 // sole reports whether every decoder finds the same value, or none, at a path of keys.
 func sole(object string, path ...string) (ok bool) {
 	for _, key := range path {
-		if object, ok = raw.Sole(object, key); !ok {
+		object, ok = raw.Sole(object, key)
+		if !ok {
 			return false
 		}
 	}
