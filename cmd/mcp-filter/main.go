@@ -3,18 +3,20 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/audit"
+	"mcpipe/lib/stage/filter"
 	"mcpipe/lib/stage/fold"
 	"mcpipe/lib/stage/limit"
+	"mcpipe/lib/stage/pin"
 	"mcpipe/lib/stage/rules"
 	"mcpipe/lib/transport/child"
 )
@@ -25,122 +27,129 @@ func main() {
 	app.Main(app.Program{
 		Name:    name,
 		Summary: "Decide which tools, prompts and resources of an MCP server a client may use.",
-		Usage:   []string{"[OPTION]... -- NEXT...", "-init [-allow FILE] -- NEXT...", "[RULE]... < MESSAGES"},
-		Flags:   flags.Filter(),
-		Run:     run,
+		Usage: []string{
+			"[OPTION]... -- NEXT...", "-init [-allow FILE] -- NEXT...", "-pin FILE -accept -- NEXT...",
+			"[RULE]... < MESSAGES",
+		},
+		Flags: flags.Filter(),
+		Run:   run,
 	})
 }
 
 func run(c *app.Context) error {
-	if err := cmp.Or(checkFiles(c), checkMode(c)); err != nil {
-		return err
-	}
-	if c.Bool("init") {
-		return starter(c)
-	}
-	config := rules.Config{Only: c.StringSlice("only"), Deny: c.StringSlice("deny"), ReadOnly: c.Bool("read-only")}
-	if _, err := rules.New(config); err != nil {
-		return app.Usagef("%v", err)
-	}
-	config.File = c.String("allow")
-	judge, err := rules.New(config)
+	s, err := readSettings(c)
 	switch {
 	case err != nil:
 		return err
+	case c.Bool("init"):
+		return writeStarter(c, s)
+	case c.Bool("accept"):
+		return accept(c, s)
 	case c.Bool("explain"):
-		survey, err := look(c)
+		return explain(c, s)
+	case isPlainFilter(c):
+		judge, err := rules.New(s.rules)
 		if err != nil {
 			return err
 		}
-		return judge.Explain(survey, os.Stdout)
-	case c.Next == nil && c.Operands == nil:
 		return c.Filter(func() error { return judge.Pipe(os.Stdin, os.Stdout, c.Limit()) })
 	}
-	return serve(c, judge)
-}
-
-func checkFiles(c *app.Context) error {
-	for _, flag := range []string{"audit", "trace"} {
-		if c.IsSet(flag) && filepath.Clean(c.String(flag)) == filepath.Clean(c.String("allow")) {
-			return app.Usagef("-%s would write into the rules; give it a file of its own", flag)
-		}
-	}
-	return nil
-}
-
-// checkMode refuses the flags that would have no effect.
-func checkMode(c *app.Context) error {
-	refuse := func(why string, flags ...string) error {
-		if i := slices.IndexFunc(flags, c.IsSet); i >= 0 {
-			return app.Usagef("-%s %s", flags[i], why)
-		}
-		return nil
-	}
-	switch {
-	case c.Bool("init"):
-		return refuse("does nothing with -init; leave it out, and edit the file", "only", "deny", "read-only", "explain")
-	case c.Next == nil && c.Operands == nil:
-		return refuse("needs a server; name it after --", "fold", "timeout", "max-output", "audit", "trace", "modern")
-	}
-	return nil
+	return serve(c, s)
 }
 
 func server(c *app.Context) (rpc.End, error) {
 	next, err := c.Child()
-	return era.Stage(next.Open, era.Options{Modern: c.Bool("modern")}), err
+	return era.New(era.Options{Modern: c.Bool("modern")}).To(next.Open), err
 }
 
-func serve(c *app.Context, judge *rules.Rules) error {
+func serve(c *app.Context, s settings) error {
 	end, err := server(c)
 	if err != nil {
 		return err
 	}
-	log, err := audit.Open(c.String("audit"))
+	log, err := audit.Open(s.audit)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	if err := child.Protect(c.String("allow"), c.String("audit"), c.String("trace")); err != nil {
-		return err
-	}
-	trace, err := audit.Trace(c.String("trace"))
+	f, err := filter.New(filter.Config{
+		Program: filepath.Base(c.Next[0]),
+		Rules:   s.rules,
+		Pin:     s.pin,
+		Check:   c.StringSlice("check"),
+		Wait:    c.Time("timeout"),
+		Limits:  limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")},
+		Audit:   log,
+		Fold:    c.Bool("fold"),
+	})
 	if err != nil {
 		return err
 	}
-	var folding rpc.Stage
-	if c.Bool("fold") {
-		folding = fold.Stage
+	trace, err := audit.Trace(s.trace)
+	if err := cmp.Or(err, child.Protect(f.Files()...), child.Hide(s.trace)); err != nil {
+		return err
 	}
-	limits := limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")}
-	return c.Serve(rpc.Chain(
-		trace,
-		folding,
-		fold.Around(log.Stage(judge.Ruling), judge.Stage(), limit.New(limits)),
-	).To(end))
+	return c.Serve(rpc.Chain(trace, f.Stage()).To(end))
 }
 
-func look(c *app.Context) (rules.Survey, error) {
+func readListing(c *app.Context) (rules.Listing, error) {
 	end, err := server(c)
 	if err != nil {
 		return nil, err
 	}
-	return rules.Look(c.Ctx, fold.Unfold().To(end), app.Info(name))
+	return rules.ReadListing(c.Ctx, fold.Unfold().To(end), app.Info(name))
 }
 
-func starter(c *app.Context) error {
-	file := c.String("allow")
+func explain(c *app.Context, s settings) error {
+	judge, err := rules.New(s.rules)
+	if err != nil {
+		return err
+	}
+	pins, err := pin.Read(s.pin)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	listing, err := readListing(c)
+	if err != nil {
+		return err
+	}
+	return judge.Explain(listing, pins.Why, os.Stdout)
+}
+
+func accept(c *app.Context, s settings) error {
+	end, err := server(c)
+	if err != nil {
+		return err
+	}
+	changed, err := pin.Accept(c.Ctx, s.pin, end, app.Info(name), os.Stdout)
+	switch {
+	case err != nil:
+		return err
+	case changed:
+		app.Logf("recorded that in %s", s.pin)
+	default:
+		app.Logf("nothing has changed since %s was written", s.pin)
+	}
+	return nil
+}
+
+func writeStarter(c *app.Context, s settings) error {
+	file, err := rules.ExpandPath(s.rules.File, s.rules.User)
+	if err != nil {
+		return err
+	}
 	if file == "" && len(c.Operands) == 1 && c.Next != nil {
 		file, c.Operands = c.Operands[0], nil
 	}
-	survey, err := look(c)
+	listing, err := readListing(c)
 	if err != nil {
 		return err
 	}
 	if file == "" {
-		_, err := fmt.Print(survey.Starter())
+		_, err := fmt.Print(listing.Starter())
 		return err
 	}
-	if err := rules.Create(file, survey.Starter()); err != nil {
+	if err := rules.Create(file, listing.Starter()); err != nil {
 		return err
 	}
 	app.Logf("wrote %s", file)

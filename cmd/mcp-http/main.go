@@ -11,7 +11,7 @@ import (
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/filter"
 	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/stage/rules"
 	"mcpipe/lib/transport/child"
@@ -76,11 +76,11 @@ func backend(c *app.Context, needsToken bool) (httpd.Backend, error) {
 // callerRules returns a function that gives the stage of a caller's rules.
 func callerRules(c *app.Context, needsToken bool) (func(auth.Caller) (rpc.Stage, error), error) {
 	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
-	judge, err := rules.New(rules.Config{File: file, NoCode: file == "" && !needsToken})
+	judge, err := filter.New(filter.Config{Rules: rules.Config{File: file, NoCode: file == "" && !needsToken}})
 	if err != nil {
 		return nil, err
 	}
-	return func(auth.Caller) (rpc.Stage, error) { return fold.Around(judge.Stage()), nil }, child.Protect(file)
+	return func(auth.Caller) (rpc.Stage, error) { return judge.Stage(), nil }, child.Protect(file)
 }
 
 // protectFiles keeps sandboxed commands from reading our secrets and the log of all callers.

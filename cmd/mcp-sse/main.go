@@ -8,7 +8,7 @@ import (
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/filter"
 	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/stage/rules"
 	"mcpipe/lib/stdio"
@@ -45,12 +45,13 @@ func serve(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	r, err := rules.New(rules.Config{File: c.String("allow"), Deny: c.StringSlice("ignore-tool")})
+	config := rules.Config{File: c.String("allow"), Deny: c.StringSlice("ignore-tool")}
+	r, err := filter.New(filter.Config{Rules: config})
 	if err != nil {
 		return err
 	}
 	end := rpc.Chain(
-		fold.Around(r.Stage()),
+		r.Stage(),
 		era.New(era.Options{Modern: c.Bool("modern")}),
 		reconnect.New(reconnect.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()}),
 	).To(server.Open)

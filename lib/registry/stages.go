@@ -8,7 +8,7 @@ import (
 	"mcpipe/lib/era"
 	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/filter"
 	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/stage/rules"
 )
@@ -22,10 +22,7 @@ func (n *run) end() (rpc.End, error) {
 		n.startup = max(n.startup, launch.SignInTimeout)
 	}
 	config := rules.Config{Only: s.Allowed, OnlyName: s.Name + ": allowedTools", Deny: s.Blocked, DenyName: s.Name + ": blockedTools"}
-	if s.Allowed != nil && len(s.Allowed) == 0 {
-		config.Deny = []string{"*"}
-	}
-	judge, err := rules.New(config)
+	judge, err := filter.New(filter.Config{Server: s.Name, Rules: config})
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +40,7 @@ func (n *run) end() (rpc.End, error) {
 		})
 	}
 	return rpc.Chain(
-		fold.Unfold(judge.Stage()),
+		judge.Unfolded(),
 		era.New(era.Options{Modern: true}),
 		direct,
 		reconnect.New(reconnect.Options{Report: n.noteHealth}),

@@ -191,12 +191,13 @@ func TestRulesNestedTooDeepAreRefused(t *testing.T) {
 	open(t, "-allow", file(t, `["\"`+strings.Repeat("{", 2000)+`"] /* `+strings.Repeat("[", 2000)+` */ // `+strings.Repeat("[", 2000)), "--", "mock")
 }
 
-func TestAKindThatTheFileLeavesOpenIsPointedOut(t *testing.T) {
+func TestAKindThatTheFileClosesIsPointedOut(t *testing.T) {
 	s := open(t, "-allow", file(t, `["echo","prompt:greet"]`), "--", "mock")
 	h.Want(t, s.Ask(h.Request("1", "prompts/list", "{}")), "result.prompts.#", "1")
-	h.Want(t, s.Ask(h.Request("2", "resources/list", "{}")), "result.resources.#", "2")
+	h.Want(t, s.Ask(h.Request("2", "resources/list", "{}")), "result.resources.#", "0")
 	s.Finish()
-	if h.WantIn(t, s.Stderr(), `add "resource:*": 0`); strings.Contains(s.Stderr(), "prompt") {
+	h.WantIn(t, s.Stderr(), `"resource:*" in it allows them all`)
+	if strings.Contains(s.Stderr(), "prompt") {
 		t.Fatal(s.Stderr())
 	}
 }

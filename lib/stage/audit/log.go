@@ -1,4 +1,7 @@
 // Package audit keeps records: a line for each call, or a trace of every message.
+//
+// Start with [Log], which writes an [Entry]. A [Recorder] is the stage that makes
+// the entries of a conversation. [Trace] is a stage by itself.
 package audit
 
 import (
@@ -10,94 +13,83 @@ import (
 	"time"
 
 	"mcpipe/lib/internal/diag"
-	"mcpipe/lib/raw"
 )
-
-// The verdicts.
-const (
-	Allow   = "allow"
-	Deny    = "deny"    // a rule refused it
-	Invalid = "invalid" // its arguments were wrong
-	Preview = "preview" // it was only shown
-)
-
-// The outcomes of a call that was allowed.
-const (
-	OK        = "ok"
-	Failed    = "error"
-	Cancelled = "cancelled"
-	TimedOut  = "timeout"
-	Asked     = "input_required" // the client may make the call again, with the input
-	killed    = "killed"         // the program was, while the call ran
-)
-
-// An Entry is the record of one call.
-type Entry struct {
-	Time      time.Time `json:"time"` // when it came
-	Tool      string    `json:"tool"`
-	Verdict   string    `json:"verdict"`
-	Rule      string    `json:"rule"`
-	Argv      []string  `json:"argv,omitempty"`
-	Arguments []string  `json:"arguments,omitempty"` // their names only: values may be secret
-	Outcome   string    `json:"outcome,omitempty"`
-	Exit      *int      `json:"exit"` // nil if no command ran
-
-	strike func() // takes it out of the will
-}
-
-const format = 1
 
 // A Log is a private file of entries, which several processes may share. A nil
 // Log records nothing and never fails. It is safe for concurrent use.
 type Log struct {
-	path   string
-	warned sync.Once
+	path string // "" for stderr
 
 	mu      sync.Mutex
 	pending []byte // lines that could not be written yet
-	will    *will  // nil until a call has begun
+
+	// The journal has its own lock, so that Close does not wait for a stderr that nobody reads.
+	journalMu sync.Mutex
+	journal   *journal // nil until a call has begun
+	warned    sync.Once
 }
 
-// Open returns the log at path, once it has found that it can be written, or nil for "".
+// Open returns the log at path, once it has found that it can be written.
+// The path "-" is stderr. For "" it returns nil.
 func Open(path string) (*Log, error) {
-	if path == "" {
+	switch path {
+	case "":
 		return nil, nil
+	case "-", "/dev/stderr": // Linux cannot open the latter if it is a socket, as under systemd
+		return &Log{}, nil
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	l := &Log{path: path}
-	return l, l.ready()
+	return l, l.append("")
 }
 
-// ready reports an error unless all entries so far are written and there is
-// room for more.
-func (l *Log) ready() error { return l.append("") }
+// Path returns the file of the log, or "" if it has none.
+func (l *Log) Path() string {
+	if l == nil {
+		return ""
+	}
+	return l.path
+}
 
-// Begin is for a call that is about to run, and must not if Begin fails. It
-// makes sure that e can be written, even if we are killed before [Log.Write].
+// Begin is for a call that is about to run, and must not if Begin fails. It makes
+// sure that all earlier entries are written, and that e will be even if we are
+// killed before [Log.Write].
 func (l *Log) Begin(e *Entry) error {
-	if err := l.ready(); l == nil || err != nil {
+	if l == nil {
+		return nil
+	}
+	if err := l.append(""); err != nil {
 		return err
 	}
-	unfinished := *e
-	if e.Verdict == Allow {
-		unfinished.Outcome = killed
+	l.keep(e)
+	return nil
+}
+
+// keep puts e in the journal, in place of any earlier form of it.
+func (l *Log) keep(e *Entry) {
+	ifKilled := *e
+	if e.Verdict == Allow || e.Verdict == Ask {
+		ifKilled.Outcome = killed
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.journalMu.Lock()
+	defer l.journalMu.Unlock()
 	var err error
-	if l.will == nil {
-		l.will, err = newWill(l.path)
+	if l.journal == nil {
+		l.journal, err = newJournal(l.path)
 	}
 	if err == nil {
-		e.strike, err = l.will.add(unfinished.line(0))
+		e.unjournal, err = l.journal.add(ifKilled.line(0))
+	}
+	if ifKilled.unjournal != nil && err == nil {
+		ifKilled.unjournal()
 	}
 	if err != nil {
+		e.unjournal = ifKilled.unjournal
 		l.warned.Do(func() { diag.Printf("a call may leave no line in the audit log at a SIGKILL: %v", err) })
 	}
-	return nil
 }
 
 // Write adds e, with the time since e.Time as its duration. If that fails the
@@ -107,10 +99,10 @@ func (l *Log) Write(e Entry) error {
 		return nil
 	}
 	err := l.append(e.line(time.Since(e.Time)))
-	if e.strike != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		e.strike()
+	if e.unjournal != nil {
+		l.journalMu.Lock()
+		defer l.journalMu.Unlock()
+		e.unjournal()
 	}
 	return err
 }
@@ -120,67 +112,70 @@ func (l *Log) Close() {
 	if l == nil {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.will != nil {
-		l.will.close()
+	l.journalMu.Lock()
+	defer l.journalMu.Unlock()
+	if l.journal != nil {
+		l.journal.close()
 	}
-}
-
-func (e Entry) line(duration time.Duration) string {
-	e.Time, e.Tool = e.Time.UTC(), clip(e.Tool)
-	return raw.Marshal(struct {
-		Entry
-		Duration float64 `json:"duration_ms"`
-		Format   int     `json:"format"`
-	}{e, float64(duration.Microseconds()) / 1000, format}) + "\n"
 }
 
 // maxPending bounds what is kept for a log that stays broken. No call runs
 // meanwhile, so what is lost beyond it is refusals.
 const maxPending = 16 << 20
 
-// append opens the file each time, so that it follows rotation and notices
-// deletion. One write to a file in append mode keeps a line whole among writers.
+// append writes line after all that is pending. For "" it only checks that it could.
 func (l *Log) append(line string) error {
-	if l == nil {
-		return nil
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.pending) < maxPending {
 		l.pending = append(l.pending, line...)
 	}
-	f, err := openPrivate(l.path)
-	if err == nil {
-		var n int
-		if err = reserve(f, len(l.pending)); err == nil {
-			n, err = f.Write(l.pending)
-		}
-		l.pending, err = l.pending[n:], errors.Join(err, f.Close())
-	}
+	n, err := l.write(l.pending)
+	l.pending = l.pending[n:]
 	if err != nil {
 		return fmt.Errorf("no call runs while the audit log cannot be written: %w", err)
 	}
 	return nil
 }
 
-func openPrivate(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+// write opens the file each time, so that it follows rotation and notices
+// deletion. One write to a file in append mode keeps a line whole among writers.
+func (l *Log) write(lines []byte) (n int, err error) {
+	if l.path == "" {
+		if len(lines) == 0 {
+			return 0, nil // on a datagram socket that would be a message
+		}
+		return os.Stderr.Write(lines)
+	}
+	f, info, err := openPrivate(l.path)
+	if err != nil {
+		return 0, err
+	}
+	err = reserve(f, info, len(lines))
+	if err == nil {
+		n, err = f.Write(lines)
+	}
+	return n, errors.Join(err, f.Close())
 }
 
-// maxName bounds the characters of a name in a line, and the number of names.
-const maxName = 1000
+// OpenPrivate opens a log for appending. It creates the file as private, and
+// takes the rights of others from an existing one that this user owns.
+func OpenPrivate(path string) (*os.File, error) {
+	f, _, err := openPrivate(path)
+	return f, err
+}
 
-func clip(name string) string { return fmt.Sprintf("%.*s", maxName, name) }
-
-// ArgumentNames returns the keys of a JSON object.
-func ArgumentNames(arguments string) []string {
-	var names []string
-	for name := range raw.Members(arguments) {
-		if names = append(names, clip(name)); len(names) == maxName {
-			break
-		}
+func openPrivate(path string) (*os.File, os.FileInfo, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, err
 	}
-	return names
+	info, err := f.Stat()
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	if info.Mode().IsRegular() {
+		makePrivate(f, info)
+	}
+	return f, info, nil
 }

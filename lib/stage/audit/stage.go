@@ -1,8 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"mcpipe/lib/internal/diag"
@@ -10,128 +13,250 @@ import (
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/internal/access"
+	"mcpipe/lib/stage/limit"
 )
 
-// A Ruling says how the stages behind deal with a call. It is asked with no
-// reply when the call comes, and again with the reply, which may yet be a refusal.
-type Ruling func(call, reply *rpc.Message) (allowed bool, rule string)
+// A Recorder makes an entry for each call, prompt and read of one conversation,
+// and writes it before the client has its answer. With a nil Log it does nothing.
+type Recorder struct {
+	Log *Log
+	// Server names the server. If it is "", the server's own name for itself is
+	// used, and Program until that is known.
+	Server, Program string
+	// Verdict returns what the rules say of a request now: [Allow], [Ask] or [Deny].
+	// The response has the last word, since later stages may refuse it too.
+	Verdict func(*rpc.Message, access.Target) (verdict, rule string)
 
-// Stage returns the stage that records each call of a tool, before the client
-// has its answer. For a nil Log it does nothing.
-func (l *Log) Stage(ruling Ruling) fold.Inner {
-	if l == nil {
+	link  *rpc.Link
+	calls rpc.Calls[*Entry]
+
+	mu      sync.Mutex // guards the entries too
+	ownName string
+	tasks   tasks
+}
+
+// Stage returns the stage, which belongs in front of those that judge.
+func (r *Recorder) Stage() fold.Inner {
+	if r.Log == nil {
 		return fold.Inner{}
 	}
-	return fold.NewInner(func(next rpc.End) rpc.End { return l.wrap(next, ruling) })
+	return fold.NewInner(func(next rpc.End) rpc.End {
+		end := rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
+			r.link = link
+			return r
+		})
+		return func(client rpc.Conn) (rpc.Conn, error) {
+			return end(rpc.Funcs{OnSend: client.Send, OnClose: func(cause error) {
+				r.close(cause)
+				client.Close(cause)
+			}})
+		}
+	})
 }
 
-func (l *Log) wrap(next rpc.End, ruling Ruling) rpc.End {
-	return func(client rpc.Conn) (rpc.Conn, error) {
-		c := &conversation{log: l, ruling: ruling}
-		return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
-			c.Link = link
-			return c
-		})(rpc.Funcs{OnSend: client.Send, OnClose: func(cause error) {
-			for _, call := range c.calls.Close(cause) {
-				c.record(call.Value, Failed)
-			}
-			client.Close(cause)
-		}})
+func (r *Recorder) close(cause error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, call := range r.calls.Close(cause) {
+		r.record(call.Value, Failed)
 	}
+	r.abandonTasks()
 }
 
-type conversation struct {
-	*rpc.Link
-	log    *Log
-	ruling Ruling
-	calls  rpc.Calls[*Entry]
+// FromClient is for [rpc.Intercept].
+func (r *Recorder) FromClient(m *rpc.Message) {
+	if err := r.admit(m); err != nil {
+		diag.Printf("%v", err)
+		access.Refuse(r.link, m, err)
+		return
+	}
+	r.link.Server.Send(m)
 }
 
 var errNotification = errors.New("a call that is sent as a notification has no outcome to record; give it an id")
 
-func (c *conversation) FromClient(m *rpc.Message) {
-	if call, open := c.calls.Take(m.Cancels()); open {
-		c.record(call.Value, Cancelled)
-	}
-	err := c.admit(m)
-	if err == nil {
-		c.Server.Send(m)
-		return
-	}
-	switch diag.Printf("%v", err); m.Kind {
-	case rpc.Request:
-		c.Client.Send(m.Fail(err))
-	case rpc.Response:
-		c.Server.Send(m.Fail(err))
-	}
-}
-
-// admit opens the entry of a call, and refuses one whose entry would be missing or might be false.
-func (c *conversation) admit(m *rpc.Message) error {
-	if !m.Ambiguous && mcp.PlainMethod(m.Method) != mcp.CallTool {
+// admit opens the entry of a request, and refuses one whose entry would be missing or might be false.
+func (r *Recorder) admit(m *rpc.Message) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !m.Ambiguous && !access.Runs(m) {
+		r.noteCancellation(m)
+		r.tasks.noteRequest(m)
 		return nil
 	}
-	e := &Entry{Time: time.Now(), Tool: raw.String(m.Member("name")), Verdict: Allow, Arguments: ArgumentNames(m.Member("arguments"))}
-	var err error
-	if _, sole := m.Sole("name"); !sole || m.Ambiguous {
-		err = mcp.ErrAmbiguous
-	} else if m.Kind != rpc.Request {
+	e := r.newEntry(m)
+	target, err := access.TargetOf(m)
+	if err == nil && m.Kind != rpc.Request {
 		err = errNotification
 	}
 	if err != nil {
 		e.Verdict, e.Rule = Deny, err.Error()
-		c.record(e, "")
+		r.record(e, "")
 		return err
 	}
-	allowed, rule := c.ruling(m, nil)
-	if e.Rule = rule; !allowed {
-		e.Verdict = Deny
-	}
-	if err := c.log.Begin(e); err != nil {
+	e.Verdict, e.Rule = r.Verdict(m, target)
+	if err := r.Log.Begin(e); err != nil {
 		return err
 	}
-	if err = c.calls.Add(m, e); err != nil {
-		c.record(e, Failed)
+	err = r.calls.Add(m, e)
+	if err != nil {
+		r.record(e, Failed)
 	}
 	return err
 }
 
-func (c *conversation) FromServer(m *rpc.Message) {
-	if m.Kind == rpc.Response {
-		if call, open := c.calls.Take(m.ID); open {
-			c.answered(call, m)
+func (r *Recorder) noteCancellation(m *rpc.Message) {
+	call, open := r.calls.Take(m.Cancels())
+	switch {
+	case !open:
+	case limit.IsTimeout(m):
+		r.record(call.Value, TimedOut)
+	default:
+		r.record(call.Value, Cancelled)
+	}
+}
+
+func entryFor(request *rpc.Message) *Entry {
+	e := &Entry{Time: time.Now(), Arguments: ArgumentNames(request.Member("arguments"))}
+	name := strings.Clone(raw.String(request.Member("name")))
+	switch mcp.PlainMethod(request.Method) {
+	case mcp.ReadResource:
+		e.Resource = raw.String(request.Member("uri"))
+	case mcp.GetPrompt:
+		e.Prompt = name
+	default:
+		e.Tool = cmp.Or(access.Subcommand(request), name)
+	}
+	return e
+}
+
+func (r *Recorder) newEntry(request *rpc.Message) *Entry {
+	e := entryFor(request)
+	e.Server = r.serverOf(e)
+	return e
+}
+
+// serverOf returns the name of an entry's server. Behind a registry, the tool's name tells it.
+func (r *Recorder) serverOf(e *Entry) string {
+	server := cmp.Or(r.Server, r.ownName, r.Program)
+	if member, _, found := strings.Cut(e.Tool+e.Prompt, "__"); found && server == "mcp-registry" {
+		return member
+	}
+	return server
+}
+
+// Who can approve a request.
+const (
+	ByCheck = "check"
+	ByUser  = "user"
+)
+
+// Approved notes that a later stage lets a request go on, on the word of a program or of the user.
+func (r *Recorder) Approved(request *rpc.Message, by string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	call, open := r.calls.Get(request.ID)
+	if !open {
+		return
+	}
+	e := call.Value
+	e.Approval = strings.TrimPrefix(e.Approval+","+by, ",")
+	if by == ByUser {
+		e.Verdict = Allow
+	}
+	r.Log.keep(e)
+}
+
+// Refused records a request that was refused before it reached the stage.
+func (r *Recorder) Refused(request *rpc.Message, rule string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.newEntry(request)
+	e.Verdict, e.Rule = Deny, rule
+	r.record(e, "")
+}
+
+// Refuse records a request for a server that was refused before it reached any stage.
+func (l *Log) Refuse(server string, request *rpc.Message, cause error) {
+	(&Recorder{Log: l, Server: server}).Refused(request, cause.Error())
+}
+
+// FromServer is for [rpc.Intercept].
+func (r *Recorder) FromServer(m *rpc.Message) {
+	r.observe(m)
+	r.link.Client.Send(m)
+}
+
+func (r *Recorder) observe(m *rpc.Message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.Kind != rpc.Response {
+		r.observeTasks(m)
+		return
+	}
+	if r.ownName == "" {
+		info := cmp.Or(m.Member("serverInfo"), raw.Get(m.Member("_meta"), mcp.KeyServerInfo))
+		r.ownName = strings.Clone(raw.String(info, "name"))
+	}
+	if call, open := r.calls.Take(m.ID); open {
+		r.answered(call.Value, m)
+	} else {
+		r.observeTasks(m)
+	}
+}
+
+func (r *Recorder) answered(e *Entry, reply *rpc.Message) {
+	e.Server = r.serverOf(e)
+	outcome := e.readResult(reply.Member, reply.Error)
+	switch rule := access.DeniedBy(reply); {
+	case rule != "":
+		e.Verdict, e.Rule = Deny, rule
+	case e.Verdict == Deny, e.Verdict == Ask && outcome != needsInput && reply.Error == "":
+		e.Verdict, e.Rule = Allow, "" // the rules were edited before they met it
+	}
+	if e.Tool == "" || !r.beginTask(e, reply) {
+		r.record(e, outcome)
+	}
+}
+
+// readResult returns the outcome of a call, and notes what a command's result tells.
+// Member looks into the result, and failure is the JSON text of an error, or "".
+func (e *Entry) readResult(member func(key string) string, failure string) string {
+	structured := member("structuredContent")
+	timedOut := raw.Get(failure, "data", "timed_out") == "true"
+	for key, value := range raw.Members(structured) {
+		switch key {
+		case "timed_out":
+			timedOut = value == "true"
+		case "exit_code":
+			if exit, err := strconv.Atoi(value); err == nil {
+				e.Exit = &exit
+			}
+		case "refused_hosts":
+			for host := range raw.Items(value) {
+				if len(e.RefusedHosts) < maxName {
+					e.RefusedHosts = append(e.RefusedHosts, clip(raw.String(host)))
+				}
+			}
 		}
 	}
-	c.Client.Send(m)
-}
-
-func (c *conversation) answered(call rpc.Call[*Entry], reply *rpc.Message) {
-	e, structured := call.Value, reply.Member("structuredContent")
-	if allowed, rule := c.ruling(call.Request, reply); !allowed {
-		e.Verdict, e.Rule = Deny, rule
-	} else if e.Verdict == Deny && reply.Error == "" { // the rules were edited before they met it
-		e.Verdict, e.Rule = Allow, ""
-	}
-	if exit, err := strconv.Atoi(raw.Get(structured, "exit_code")); err == nil {
-		e.Exit = &exit
-	}
 	switch {
-	case raw.Get(structured, "timed_out") == "true", raw.Get(reply.Error, "data", "timed_out") == "true":
-		c.record(e, TimedOut)
-	case reply.Error != "", reply.Member("isError") == "true":
-		c.record(e, Failed)
-	case raw.String(reply.Member("resultType")) == Asked:
-		c.record(e, Asked)
-	default:
-		c.record(e, OK)
+	case timedOut:
+		return TimedOut
+	case failure != "", member("isError") == "true":
+		return Failed
+	case raw.String(member("resultType")) == needsInput:
+		return needsInput
 	}
+	return OK
 }
 
-func (c *conversation) record(e *Entry, outcome string) {
-	if e.Verdict == Allow {
+func (r *Recorder) record(e *Entry, outcome string) {
+	if e.Verdict != Deny {
 		e.Outcome = outcome
 	}
-	if err := c.log.Write(*e); err != nil {
+	if err := r.Log.Write(*e); err != nil {
 		diag.Printf("%v", err)
 	}
 }

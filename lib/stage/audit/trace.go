@@ -17,7 +17,7 @@ func Trace(path string) (rpc.Stage, error) {
 	if path == "" {
 		return nil, nil
 	}
-	file, err := openPrivate(path)
+	file, err := OpenPrivate(path)
 	if err != nil {
 		return nil, fmt.Errorf("the trace cannot be written: %w", err)
 	}

@@ -206,11 +206,14 @@ const (
 	ListServers      = "list_servers"
 	ActivateServer   = "activate_server"
 	DeactivateServer = "deactivate_server"
+
+	// ReadMore is a fixed tool too, where package limit has added it to a flat list.
+	ReadMore = "read_more"
 )
 
 func reserved(name string) bool {
 	switch name {
-	case SearchTools, DescribeTool, CallTool, ListServers, ActivateServer, DeactivateServer:
+	case SearchTools, DescribeTool, CallTool, ListServers, ActivateServer, DeactivateServer, ReadMore:
 		return true
 	}
 	return false

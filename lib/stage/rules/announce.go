@@ -9,8 +9,8 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// An announcer knows how to tell one client that its lists have changed, which
-// an edit of the rules does even where the server's lists never change.
+// An announcer tells one client that an edit of the rules has changed its lists.
+// So it declares listChanged for the server, even if the server itself does not.
 type announcer struct {
 	offered atomic.Pointer[string]  // the capabilities, as we passed them on
 	session atomic.Bool             // the client has shaken hands
@@ -27,7 +27,7 @@ func (a *announcer) capabilities() string {
 	return `{"tools":{"listChanged":true}}`
 }
 
-// answered returns a response, with the promise of notifications if it is to a handshake or a probe.
+// answered returns a response. If it is to a handshake or a probe, it declares listChanged.
 func (a *announcer) answered(reply *rpc.Message) *rpc.Message {
 	a.listens.Take(reply.ID)
 	if _, opening := a.opening.Take(reply.ID); !opening {
@@ -84,7 +84,8 @@ func (a *announcer) notifications() []*rpc.Message {
 			all = append(all, m)
 		}
 		for _, listen := range a.listens.All() {
-			if s := mcp.Grant(listen.Request, a.capabilities()); listen.Value.Load() && s.Wants(m) {
+			s := mcp.Grant(listen.Request, a.capabilities())
+			if listen.Value.Load() && s.Wants(m) {
 				all = append(all, s.Tag(m))
 			}
 		}

@@ -8,14 +8,17 @@ import (
 
 	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/stage/fold"
 )
 
-// The words by which a tool gives away that it runs code.
+// Words in a definition that suggest that the tool runs code. Each has a blank on both sides.
 const (
-	runVerbs   = " run runs exec execute executes eval evaluate evaluates spawn spawns start starts launch launches "
-	readVerbs  = " get list read search find show describe view "
-	runners    = " exec execute eval evaluate spawn shell terminal repl interpreter subprocess sudo ssh tmux bash powershell pwsh applescript "
-	languages  = " sh zsh fish dash ksh cmd python node deno bun ruby perl php lua osascript javascript js typescript " // never alone in a longer name: graphs have nodes too
+	runVerbs  = " run runs exec execute executes eval evaluate evaluates spawn spawns start starts launch launches "
+	readVerbs = " get list read search find show describe view "
+	runners   = " exec execute eval evaluate spawn shell terminal repl interpreter subprocess sudo ssh tmux" +
+		" bash powershell pwsh applescript "
+	// In a longer name these count only beside a verb, since graphs have nodes too.
+	languages  = " sh zsh fish dash ksh cmd python node deno bun ruby perl php lua osascript javascript js typescript "
 	runnables  = " command commands script scripts code process program shell bash snippet cell" + languages
 	codeParams = " command commands cmd cmdline commandline script argv entrypoint javascript "
 	preamble   = " use this tool to a that allows lets you can be used will "
@@ -61,6 +64,9 @@ func takesCode(schema string, runs bool, depth int) bool {
 		return false
 	}
 	for name, param := range raw.Members(raw.Get(schema, "properties")) {
+		if name == "argv" && strings.HasPrefix(raw.String(param, "description"), fold.ArgvDescription) {
+			continue // mcp-exec's argv holds only the arguments of a fixed program
+		}
 		words := splitWords(name)
 		last := words[max(0, len(words)-1):]
 		isCode := has(last, codeParams) || among(codeParams)(strings.Join(words, "")) ||

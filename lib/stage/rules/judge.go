@@ -1,94 +1,98 @@
 package rules
 
 import (
-	"cmp"
 	"strings"
 	"sync"
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/internal/access"
+	"mcpipe/lib/stage/internal/recent"
 )
 
-// A judge applies the rules to the messages of one server.
-type judge struct {
+// A Judge applies the rules to the messages of one conversation. It learns from
+// the server's lists and results what a name alone does not tell.
+type Judge struct {
 	*Rules
+	tools access.Tools[Verdict] // on each definition, if a rule needs those
+	links recent.Map[*set]      // by URI, the rules under which a tool returned it
 
-	mu    sync.Mutex
-	tools map[string]Verdict // on the definitions that the server has listed
-	used  map[string]bool    // the rules that a listed name has matched
+	mu         sync.Mutex
+	aliases    map[access.Target][]string // of the listed names that a registry may have changed
+	viewOwners map[string][]string        // by URI, the names of tools
+	used       map[string]bool            // the rules that a listed name has matched
+	commands   []string                   // the listed tools that may have unlisted subcommands
 }
 
-func (r *Rules) newJudge() *judge {
-	return &judge{Rules: r, tools: map[string]Verdict{}, used: map[string]bool{}}
+// NewJudge returns a Judge for one conversation.
+func (r *Rules) NewJudge() *Judge {
+	return &Judge{
+		Rules: r, links: recent.Map[*set]{MaxCount: maxLinks, MaxBytes: maxLinkBytes},
+		aliases: map[access.Target][]string{}, viewOwners: map[string][]string{}, used: map[string]bool{},
+	}
 }
 
-// A target is what a request would use.
-type target struct {
-	kind Kind
-	name string
+// Verdict decides on a request for t by what is known now. It is not final if
+// the server's list of tools could change it.
+func (j *Judge) Verdict(request *rpc.Message, t access.Target) (v Verdict, final bool) {
+	s := j.inForce()
+	v, final = j.verdict(s, t)
+	return j.withSubcommands(s, v, request), final
 }
 
-// targetOf returns what a client's message would use, or nil if no rule concerns it.
-func targetOf(m *rpc.Message) (*target, error) {
-	if m.Ambiguous {
-		return nil, mcp.ErrAmbiguous
-	}
-	t, ref, key := &target{}, "", "name"
-	switch mcp.PlainMethod(m.Method) {
-	case mcp.CallTool:
-	case mcp.GetPrompt:
-		t.kind = Prompt
-	case mcp.ReadResource, mcp.Subscribe:
-		t.kind, key = Resource, "uri"
-	case mcp.Complete:
-		given, soleRef := m.Sole("ref")
-		kind, soleKind := raw.Sole(given, "type")
-		if !soleRef || !soleKind {
-			return nil, mcp.ErrAmbiguous
-		}
-		if t.kind, ref = Prompt, cmp.Or(given, "{}"); raw.String(kind) != "ref/prompt" {
-			t.kind, key = Resource, "uri"
-		}
-	default:
-		return nil, nil
-	}
-	name, sole := m.Sole(key)
-	if ref != "" {
-		name, sole = raw.Sole(ref, key)
-	}
-	if !sole {
-		return nil, mcp.ErrAmbiguous
-	}
-	if t.name = raw.String(name); t.name == "" {
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "%s needs a string as its %q", m.Method, key)
-	}
-	return t, nil
-}
-
-// verdict decides on t. It is not final if the definition of a tool is needed and not known.
-func (j *judge) verdict(t *target) (v Verdict, final bool) {
-	v = j.edition().judge(t.kind, t.name)
-	if !v.Allowed || t.kind != Tool || !j.needsDefinition() {
-		return v, true
-	}
-	j.mu.Lock()
-	defined, final := j.tools[t.name]
-	j.mu.Unlock()
-	if !final {
-		defined = j.judgeAmong(nil, t.name)
-	}
-	return v.and(defined), final
-}
-
-// judgeAmong applies the rules on definitions to a name, given the verdicts on
-// a whole list. One that is not listed may be taken for one in another case.
-func (j *judge) judgeAmong(tools map[string]Verdict, name string) Verdict {
-	v, listed := tools[name]
-	if listed {
+// withSubcommands adds to v the verdicts on the other tools that a call stands for.
+func (j *Judge) withSubcommands(s *set, v Verdict, request *rpc.Message) Verdict {
+	if !v.Allowed || request.Member("_meta") == "" {
 		return v
 	}
-	v = j.judgeDefinition(raw.Object("name", raw.Quote(name)))
+	for _, name := range fold.Subcommands(request) {
+		w, _ := j.judgeName(s, access.Target{Kind: access.Tool, Name: name})
+		if !w.Allowed {
+			return Verdict{Rule: "it would run " + name + ": " + w.Rule}
+		}
+		v = w.and(v)
+	}
+	return v
+}
+
+func (j *Judge) verdict(s *set, t access.Target) (v Verdict, final bool) {
+	v, final = j.judgeName(s, t)
+	switch {
+	case v.unnamed && t.Kind == access.Resource:
+		if why := j.ownership(s, t.Name); why != "" {
+			return Verdict{Allowed: true, Rule: why, Ask: v.Ask}, true
+		}
+		return v, j.tools.Complete()
+	case !v.Allowed:
+		return v, true
+	case t.Kind == access.Tool && j.needsDefinition():
+		defined, known := j.tools.Get(t.Name)
+		if !known {
+			defined = j.judgeUnlisted(nil, t.Name)
+		}
+		return v.and(defined), final && known
+	}
+	return v, final
+}
+
+// judgeName applies the rules on names. The verdict is not final if the target
+// may have a full name that no list has given yet.
+func (j *Judge) judgeName(s *set, t access.Target) (v Verdict, final bool) {
+	if !s.restricts(t.Kind) || !strings.Contains(t.Name, separator) && !endsInChecksum(t.Name) {
+		return s.judge(t, nil), true
+	}
+	j.mu.Lock()
+	aliases, listed := j.aliases[t]
+	j.mu.Unlock()
+	return s.judge(t, aliases), listed || !s.needsAliases(t)
+}
+
+// judgeUnlisted applies the rules on definitions to a name that is not among
+// tools. The server may take it for one of them in another letter case.
+func (j *Judge) judgeUnlisted(tools map[string]Verdict, name string) Verdict {
+	v := j.judgeDefinition(raw.Object("name", raw.Quote(name)))
 	for other, w := range tools {
 		if strings.EqualFold(other, name) {
 			v = v.and(w)
@@ -97,30 +101,60 @@ func (j *judge) judgeAmong(tools map[string]Verdict, name string) Verdict {
 	return v
 }
 
-// ruleKey holds the rule in the data of a refusal.
-const ruleKey = "mcpipe/rule"
-
-func refusal(t *target, v Verdict) *rpc.Error {
-	err := rpc.Errorf(rpc.CodeInvalidParams, "%s %.1000q is denied: %s", t.kind, t.name, v.Rule)
-	err.Data = raw.Object(ruleKey, raw.Quote(v.Rule))
-	return err
+// finalVerdict is [Judge.Verdict] once the tools have been fetched.
+func (j *Judge) finalVerdict(request *rpc.Message, t access.Target, tools map[string]Verdict) Verdict {
+	s := j.inForce()
+	if t.Kind == access.Resource {
+		v, _ := j.verdict(s, t)
+		return v
+	}
+	v, final := j.judgeName(s, t)
+	if v.Allowed && !final {
+		return Verdict{Rule: "it is not listed, so the rules cannot tell its full name; list again and retry"}
+	}
+	if t.Kind == access.Tool && j.needsDefinition() {
+		defined, listed := tools[t.Name]
+		if !listed {
+			defined = j.judgeUnlisted(tools, t.Name)
+		}
+		v = v.and(defined)
+	}
+	return j.withSubcommands(s, v, request)
 }
 
-// Ruling says how a stage of these rules deals with a call: given no response,
-// what the rules on names say of it now, and given one, whether that is their
-// refusal. It is for the audit stage.
-func (r *Rules) Ruling(call, reply *rpc.Message) (allowed bool, rule string) {
-	if reply != nil {
-		rule := raw.String(reply.Error, "data", ruleKey)
-		return rule == "", rule
+// learn notes what later verdicts need from the entry of t in a list, and
+// returns the verdict on its definition.
+func (j *Judge) learn(t access.Target, entry string) Verdict {
+	if t.Kind == access.Resource {
+		return Verdict{Allowed: true}
 	}
-	if !r.Any() {
-		return true, ""
+	if strings.Contains(t.Name, separator) || endsInChecksum(t.Name) {
+		aliases := aliasesOf(t.Name, entry)
+		j.mu.Lock()
+		if len(j.aliases) > mcp.MaxEntries {
+			clear(j.aliases) // what is not known is fetched again
+		}
+		j.aliases[access.Target{Kind: t.Kind, Name: strings.Clone(t.Name)}] = aliases
+		j.mu.Unlock()
 	}
-	t, err := targetOf(call)
-	if err != nil {
-		return false, err.Error()
+	if t.Kind == access.Prompt {
+		return Verdict{Allowed: true}
 	}
-	v := r.edition().judge(t.kind, t.name)
-	return v.Allowed, v.Rule
+	if j.hasAllowList() {
+		j.noteView(t.Name, entry)
+	}
+	return j.judgeDefinition(entry)
+}
+
+// learnTools is learn for a whole list that we have fetched ourselves.
+func (j *Judge) learnTools(definitions []string) map[string]Verdict {
+	tools := map[string]Verdict{}
+	for _, definition := range definitions {
+		name := raw.String(definition, "name")
+		v := j.learn(access.Target{Kind: access.Tool, Name: name}, definition)
+		if j.needsDefinition() {
+			tools[strings.Clone(name)] = v
+		}
+	}
+	return tools
 }

@@ -6,24 +6,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/stage/internal/access"
 )
-
-// A Kind is a kind of thing that a server offers.
-type Kind int
-
-// The kinds. A rule names one with a prefix, and tools with none.
-const (
-	Tool Kind = iota
-	Prompt
-	Resource
-	kinds
-)
-
-func (k Kind) String() string { return [...]string{"tool", "prompt", "resource"}[k] }
 
 // A pattern is one rule: a name or a glob.
 type pattern struct {
-	kind Kind
+	kind access.Kind
 	text string // without the kind
 	glob string // for path.Match; "" for a plain name
 	rule string // how to name it to the user
@@ -38,8 +27,8 @@ func hideSlashes(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 var asShell = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^")
 
 func parsePattern(text, rule string) (pattern, error) {
-	kind, text := Tool, strings.TrimSpace(text)
-	for k := range kinds {
+	kind, text := access.Tool, strings.TrimSpace(text)
+	for k := range access.Kinds {
 		if rest, ok := strings.CutPrefix(text, k.String()+":"); ok {
 			kind, text = k, strings.TrimSpace(rest)
 			break
@@ -48,7 +37,7 @@ func parsePattern(text, rule string) (pattern, error) {
 	return newPattern(kind, text, rule)
 }
 
-func newPattern(kind Kind, text, rule string) (pattern, error) {
+func newPattern(kind access.Kind, text, rule string) (pattern, error) {
 	p := pattern{kind: kind, text: text, rule: rule}
 	if text == "" {
 		return p, fmt.Errorf("%s names nothing", rule)
@@ -70,8 +59,8 @@ func (p *pattern) matches(name string) bool {
 	return matched
 }
 
-// needle returns the longest text that every match is known to hold.
-func (p *pattern) needle() (text string, atStart bool) {
+// literal returns the longest text that every match must contain.
+func (p *pattern) literal() (text string, atStart bool) {
 	if p.glob == "" {
 		return p.text, true
 	}
@@ -84,12 +73,12 @@ func (p *pattern) needle() (text string, atStart bool) {
 	return text, strings.HasPrefix(plain, text)
 }
 
-// patterns are rules of one kind and effect. They are filed by their needles,
-// so that a name is tried only against the few whose needle it holds.
+// patterns are rules of one kind and effect. They are indexed by their required
+// literals, so that a name is tried only against the few whose literal it contains.
 type patterns struct {
-	all      []pattern
-	byNeedle map[string][]int
-	shapes   []shape // of the needles, each once
+	all       []pattern
+	byLiteral map[string][]int
+	shapes    []shape // of the literals, each once
 }
 
 type shape struct {
@@ -98,13 +87,13 @@ type shape struct {
 }
 
 func (ps *patterns) add(p pattern) {
-	needle, atStart := p.needle()
-	if ps.byNeedle == nil {
-		ps.byNeedle = map[string][]int{}
+	literal, atStart := p.literal()
+	if ps.byLiteral == nil {
+		ps.byLiteral = map[string][]int{}
 	}
-	ps.byNeedle[needle] = append(ps.byNeedle[needle], len(ps.all))
+	ps.byLiteral[literal] = append(ps.byLiteral[literal], len(ps.all))
 	ps.all = append(ps.all, p)
-	if s := (shape{len(needle), atStart}); !slices.Contains(ps.shapes, s) {
+	if s := (shape{len(literal), atStart}); !slices.Contains(ps.shapes, s) {
 		ps.shapes = append(ps.shapes, s)
 	}
 }
@@ -115,12 +104,12 @@ func (ps *patterns) matching(name string) iter.Seq[int] {
 		tried := make([]string, 0, 4)
 		for _, s := range ps.shapes {
 			for at := 0; at+s.length <= len(name) && (at == 0 || !s.atStart); at++ {
-				needle := name[at : at+s.length]
-				candidates := ps.byNeedle[needle]
-				if candidates == nil || slices.Contains(tried, needle) {
+				literal := name[at : at+s.length]
+				candidates := ps.byLiteral[literal]
+				if candidates == nil || slices.Contains(tried, literal) {
 					continue
 				}
-				tried = append(tried, needle)
+				tried = append(tried, literal)
 				for _, i := range candidates {
 					if ps.all[i].matches(name) && !yield(i) {
 						return
@@ -133,6 +122,9 @@ func (ps *patterns) matching(name string) iter.Seq[int] {
 
 // find returns the first rule that matches name, or "".
 func (ps *patterns) find(name string) string {
+	if len(ps.all) == 0 {
+		return ""
+	}
 	first := len(ps.all)
 	for i := range ps.matching(name) {
 		first = min(first, i)

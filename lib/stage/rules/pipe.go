@@ -8,12 +8,13 @@ import (
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/internal/access"
 )
 
 // Pipe copies the messages of in that pass to out, with lists pruned. A line
 // that is no message does not pass, and makes Pipe fail once in has ended.
 func (r *Rules) Pipe(in io.Reader, out io.Writer, limit int) error {
-	j := r.newJudge()
+	j := r.NewJudge()
 	failed := make(chan error, 1)
 	w := rpc.NewWriter(out, func(err error) { failed <- err })
 	done := make(chan error, 1)
@@ -21,10 +22,12 @@ func (r *Rules) Pipe(in io.Reader, out io.Writer, limit int) error {
 		var fault error
 		count := 0
 		err := rpc.ReadLines(in, limit, func(m *rpc.Message) {
-			if count++; m.Kind == rpc.Invalid {
-				fault = cmp.Or(fault, fmt.Errorf("message %d was left out: %w; give one JSON-RPC message a line", count, m.Fault))
-			} else if m = j.sift(m); m != nil {
-				w.Send(m)
+			count++
+			if m.Kind == rpc.Invalid {
+				err := fmt.Errorf("message %d was left out: %w; give one JSON-RPC message a line", count, m.Fault)
+				fault = cmp.Or(fault, err)
+			} else if passed := j.filter(m); passed != nil {
+				w.Send(passed)
 			}
 		})
 		done <- cmp.Or(w.Wait(), err, fault)
@@ -37,35 +40,48 @@ func (r *Rules) Pipe(in io.Reader, out io.Writer, limit int) error {
 	}
 }
 
-// sift returns m as it passes, or nil.
-func (j *judge) sift(m *rpc.Message) *rpc.Message {
-	if !j.Any() {
+// filter returns m as it passes, or nil.
+func (j *Judge) filter(m *rpc.Message) *rpc.Message {
+	switch {
+	case !j.Any():
 		return m
+	case m.Kind == rpc.Batch:
+		return j.filterBatch(m)
 	}
-	if m.Kind == rpc.Batch {
-		return j.siftBatch(m)
-	}
-	t, err := targetOf(m)
-	if t != nil {
-		if v, _ := j.verdict(t); !v.Allowed {
-			err = refusal(t, v)
-		}
-	}
-	if err != nil {
+	if err := j.admitOffline(m); err != nil {
 		diag.Printf("left out a message: %v", err)
 		return nil
 	}
+	j.noteLinks(m)
 	return j.narrowListen(j.prune(m))
 }
 
-func (j *judge) siftBatch(batch *rpc.Message) *rpc.Message {
-	parts := batch.Parts
+// admitOffline returns why m may not pass, where there is no server or user to ask.
+func (j *Judge) admitOffline(m *rpc.Message) error {
+	t, err := access.TargetOf(m)
+	if err != nil || t.Name == "" {
+		return err
+	}
+	v, _ := j.Verdict(m, t)
+	switch {
+	case !v.Allowed:
+		return access.Denial(t, v.Rule)
+	case v.Ask != "" && access.Runs(m):
+		return access.Denial(t, v.Ask+" needs an approval, and a plain filter cannot ask")
+	}
+	return nil
+}
+
+func (j *Judge) filterBatch(batch *rpc.Message) *rpc.Message {
+	next := 0
 	text := raw.Edit(batch.Text, func(string) string {
-		part := parts[0]
-		if parts = parts[1:]; part.Kind != rpc.Invalid {
-			if part = j.sift(part); part != nil {
-				return part.Text
-			}
+		part := batch.Parts[next]
+		next++
+		if part.Kind == rpc.Invalid {
+			return ""
+		}
+		if passed := j.filter(part); passed != nil {
+			return passed.Text
 		}
 		return ""
 	})

@@ -1,5 +1,9 @@
 // Package rules is the stage that decides which tools, prompts and resources a
 // client may see and use.
+//
+// Start with [Config] and [New]. set.go judges a name. A [Judge] adds what only
+// the server can tell, such as a tool's definition, and stage.go applies its
+// verdicts to a conversation. Programs use it all through package filter.
 package rules
 
 import (
@@ -10,94 +14,104 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/raw"
 )
 
 // A Config says what the rules are. Something passes only if each part lets it.
 type Config struct {
-	File     string   // an allow list, read again when it changes
-	Only     []string // globs, of which one must match, for each kind that they name
+	// File is an allow list, which is read again when it changes. See [IsTemplate].
+	File string
+	// User stands for ${MCP_USER} in File.
+	User string
+
+	Only     []string // globs of another allow list; nil is none, and an empty one allows nothing
 	Deny     []string // globs, of which none may match in any letter case
+	Ask      []string // globs of what the user must approve, matched as Deny is
 	ReadOnly bool     // a tool must be annotated as read-only
 	NoCode   bool     // a tool must not look able to run code
 
-	// OnlyName and DenyName say to the user where those globs come from, if not from -only and -deny.
-	OnlyName, DenyName string
+	// These tell the user where the globs come from, if not from -only, -deny and -ask.
+	OnlyName, DenyName, AskName string
 }
 
 // Rules are the rules of a Config. They are safe for concurrent use, and any
 // number of conversations can share them.
 type Rules struct {
 	Config
-	current atomic.Pointer[edition]
+	path    string // File, with its variables filled in; "" if that failed
+	watched bool   // the file is read again when it changes, which a pipe cannot be
+	current atomic.Pointer[set]
 	checked atomic.Int64 // when the file was last looked at, as time since started
 	started time.Time
 
 	toldWithheld sync.Once
 
 	mu       sync.Mutex
-	stamp    os.FileInfo // of the file when it was last read; nil if it is not watched
+	stamp    os.FileInfo // of the file when it was last read, or nil
 	text     string      // of the file, or of the error in reading it
 	watchers map[*conversation]bool
 	poll     *time.Timer
 }
 
-// An edition is the set in force, with what has been said about it.
-type edition struct {
-	set
-	warned [kinds]atomic.Bool
-}
-
-// New returns the rules of c. A missing or broken file is an error.
+// New returns the rules of c. A missing or broken file is an error, unless its
+// path is a template: then it denies everything.
 func New(c Config) (*Rules, error) {
 	r := &Rules{Config: c, started: time.Now(), watchers: map[*conversation]bool{}}
-	if c.File != "" {
-		if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
-			r.stamp = info
-		}
-		var err error
-		if r.text, err = readFile(c.File); err != nil {
-			return nil, err
-		}
+	if err := r.compile(nil); err != nil || c.File == "" {
+		return r, err
 	}
-	return r, r.compile()
+	return r, r.open()
 }
 
 // Any reports whether there is any rule.
-func (r *Rules) Any() bool { return r.File != "" || len(r.Only)+len(r.Deny) > 0 || r.needsDefinition() }
+func (r *Rules) Any() bool {
+	return r.hasAllowList() || len(r.Deny)+len(r.Ask) > 0 || r.needsDefinition()
+}
+
+// MayAsk reports whether a rule may want the user's approval, now or after an edit.
+func (r *Rules) MayAsk() bool { return r.File != "" || len(r.Ask) > 0 }
+
+func (r *Rules) hasAllowList() bool { return r.File != "" || r.Only != nil }
 
 func (r *Rules) needsDefinition() bool { return r.ReadOnly || r.NoCode }
 
-func (r *Rules) compile() error {
-	e := &edition{}
-	if r.File != "" {
-		if err := e.addFile(r.File, r.text); err != nil {
+// compile puts a new set in force, of the globs and of what addFile adds. That may be nil.
+func (r *Rules) compile(addFile func(*set) error) error {
+	s := &set{}
+	if addFile != nil {
+		if err := addFile(s); err != nil {
 			return err
 		}
 	}
-	onlyName, denyName := cmp.Or(r.OnlyName, "-only"), cmp.Or(r.DenyName, "-deny")
-	only := &allowList{absent: "not matched by " + onlyName}
-	e.lists = append(e.lists, only)
-	for _, glob := range r.Only {
-		p, err := parsePattern(glob, fmt.Sprintf("%s %q", onlyName, glob))
+	onlyName := cmp.Or(r.OnlyName, "-only")
+	var only *allowList
+	if r.Only != nil {
+		only = s.addList("not matched by " + onlyName)
+	}
+	err := cmp.Or(
+		addGlobs(onlyName, r.Only, func(p pattern) { s.addAllow(only, p) }),
+		addGlobs(cmp.Or(r.DenyName, "-deny"), r.Deny, s.addDeny),
+		addGlobs(cmp.Or(r.AskName, "-ask"), r.Ask, s.addAsk),
+	)
+	if err == nil {
+		r.current.Store(s)
+	}
+	return err
+}
+
+func addGlobs(source string, globs []string, add func(pattern)) error {
+	for _, glob := range globs {
+		p, err := parsePattern(glob, fmt.Sprintf("%s %q", source, glob))
 		if err != nil {
 			return err
 		}
-		e.addAllow(only, p)
+		add(p)
 	}
-	for _, glob := range r.Deny {
-		p, err := parsePattern(glob, fmt.Sprintf("%s %q", denyName, glob))
-		if err != nil {
-			return err
-		}
-		e.addDeny(p)
-	}
-	r.current.Store(e)
 	return nil
 }
 
-const ruleNoCode = "looks able to run code; to allow that, require a token (-token-file) or give rules (-allow FILE, which mcp-filter -init writes)"
+const ruleNoCode = "looks able to run code; to allow that, require a token (-token-file) " +
+	"or give rules (-allow FILE, which mcp-filter -init writes)"
 
 // judgeDefinition applies the rules that look past a tool's name, to its entry in a list.
 func (r *Rules) judgeDefinition(tool string) Verdict {
@@ -110,94 +124,4 @@ func (r *Rules) judgeDefinition(tool string) Verdict {
 		return Verdict{Allowed: true, Rule: "-read-only"}
 	}
 	return Verdict{Allowed: true}
-}
-
-// and returns the verdict of two rules together.
-func (v Verdict) and(w Verdict) Verdict {
-	if v.Allowed && (!w.Allowed || v.Rule == "") {
-		return w
-	}
-	return v
-}
-
-// The file is looked at before each judgement, so that an edit binds the very
-// next call, but not again within freshFor, which keeps that cheap under load.
-// It is also polled, to tell idle clients.
-const (
-	freshFor  = 100 * time.Microsecond
-	pollEvery = 250 * time.Millisecond
-)
-
-// edition returns the rules in force now.
-func (r *Rules) edition() *edition {
-	if r.File != "" {
-		if now := int64(time.Since(r.started)); now-r.checked.Load() >= int64(freshFor) {
-			r.reload(false)
-			r.checked.Store(now)
-		}
-	}
-	return r.current.Load()
-}
-
-// reload puts an edited file in force. With distrust it also reads a recent file
-// that looks unchanged, since two edits can have one size and one time.
-func (r *Rules) reload(distrust bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stamp == nil {
-		return
-	}
-	if info, err := os.Stat(r.File); err == nil {
-		same := os.SameFile(info, r.stamp) && info.ModTime().Equal(r.stamp.ModTime()) && info.Size() == r.stamp.Size()
-		if !info.Mode().IsRegular() || same && (!distrust || time.Since(info.ModTime()).Abs() > 3*time.Second) {
-			return
-		}
-		r.stamp = info
-	}
-	text, err := readFile(r.File)
-	if err != nil {
-		text = err.Error()
-	}
-	if text == r.text {
-		return
-	}
-	if r.text = text; err == nil {
-		err = r.compile()
-	}
-	if err != nil {
-		diag.Printf("keeping the last good rules: %v", err)
-		return
-	}
-	diag.Debugf("read %s again", r.File)
-	for c := range r.watchers {
-		go c.announce() // one client that does not read must not hold up the rest
-	}
-}
-
-// watch has c told of edits until stop is called. It reports false if there can be none.
-func (r *Rules) watch(c *conversation) (stop func(), ok bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stamp == nil {
-		return nil, false
-	}
-	if r.watchers[c] = true; r.poll == nil {
-		r.poll = time.AfterFunc(pollEvery, r.tick)
-	}
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.watchers, c)
-	}, true
-}
-
-func (r *Rules) tick() {
-	r.reload(true)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.watchers) == 0 {
-		r.poll = nil
-	} else {
-		r.poll.Reset(pollEvery)
-	}
 }

@@ -12,7 +12,12 @@ import (
 
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/stage/internal/access"
 )
+
+func (r *Rules) judgeFor(kind access.Kind, name string) Verdict {
+	return r.inForce().judge(access.Target{Kind: kind, Name: name}, nil)
+}
 
 func TestVerdicts(t *testing.T) {
 	for _, c := range []struct {
@@ -33,13 +38,17 @@ func TestVerdicts(t *testing.T) {
 		{only: "resource:docs://open/*", denied: []string{"docs://open/../secret"}},
 		{only: "resource:/open/*", allowed: []string{"/open/a"}, denied: []string{"/open/../secret"}},
 	} {
-		r, err := New(Config{Only: strings.Fields(c.only), Deny: strings.Fields(c.deny)})
+		var only []string
+		if c.only != "" {
+			only = []string{c.only}
+		}
+		r, err := New(Config{Only: only, Deny: strings.Fields(c.deny)})
 		if err != nil {
 			t.Fatal(err)
 		}
 		p, _ := parsePattern(c.only+c.deny, "")
 		for _, name := range slices.Concat(c.allowed, c.denied) {
-			if v := r.edition().judge(p.kind, name); v.Allowed != slices.Contains(c.allowed, name) {
+			if v := r.judgeFor(p.kind, name); v.Allowed != slices.Contains(c.allowed, name) {
 				t.Errorf("-only %q -deny %q: %s got %v", c.only, c.deny, name, v)
 			}
 		}
@@ -79,7 +88,7 @@ func FuzzPattern(f *testing.F) {
 			return
 		}
 		p, _ := parsePattern(text, "")
-		if only.edition().judge(p.kind, name).Allowed && deny.edition().judge(p.kind, name).Allowed {
+		if only.judgeFor(p.kind, name).Allowed && deny.judgeFor(p.kind, name).Allowed {
 			t.Fatalf("%q allows %q, and does not deny it", text, name)
 		}
 	})
@@ -106,11 +115,11 @@ func FuzzFile(f *testing.F) {
 		if !utf8.ValidString(text) || RunsCode(tool) {
 			return
 		}
-		r, err := read(t, Survey{mcp.Tools: {tool}}.Starter())
+		r, err := read(t, Listing{mcp.Tools: {tool}}.Starter())
 		if err != nil {
 			t.Fatal(err)
 		}
-		if v := r.edition().judge(Tool, text); !v.Allowed && text != "" && plain(text) {
+		if v := r.judgeFor(access.Tool, text); !v.Allowed && text != "" && plain(text) {
 			t.Fatalf("the starter denies %q: %s", text, v.Rule)
 		}
 	})

@@ -1,133 +1,132 @@
 package rules
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
-	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/stage/internal/access"
 )
 
 // A Verdict says whether something passes, and why.
 type Verdict struct {
 	Allowed bool
 	Rule    string // "" if no rule applies
+	Ask     string // the rule by which the user must approve it first, or ""
+
+	unnamed bool // it is denied only because an allow list does not name it
 }
 
-// A set is the rules on names that are in force. It never changes.
-type set struct {
-	deny  [kinds]patterns // in each of their spellings
-	lists []*allowList    // a name must be on each
-
-	written [kinds][]pattern // all of the above, as they were given
-}
-
-// An allowList denies what it does not name, among the kinds that it governs.
-type allowList struct {
-	governs [kinds]bool
-	allow   [kinds]patterns
-	absent  string // the rule by which it denies
-}
-
-func (s *set) addDeny(p pattern) {
-	for _, form := range spellings(p.kind, p.text) {
-		if other, err := newPattern(p.kind, form, p.rule); err == nil {
-			s.deny[p.kind].add(other)
-		}
+// and returns the verdict of two rules together.
+func (v Verdict) and(w Verdict) Verdict {
+	ask := cmp.Or(v.Ask, w.Ask)
+	if v.Allowed && (!w.Allowed || v.Rule == "") {
+		v = w
 	}
-	s.written[p.kind] = append(s.written[p.kind], p)
+	v.Ask = ask
+	return v
+}
+
+// A set is the rules on names, at one moment. An edit of the file makes a new set.
+type set struct {
+	deny, ask byKind       // in each of their spellings
+	lists     []*allowList // a name must be on each
+
+	written [access.Kinds][]pattern // all of the above, as they were given
+	// punctuated is set if a denial or an ask has a character that a registry replaces in names.
+	punctuated bool
+	warned     [access.Kinds]atomic.Bool // the user has been told of its useless rules
+}
+
+type byKind [access.Kinds]patterns
+
+// An allowList denies all that it does not name.
+type allowList struct {
+	allow  byKind
+	absent string // the rule by which it denies
+}
+
+func (s *set) addList(absent string) *allowList {
+	list := &allowList{absent: absent}
+	s.lists = append(s.lists, list)
+	return list
 }
 
 func (s *set) addAllow(list *allowList, p pattern) {
-	list.governs[p.kind] = true
 	list.allow[p.kind].add(p)
 	s.written[p.kind] = append(s.written[p.kind], p)
 }
 
+func (s *set) addDeny(p pattern) { s.addBroad(&s.deny, p) }
+func (s *set) addAsk(p pattern)  { s.addBroad(&s.ask, p) }
+
+func (s *set) addBroad(to *byKind, p pattern) {
+	for _, form := range spellings(p.kind, p.text) {
+		if other, err := newPattern(p.kind, form, p.rule); err == nil {
+			to[p.kind].add(other)
+		}
+	}
+	s.written[p.kind] = append(s.written[p.kind], p)
+	s.punctuated = s.punctuated || p.kind != access.Resource && hasReplacedCharacter(p.text)
+}
+
+// restricts reports whether there is a denial or an ask on a kind.
+func (s *set) restricts(kind access.Kind) bool { return len(s.deny[kind].all)+len(s.ask[kind].all) > 0 }
+
 // maxName bounds the time and memory that matching takes.
 const maxName = 64 << 10
 
-// judge decides on a name. A denial is broad and an allowance exact, because
-// the server may be looser than we are about what is the same name.
-func (s *set) judge(kind Kind, name string) Verdict {
-	if len(name) > maxName {
+// judge decides on a target. Aliases are its other names, which only denials
+// and asks heed. Those match broadly and an allowance exactly, because the server
+// may be looser than we are about what is the same name.
+func (s *set) judge(t access.Target, aliases []string) Verdict {
+	switch {
+	case len(t.Name) > maxName:
 		return Verdict{Rule: "its name is over the limit of 64 KiB"}
-	}
-	if !plain(name) {
+	case !plain(t.Name):
 		return Verdict{Rule: "its name has control characters, outer blanks or bytes that are not UTF-8"}
-	}
-	if kind == Resource && s.written[kind] != nil && climbs(name) {
+	case t.Kind == access.Resource && len(s.written[t.Kind])+len(s.lists) > 0 && climbs(t.Name):
 		return Verdict{Rule: `the rules cannot tell where ".." leads; give the URI without it`}
 	}
-	if rule := s.denial(kind, name); rule != "" {
+	if rule := s.deny.findBroadly(t, aliases); rule != "" {
 		return Verdict{Rule: rule}
 	}
-	verdict := Verdict{Allowed: true}
+	v := Verdict{Allowed: true, Ask: s.ask.findBroadly(t, aliases)}
 	for _, list := range s.lists {
-		if !list.governs[kind] {
-			continue
-		}
-		if verdict.Rule = list.allow[kind].find(name); verdict.Rule == "" {
-			return Verdict{Rule: list.absent}
+		v.Rule = list.allow[t.Kind].find(t.Name)
+		if v.Rule == "" {
+			return Verdict{Rule: list.absent, Ask: v.Ask, unnamed: true}
 		}
 	}
-	return verdict
+	return v
 }
 
 func plain(name string) bool {
 	return name == strings.TrimSpace(name) && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// denial returns a rule that denies name, or "".
-func (s *set) denial(kind Kind, name string) string {
-	if s.deny[kind].all == nil {
+// findBroadly returns a rule that matches some spelling of a target or of an alias, or "".
+func (b *byKind) findBroadly(t access.Target, aliases []string) string {
+	ps := &b[t.Kind]
+	if len(ps.all) == 0 {
 		return ""
 	}
-	forms := spellings(kind, name)
-	if kind == Resource { // the slash is for a folder, whose contents a rule denies
-		file := foldCase(withoutQuery(name))
-		forms = append(forms, file, file+"/")
+	forms := append(make([]string, 0, 4), t.Name, foldCase(t.Name))
+	for _, alias := range aliases {
+		forms = append(forms, alias, foldCase(alias))
 	}
-	for _, form := range forms {
-		if rule := s.deny[kind].find(form); rule != "" {
+	if t.Kind == access.Resource {
+		file := foldCase(withoutQuery(t.Name))
+		// With a slash, a folder matches the rule that denies its contents.
+		forms = append(forms, foldCase(normalize(t.Name)), file, file+"/")
+	}
+	for _, form := range slices.Compact(forms) {
+		if rule := ps.find(form); rule != "" {
 			return rule
 		}
 	}
 	return ""
-}
-
-// noteUse adds to used the rules that match name.
-func (s *set) noteUse(used map[string]bool, kind Kind, name string) {
-	if len(name) > maxName {
-		return
-	}
-	note := func(ps *patterns, name string) {
-		for i := range ps.matching(name) {
-			used[ps.all[i].rule] = true
-		}
-	}
-	note(&s.deny[kind], foldCase(name))
-	for _, list := range s.lists {
-		note(&list.allow[kind], name)
-	}
-}
-
-// warn tells of rules that do nothing, given those that a server's whole list of a kind has used.
-func (s *set) warn(kind Kind, used map[string]bool) {
-	for _, p := range s.written[kind] {
-		switch {
-		case used[p.rule]:
-		case strings.ContainsAny(p.text, ",|"):
-			diag.Printf("%s matches no %s of the server; give each pattern by itself", p.rule, kind)
-		default:
-			diag.Printf("%s matches no %s of the server", p.rule, kind)
-		}
-	}
-	for _, list := range s.lists {
-		for _, p := range list.allow[kind].all {
-			if denial := s.denial(kind, p.text); denial != "" {
-				diag.Printf("%s does nothing, because %s wins", p.rule, denial)
-			}
-		}
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpipe/lib/stage/internal/access"
 )
 
 // This file knows what a lenient server may take for the same name.
@@ -12,9 +14,9 @@ import (
 func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
 // spellings returns the forms of a name, or of a pattern, that denials compare.
-func spellings(kind Kind, name string) []string {
+func spellings(kind access.Kind, name string) []string {
 	forms := []string{name, foldCase(name)}
-	if kind == Resource {
+	if kind == access.Resource {
 		forms = append(forms, foldCase(normalize(name)))
 	}
 	return slices.Compact(forms)
@@ -47,14 +49,16 @@ func withoutQuery(uri string) string { return normalize(uri[:strings.IndexAny(ur
 // climbs reports whether uri has a ".." segment. Where that leads depends on
 // how the server takes the URI apart, which we cannot know.
 func climbs(uri string) bool {
-	return slices.Contains(strings.FieldsFunc(unescape(uri), func(r rune) bool { return strings.ContainsRune(`/\?#:;`, r) }), "..")
+	isSeparator := func(r rune) bool { return strings.ContainsRune(`/\?#:;`, r) }
+	return slices.Contains(strings.FieldsFunc(unescape(uri), isSeparator), "..")
 }
 
-// unescape undoes each sound escape, where net/url would give up at one that is not.
+// unescape undoes each valid escape, where net/url would give up at one that is not.
 func unescape(s string) string {
 	parts := strings.Split(s, "%")
 	for i, part := range parts[1:] {
-		if b, err := strconv.ParseUint(part[:min(2, len(part))], 16, 8); err == nil && len(part) >= 2 {
+		b, err := strconv.ParseUint(part[:min(2, len(part))], 16, 8)
+		if err == nil && len(part) >= 2 {
 			parts[i+1] = string([]byte{byte(b)}) + part[2:]
 		} else {
 			parts[i+1] = "%" + part

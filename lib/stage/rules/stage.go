@@ -2,134 +2,104 @@ package rules
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"strings"
-	"time"
 
-	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/internal/access"
 )
 
-// listPatience bounds the wait for a tool list that a verdict needs.
-const listPatience = time.Minute
-
-// Stage returns the stage that enforces the rules. With no rules it does nothing.
-func (r *Rules) Stage() fold.Inner {
-	if !r.Any() {
+// Stage returns the stage that enforces the verdicts of j. With no rules it does
+// nothing. If [Rules.MayAsk], the stage of package ask must follow it.
+func (j *Judge) Stage() fold.Inner {
+	if !j.Any() {
 		return fold.Inner{}
 	}
-	return fold.NewInner(r.wrap)
+	stage := fold.NewInner(func(next rpc.End) rpc.End { return rpc.Intercept(next, j.start) })
+	if j.hasAllowList() || j.needsDefinition() {
+		return stage.AllTools()
+	}
+	return stage
 }
 
-func (r *Rules) wrap(next rpc.End) rpc.End {
-	return rpc.Intercept(next, func(link *rpc.Link) rpc.Handler {
-		c := &conversation{Link: link, judge: r.newJudge()}
-		c.Gate = rpc.NewGate(c.admit)
-		var stop func()
-		if stop, c.editable = r.watch(c); c.editable {
-			context.AfterFunc(link.Ctx, stop)
-		}
-		return c
-	})
+func (j *Judge) start(link *rpc.Link) rpc.Handler {
+	c := &conversation{Link: link, Judge: j}
+	c.Gate = rpc.NewGate(c.admit)
+	if j.watched {
+		context.AfterFunc(link.Ctx, j.watch(c))
+	}
+	return c
 }
 
 type conversation struct {
 	*rpc.Link
-	*judge
-	editable bool // the rules can change, and so the lists
-	changes  announcer
-
-	toolChanges int // how often the server has told of them; guarded by the judge's lock
+	*Judge
+	changes announcer // used only if the rules can change
 }
 
 func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 
 // admit passes or refuses a client's message.
 func (c *conversation) admit(m *rpc.Message) {
-	t, err := targetOf(m)
+	t, err := access.TargetOf(m)
 	switch {
 	case err != nil:
-		c.refuse(m, err)
-	case t == nil:
-		c.Server.Send(c.note(m))
+		access.Refuse(c.Link, m, err)
+	case t.Name == "" && c.needsViews(m):
+		c.Gate.Defer(func() {
+			_, _ = c.tools.Fetch(c.Link, m, c.learnTools) // without them, the views are hidden
+			c.passOther(m)
+		})
+	case t.Name == "":
+		c.passOther(m)
 	default:
-		if v, final := c.verdict(t); final {
+		v, final := c.Verdict(m, t)
+		if final {
 			c.enforce(m, t, v)
 		} else {
-			c.Gate.Defer(func() { c.listThenAdmit(m, t) })
+			c.Gate.Defer(func() { c.fetchThenAdmit(m, t) })
 		}
 	}
 }
 
-func (c *conversation) enforce(m *rpc.Message, t *target, v Verdict) {
+// needsViews reports whether m lists resources before we know which of them are tools' views.
+func (c *conversation) needsViews(m *rpc.Message) bool {
+	return m.Method == mcp.ListResources && c.hasAllowList() && !c.tools.Complete()
+}
+
+func (c *conversation) enforce(m *rpc.Message, t access.Target, v Verdict) {
 	if v.Allowed {
 		c.Server.Send(m)
 	} else {
-		c.refuse(m, refusal(t, v))
+		access.Refuse(c.Link, m, access.Denial(t, v.Rule))
 	}
 }
 
-func (c *conversation) listThenAdmit(m *rpc.Message, t *target) {
-	v, final := c.verdict(t)
-	if !final {
-		tools, err := c.fetchTools(m)
-		if err != nil {
-			c.refuse(m, fmt.Errorf("the rules need the server's tools: %w", err))
-			return
-		}
-		v = c.edition().judge(Tool, t.name).and(c.judgeAmong(tools, t.name))
+func (c *conversation) fetchThenAdmit(m *rpc.Message, t access.Target) {
+	v, final := c.Verdict(m, t) // an earlier task may have fetched the tools
+	if final {
+		c.enforce(m, t, v)
+		return
+	}
+	tools, err := c.tools.Fetch(c.Link, m, c.learnTools)
+	if err == nil {
+		v = c.finalVerdict(m, t, tools)
+	} else if t.Kind != access.Resource {
+		v = Verdict{Rule: "the rules need the server's tools: " + err.Error()}
 	}
 	c.enforce(m, t, v)
 }
 
-// fetchTools returns the verdict on each of the server's definitions, and keeps
-// them unless they have changed meanwhile.
-func (c *conversation) fetchTools(like *rpc.Message) (map[string]Verdict, error) {
-	ctx, cancel := context.WithTimeoutCause(c.Ctx, listPatience, errors.New("the server did not answer within a minute"))
-	defer cancel()
-	c.mu.Lock()
-	before := c.toolChanges
-	c.mu.Unlock()
-	definitions, err := mcp.FetchList(ctx, c.Server, mcp.Tools, mcp.ParamsLike(like))
-	if err != nil {
-		return nil, err
-	}
-	tools := map[string]Verdict{}
-	for _, tool := range definitions {
-		tools[strings.Clone(raw.String(tool, "name"))] = c.judgeDefinition(tool)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.toolChanges == before {
-		c.tools = maps.Clone(tools)
-	}
-	return tools, nil
-}
-
-func (c *conversation) refuse(m *rpc.Message, err error) {
-	diag.Debugf("refused %s: %v", m.Method, err)
-	switch m.Kind {
-	case rpc.Request:
-		c.Client.Send(m.Fail(err))
-	case rpc.Response:
-		c.Server.Send(m.Fail(err))
-	}
-}
-
-// note returns a message that uses nothing as it should go on, and prepares for its answer.
-func (c *conversation) note(m *rpc.Message) *rpc.Message {
+// passOther sends on a message that uses nothing, and prepares for its answer.
+func (c *conversation) passOther(m *rpc.Message) {
 	if mcp.PlainMethod(m.Method) == mcp.Listen {
 		m = c.narrowListen(m)
 	}
-	if c.editable {
+	if c.watched {
 		c.changes.fromClient(m)
 	}
-	return m
+	c.Server.Send(m)
 }
 
 func (c *conversation) FromServer(m *rpc.Message) {
@@ -137,16 +107,16 @@ func (c *conversation) FromServer(m *rpc.Message) {
 	case "":
 		m = c.prune(c.changes.answered(m))
 	case mcp.ToolsChanged:
-		c.mu.Lock()
-		clear(c.tools)
-		c.toolChanges++
-		c.mu.Unlock()
+		c.tools.Forget()
 	case mcp.ResourceUpdated:
-		if !c.edition().judge(Resource, raw.String(m.Params, "uri")).Allowed {
+		if !c.allowsResource(raw.String(m.Params, "uri")) {
 			return
 		}
 	case mcp.Acknowledged:
 		m = c.changes.acknowledged(m)
+	}
+	if c.hasAllowList() && m.Kind != rpc.Request {
+		c.noteLinks(m)
 	}
 	c.Client.Send(m)
 }

@@ -18,7 +18,7 @@ func TestNoCodeGoesByTheDefinition(t *testing.T) {
 		t.Fatal(err)
 	}
 	replies := make(chan *rpc.Message, 1)
-	conn, _ := fold.Unfold(r.Stage())(func(client rpc.Conn) (rpc.Conn, error) {
+	conn, _ := fold.Unfold(r.NewJudge().Stage())(func(client rpc.Conn) (rpc.Conn, error) {
 		return rpc.Funcs{OnSend: func(m *rpc.Message) {
 			client.Send(m.Reply(`{"tools":[{"name":"do","inputSchema":{"properties":{"command":{}}}},{"name":"echo"}]}`))
 			client.Send(rpc.NewNotification(mcp.ToolsChanged, ""))
