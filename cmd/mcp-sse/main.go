@@ -53,7 +53,7 @@ func serve(c *app.Context) error {
 	end := rpc.Chain(
 		r.Stage(),
 		era.New(era.Options{Modern: c.Bool("modern")}),
-		reconnect.New(reconnect.Options{Patience: c.Time("connect-timeout"), Report: remote.Reporter()}),
+		reconnect.New(reconnect.Options{RetryFor: c.Time("connect-timeout"), Report: remote.Reporter()}),
 	).To(server.Open)
 	in, leave := app.SingleThread()
 	defer leave()

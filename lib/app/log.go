@@ -1,6 +1,13 @@
 package app
 
-import "mcpipe/lib/internal/diag"
+import (
+	"io"
+
+	"mcpipe/lib/internal/diag"
+)
+
+// Stderr returns the standard error as a writer that a stalled reader cannot block.
+func Stderr() io.Writer { return diag.Stderr }
 
 // Logf writes one line on stderr, after the program's name. The message is
 // lower case, has no full stop and holds no secret.

@@ -91,7 +91,7 @@ func HeaderParams(tool string) ([]HeaderParam, error) {
 	return found.params, found.err
 }
 
-// marks is what a walk of a schema has found, up to the first fault.
+// marks holds the x-mcp-header keywords that a walk of a schema has found, up to the first fault.
 type marks struct {
 	params []HeaderParam
 	names  map[string]bool // in lower case
@@ -103,7 +103,8 @@ func (f *marks) walk(schema string, path []string, direct bool, depth int) {
 	if f.err != nil || !strings.Contains(schema, headerKeyword) {
 		return
 	}
-	if depth++; depth > maxSchemaDepth {
+	depth++
+	if depth > maxSchemaDepth {
 		f.err = fmt.Errorf("%s lies deeper than the limit of %d", headerKeyword, maxSchemaDepth)
 	}
 	for item := range raw.Items(schema) {

@@ -30,7 +30,8 @@ func Grant(request *rpc.Message, capabilities string) Subscription {
 	}
 	if raw.Get(capabilities, "resources", "subscribe") == "true" {
 		for uri := range raw.Items(raw.Get(wanted, "resourceSubscriptions")) {
-			if s.URIs = append(s.URIs, raw.String(uri)); len(s.URIs) == maxResources {
+			s.URIs = append(s.URIs, raw.String(uri))
+			if len(s.URIs) == maxResources {
 				break
 			}
 		}

@@ -3,6 +3,9 @@
 // The protocol has two eras. In the old one, which is four revisions, a
 // conversation opens with a handshake and both sides send requests. In the new
 // one each request stands alone and only the client sends them.
+//
+// This file has the names of methods, keys and codes. modern.go reads and writes
+// the new era's _meta, and [Dial] is a small client.
 package mcp
 
 import "slices"
@@ -49,7 +52,7 @@ const (
 	SetLevel      = "logging/setLevel"
 )
 
-// Questions that a server asks of its client.
+// Requests of a server.
 const (
 	ListRoots = "roots/list"
 	Sample    = "sampling/createMessage"

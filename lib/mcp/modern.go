@@ -27,8 +27,8 @@ func Stamp(params, capabilities, clientInfo string) string {
 	return raw.Set(params, meta, "_meta")
 }
 
-// ParamsLike returns the least params for a request of our own that is in the
-// era of a client's request: "" in the old one.
+// ParamsLike returns the params for a request of our own in the era of a client's
+// request. In the new era that is the _meta that every request needs. In the old it is "".
 func ParamsLike(request *rpc.Message) string {
 	if Version(request) == "" {
 		return ""

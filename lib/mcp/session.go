@@ -1,10 +1,7 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
@@ -61,53 +58,4 @@ func (s *Session) List(ctx context.Context, list List) ([]string, error) {
 		return nil, nil
 	}
 	return FetchList(ctx, s.Peer, list, "")
-}
-
-// The limits on a list, which stop a server whose pages never end.
-const (
-	maxPages   = 10_000
-	MaxEntries = 250_000
-	maxBytes   = 128 << 20
-)
-
-// FetchList walks the pages of a list and returns the JSON text of each entry.
-// Params is what each request starts from: see [mcp.ParamsLike]. A server that
-// does not know the method has no entries.
-func FetchList(ctx context.Context, server *rpc.Peer, list List, params string) ([]string, error) {
-	var entries []string
-	seen, firstPage, cursor, size := map[string]bool{}, "", "", 0
-	for len(seen) < maxPages {
-		page, err := server.Call(ctx, list.Method, params)
-		listed := raw.Get(page, list.Member)
-		// An empty cursor is one like any other, but some servers mean the end by it.
-		ended := cursor == `""` && (listed == firstPage || refused(err, rpc.CodeInvalidParams))
-		if ended || refused(err, rpc.CodeMethodNotFound) {
-			return entries, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", list.Method, err)
-		}
-		firstPage, size = cmp.Or(firstPage, listed), size+len(page)
-		for entry := range raw.Items(listed) {
-			if entries = append(entries, entry); len(entries) > MaxEntries {
-				break
-			}
-		}
-		if len(entries) > MaxEntries || size > maxBytes {
-			return nil, fmt.Errorf("%s: the server's list is over the limit of %d entries or %d MiB", list.Method, MaxEntries, maxBytes>>20)
-		}
-		if cursor = raw.Get(page, "nextCursor"); cursor == "" || cursor == "null" {
-			return entries, nil
-		}
-		if seen[cursor] {
-			break
-		}
-		seen[cursor], params = true, raw.Set(params, cursor, "cursor")
-	}
-	return nil, fmt.Errorf("%s: the server's pages never end: a cursor came twice, or there are over %d", list.Method, maxPages)
-}
-
-func refused(err error, code int) bool {
-	refusal, ok := errors.AsType[*rpc.Error](err)
-	return ok && refusal.Code == code
 }

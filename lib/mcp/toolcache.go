@@ -31,7 +31,7 @@ func NewCatalog[T any](server *rpc.Peer, build func(tools []string) T) *Catalog[
 }
 
 // Get returns the value for the current list, and fetches that first if need
-// be, with params as for [List]. It waits as [rpc.Peer.Call] does.
+// be, with params as for [FetchList]. It waits as [rpc.Peer.Call] does.
 func (c *Catalog[T]) Get(ctx context.Context, params string) (T, error) {
 	c.mu.Lock()
 	f := c.fetch
@@ -52,8 +52,9 @@ func (c *Catalog[T]) Get(ctx context.Context, params string) (T, error) {
 
 func (c *Catalog[T]) run(ctx context.Context, f *fetch[T], params string) {
 	defer close(f.done)
-	var tools []string
-	if tools, f.err = FetchList(ctx, c.server, Tools, params); f.err != nil {
+	tools, err := FetchList(ctx, c.server, Tools, params)
+	if err != nil {
+		f.err = err
 		c.Forget()
 		return
 	}

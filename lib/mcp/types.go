@@ -75,7 +75,7 @@ func Structured(v any) ToolResult {
 }
 
 // Failure returns the result of a failed call. The model reads it, so it
-// should say how to mend the call.
+// should say how to correct the call.
 func Failure(err error) ToolResult {
 	return ToolResult{Content: []Content{Text(err.Error())}, IsError: true}
 }

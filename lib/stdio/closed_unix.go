@@ -4,19 +4,17 @@ package stdio
 
 import (
 	"errors"
-	"io"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// onClosed calls closed when out is the standard output and its reader goes
-// away, which a write would tell only once there is something to write.
-// The watch lasts as long as the process.
-func onClosed(out io.Writer, closed func()) {
-	if out != io.Writer(os.Stdout) {
-		return
-	}
+// readerLeft reports whether a write failed because its reader has gone.
+func readerLeft(err error) bool { return errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) }
+
+// OnStdoutClosed calls closed when the reader of the standard output goes away.
+// A write would tell that only once there is something to write. The watch lasts
+// as long as the process.
+func OnStdoutClosed(closed func()) {
 	go func() {
 		fds := []unix.PollFd{{Fd: int32(unix.Stdout), Events: unix.POLLHUP}}
 		_, err := unix.Poll(fds, -1)

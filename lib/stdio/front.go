@@ -2,30 +2,38 @@ package stdio
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"mcpipe/lib/internal/budget"
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 )
 
-// A client with too much open is not read from until a call ends, so that a pipe
-// of any length takes bounded memory. If none ends in good time its further
-// calls are refused, since what would end one may be behind them in the input.
+// A client with too much open is not read from until a call ends, so that input
+// of any length takes bounded memory. Each open call counts against one budget.
 const (
-	maxOpen      = 20_000
-	maxOpenBytes = 128 << 20
-	alwaysOpen   = 64 // whatever their size
-	roomPatience = 10 * time.Second
+	openBudget = 128 << 20
+	maxOpen    = 20_000 // calls, however small
+	alwaysOpen = 64     // calls, however large
+	// fullWait is how long the input waits for a call to end. Further calls are
+	// then refused, since a cancellation or an answer may be behind them.
+	fullWait = 10 * time.Second
 )
+
+// weight returns what a request counts against the budget.
+func weight(request *rpc.Message) int {
+	return min(max(len(request.Text), openBudget/maxOpen+1), openBudget/alwaysOpen)
+}
 
 var (
 	errInputEnded = errors.New("the client has closed its input and cannot answer")
-	errNoRoom     = errors.New("over the limit of 20000 open calls, or 128 MiB of them; wait for answers, or cancel some")
+	errTooMany    = errors.New("over the limit of 20000 open calls, or 128 MiB of them; wait for answers, or cancel some")
 )
 
 // A front is the client, as the server's Conn.
@@ -34,27 +42,35 @@ type front struct {
 	server rpc.Conn
 	opened sync.WaitGroup // server is set
 
-	calls     rpc.Calls[*rpc.Gather] // the client's, with the batch that each came in
-	questions rpc.Calls[struct{}]    // the server's
-	working   atomic.Int64           // open calls other than subscriptions
-	ended     atomic.Bool            // the input has
+	calls    rpc.Calls[*rpc.Gather] // the client's, with the batch that each came in
+	requests rpc.Calls[struct{}]    // the server's
+	working  atomic.Int64           // open calls other than subscriptions
+	ended    atomic.Bool            // the input has ended
 
-	bytes atomic.Int64  // of the open calls
-	room  chan struct{} // gets a value when one ends
-	stuck bool          // none has for roomPatience; the reader's own
+	budget   *budget.Budget // of the open calls
+	refusing bool           // the budget has been full for fullWait; only the reader uses it
 
-	hungUp chan struct{}
-	cause  error // set before hungUp is closed
+	serving context.Context // ends when the server hangs up
+	hangUp  context.CancelFunc
+	cause   error // set before serving ends
+}
+
+func newFront() *front {
+	f := &front{budget: budget.New(openBudget)}
+	f.serving, f.hangUp = context.WithCancel(context.Background())
+	return f
 }
 
 func (f *front) open(end rpc.End) {
 	f.opened.Add(1)
 	defer f.opened.Done()
-	var err error
-	if f.server, err = end(f); err != nil {
+	server, err := end(f)
+	if err != nil {
 		f.server = rpc.Funcs{OnSend: func(*rpc.Message) {}, OnClose: func(error) {}}
 		f.Close(err)
+		return
 	}
+	f.server = server
 }
 
 // converse returns when the server has hung up and every request is answered.
@@ -67,7 +83,7 @@ func (f *front) converse(in io.Reader, limit int) {
 		}
 		f.endInput()
 	}()
-	<-f.hungUp
+	<-f.serving.Done()
 	within(linger, func() { <-read })
 }
 
@@ -91,13 +107,14 @@ func (f *front) take(m *rpc.Message, batch *rpc.Gather) {
 			return
 		}
 	case rpc.Response:
-		f.questions.Take(m.ID)
+		f.requests.Take(m.ID)
 	case rpc.Notification:
-		if call, open := f.calls.Take(m.Cancels()); open {
+		call, open := f.calls.Take(m.Cancels())
+		if open {
 			defer f.settle(call, nil)
 		}
 	default:
-		if _, asked := f.questions.Get(m.ID); asked && m.Method == "" && batch == nil {
+		if _, asked := f.requests.Get(m.ID); asked && m.Method == "" && batch == nil {
 			f.take(m.Fail(m.Fault), nil)
 		} else {
 			f.answer(m.Fail(m.Fault), batch)
@@ -107,25 +124,22 @@ func (f *front) take(m *rpc.Message, batch *rpc.Gather) {
 	f.server.Send(m)
 }
 
-// admit opens a call once there is room for it.
+// admit opens a call once the budget allows it.
 func (f *front) admit(m *rpc.Message, batch *rpc.Gather) error {
-	for f.calls.Len() >= maxOpen || f.calls.Len() >= alwaysOpen && f.bytes.Load() >= maxOpenBytes {
-		if f.stuck {
-			return errNoRoom
-		}
+	if f.budget.Full() && !f.refusing {
 		m.Flush()
-		select {
-		case <-f.room:
-		case <-f.hungUp:
-		case <-time.After(roomPatience):
-			f.stuck = true
-		}
+		ctx, cancel := context.WithTimeout(f.serving, fullWait)
+		_ = f.budget.Wait(ctx) // whatever ended it, the budget is looked at again
+		cancel()
 	}
-	f.stuck = false
+	f.refusing = f.budget.Full() && f.serving.Err() == nil
+	if f.refusing {
+		return errTooMany
+	}
 	if err := f.calls.Add(m, batch); err != nil {
 		return err
 	}
-	f.bytes.Add(int64(len(m.Text)))
+	f.budget.Add(weight(m))
 	if m.Method != mcp.Listen {
 		f.working.Add(1)
 	}
@@ -137,23 +151,24 @@ func (f *front) Send(m *rpc.Message) {
 	f.opened.Wait()
 	switch {
 	case m.Kind == rpc.Response && m.ID != "":
-		if call, open := f.calls.Take(m.ID); open {
+		call, open := f.calls.Take(m.ID)
+		if open {
 			f.settle(call, m)
 		} else {
 			diag.Debugf("dropped an answer to %s, which is not an open request", m.ID)
 		}
 		return
 	case m.Kind == rpc.Request:
-		if f.questions.Len() >= maxOpen {
-			f.server.Send(m.Fail(errNoRoom))
+		if f.requests.Len() >= maxOpen {
+			f.server.Send(m.Fail(errTooMany))
 			return
 		}
-		if err := f.questions.Add(m, struct{}{}); errors.Is(err, errInputEnded) {
+		if err := f.requests.Add(m, struct{}{}); errors.Is(err, errInputEnded) {
 			go f.server.Send(m.Fail(err)) // the server's reader must not wait for the server
 			return
 		}
 	case m.Kind == rpc.Notification:
-		f.questions.Take(m.Cancels())
+		f.requests.Take(m.Cancels())
 	}
 	f.out.Send(m)
 }
@@ -168,18 +183,18 @@ func (f *front) Close(cause error) {
 		}
 	}
 	f.cause = cause
-	close(f.hungUp)
+	f.hangUp()
 }
 
 // settle ends a call with reply, which is nil if it was cancelled.
 func (f *front) settle(call rpc.Call[*rpc.Gather], reply *rpc.Message) {
-	f.bytes.Add(-int64(len(call.Request.Text)))
-	select {
-	case f.room <- struct{}{}:
-	default:
-	}
+	f.budget.Release(weight(call.Request))
 	f.answer(reply, call.Value)
-	if call.Request.Method != mcp.Listen && f.working.Add(-1) == 0 && f.ended.Load() {
+	if call.Request.Method == mcp.Listen {
+		return
+	}
+	left := f.working.Add(-1)
+	if left == 0 && f.ended.Load() {
 		f.closeServer()
 	}
 }
@@ -196,8 +211,8 @@ func (f *front) answer(reply *rpc.Message, batch *rpc.Gather) {
 // servers exit at the end of their input whatever they were doing.
 func (f *front) endInput() {
 	f.ended.Store(true)
-	for _, question := range f.questions.Close(errInputEnded) {
-		f.server.Send(question.Request.Fail(errInputEnded))
+	for _, asked := range f.requests.Close(errInputEnded) {
+		f.server.Send(asked.Request.Fail(errInputEnded))
 	}
 	if f.working.Load() == 0 {
 		f.closeServer()

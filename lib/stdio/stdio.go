@@ -1,13 +1,16 @@
 // Package stdio is the front that serves one client over a pair of streams.
 //
-// It keeps the client's open calls, and so the promise that each gets one
-// answer, whatever becomes of the server.
+// It keeps a table of the client's open calls, so that each gets one answer
+// whatever becomes of the server. Start with [Serve]; front.go has the table.
 package stdio
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"time"
 
 	"mcpipe/lib/rpc"
@@ -21,14 +24,19 @@ var errOutputClosed = errors.New("the client closed our output")
 
 // Serve joins the client on in and out to end, and returns the cause of the
 // server's hanging up. When in ends, subscriptions end and open calls finish;
-// when ctx ends or out is closed, all ends at once. Limit is the size of the
-// largest message. A read of in may still be waiting when Serve returns.
+// when ctx ends or a write to out fails, all ends at once. That failure is
+// returned, unless the reader has only closed out, as head(1) does.
+//
+// Limit is the size of the largest message. A read of in may still be waiting
+// when Serve returns.
 func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit int) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	f := &front{hungUp: make(chan struct{}), room: make(chan struct{}, 1)}
-	f.out = rpc.NewWriter(out, func(error) { abort(errOutputClosed) })
-	onClosed(out, func() { abort(errOutputClosed) })
+	f := newFront()
+	f.out = rpc.NewWriter(out, func(err error) { abort(writeError(err)) })
+	if out == io.Writer(os.Stdout) {
+		OnStdoutClosed(func() { abort(errOutputClosed) })
+	}
 	f.open(end)
 	defer context.AfterFunc(ctx, func() { f.server.Close(context.Cause(ctx)) })()
 
@@ -36,12 +44,14 @@ func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit 
 	go func() {
 		defer close(written)
 		f.converse(in, limit)
-		_ = f.out.Wait() // an error has ended ctx
+		if err := f.out.Wait(); err != nil {
+			abort(writeError(err))
+		}
 	}()
 	select {
 	case <-written:
 	case <-ctx.Done():
-		// A client that does not read holds up the server's last words for ever.
+		// The last answers are waited for only if the client is reading.
 		if within(linger, func() { _ = f.out.Wait() }) {
 			within(abortWait, func() { <-written })
 		}
@@ -53,6 +63,16 @@ func Serve(ctx context.Context, end rpc.End, in io.Reader, out io.Writer, limit 
 		return cause
 	}
 	return f.cause
+}
+
+func writeError(err error) error {
+	if errors.Is(err, io.ErrClosedPipe) || readerLeft(err) {
+		return errOutputClosed
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err // its path is /dev/stdout
+	}
+	return fmt.Errorf("cannot write to stdout: %w", err)
 }
 
 // abortWait is longer than any server takes to end in a hurry.

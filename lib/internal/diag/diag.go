@@ -17,6 +17,7 @@ var level atomic.Int32
 
 // Setup names the program and says whether [Debugf] prints.
 func Setup(program string, debug bool) {
+	log.SetOutput(Stderr)
 	log.SetFlags(0)
 	log.SetPrefix(program + ": ")
 	level.Store(normal)

@@ -15,10 +15,10 @@ import (
 	"mcpipe/lib/stage/reconnect"
 )
 
-// A world is a keeper between a client and servers that note all that they get.
+// A world is a supervisor between a client and servers that note all that they get.
 type world struct {
-	t      *testing.T
-	keeper rpc.Conn
+	t          *testing.T
+	supervisor rpc.Conn
 
 	mu      sync.Mutex
 	events  []string
@@ -73,7 +73,7 @@ func (s *server) Close(cause error) {
 func play(t *testing.T, options reconnect.Options, script func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w, closed := &world{t: t}, make(chan struct{})
-		w.keeper, _ = reconnect.New(options).To(func(client rpc.Conn) (rpc.Conn, error) {
+		w.supervisor, _ = reconnect.New(options).To(func(client rpc.Conn) (rpc.Conn, error) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if w.broken {
@@ -86,13 +86,13 @@ func play(t *testing.T, options reconnect.Options, script func(w *world)) {
 			OnClose: func(error) { close(closed) },
 		})
 		script(w)
-		w.keeper.Close(nil)
+		w.supervisor.Close(nil)
 		<-closed
 	})
 }
 
 func (w *world) send(id rpc.ID, method, params string) {
-	w.keeper.Send(rpc.NewRequest(id, method, params))
+	w.supervisor.Send(rpc.NewRequest(id, method, params))
 	synctest.Wait()
 }
 
@@ -146,7 +146,7 @@ func TestAForgottenSessionIsReplacedOnceForAllCalls(t *testing.T) {
 		w.greet()
 		w.send("1", "hold", "")
 		w.set(&w.servers[0].forgot, true)
-		w.keeper.Send(rpc.NewRequest("2", "a", ""))
+		w.supervisor.Send(rpc.NewRequest("2", "a", ""))
 		w.send("3", "b", "")
 		w.want("1<hold, 2<initialize, 2<notifications/initialized, 2<a, >2, 2<b, >3")
 		w.servers[0].client.Send(rpc.NewRequest("1", "hold", "").Reply("{}"))
@@ -155,7 +155,7 @@ func TestAForgottenSessionIsReplacedOnceForAllCalls(t *testing.T) {
 }
 
 func TestAServerThatIsDownIsWaitedForWithBackoff(t *testing.T) {
-	play(t, reconnect.Options{Patience: 30 * time.Second}, func(w *world) {
+	play(t, reconnect.Options{RetryFor: 30 * time.Second}, func(w *world) {
 		w.set(&w.down, true)
 		w.send("0", mcp.Initialize, "{}")
 		time.Sleep(10 * time.Second)
@@ -182,7 +182,7 @@ func TestAServerThatIsDownIsWaitedForWithBackoff(t *testing.T) {
 
 func TestAProgramThatCannotStartFailsEachCall(t *testing.T) {
 	var reports []error
-	play(t, reconnect.Options{Patience: time.Hour, Report: func(err error) { reports = append(reports, err) }}, func(w *world) {
+	play(t, reconnect.Options{RetryFor: time.Hour, Report: func(err error) { reports = append(reports, err) }}, func(w *world) {
 		w.set(&w.broken, true)
 		w.send("1", "work", "")
 		w.want(">1no such program")
@@ -216,10 +216,10 @@ func TestSubscriptionsAreRestoredWithNoCall(t *testing.T) {
 }
 
 func TestACallCancelledWhileItWaitsNeverRuns(t *testing.T) {
-	play(t, reconnect.Options{Patience: time.Hour}, func(w *world) {
+	play(t, reconnect.Options{RetryFor: time.Hour}, func(w *world) {
 		w.set(&w.down, true)
 		w.send("1", "work", "")
-		w.keeper.Send(rpc.NewCancel("1", ""))
+		w.supervisor.Send(rpc.NewCancel("1", ""))
 		w.forgetEvents()
 		w.set(&w.down, false)
 		time.Sleep(time.Minute)
@@ -232,9 +232,9 @@ func TestAnAnswerNeverReachesALaterServer(t *testing.T) {
 		w.send("7", "ask", "")
 		w.servers[0].Close(errors.New("crashed"))
 		w.send("8", "ask", "")
-		w.want(`1<ask, >1question, 1 ends, >notifications/cancelled, >7crashed, 2<ask, >"life-2-1"question`)
-		w.keeper.Send(rpc.NewRequest("1", "question", "").Reply(`"stale"`))
-		w.keeper.Send(rpc.NewRequest(`"life-2-1"`, "question", "").Reply(`"fresh"`))
+		w.want(`1<ask, >1question, 1 ends, >notifications/cancelled, >7crashed, 2<ask, >"instance-2-1"question`)
+		w.supervisor.Send(rpc.NewRequest("1", "question", "").Reply(`"stale"`))
+		w.supervisor.Send(rpc.NewRequest(`"instance-2-1"`, "question", "").Reply(`"fresh"`))
 		w.want(`2<"fresh"`)
 	})
 }
@@ -255,7 +255,7 @@ func TestNoServerIsStartedForAListenThatHasEnded(t *testing.T) {
 		w.send("1", mcp.Listen, "{}")
 		w.forgetEvents()
 		w.servers[0].Close(nil)
-		w.keeper.Send(rpc.NewCancel("1", ""))
+		w.supervisor.Send(rpc.NewCancel("1", ""))
 		time.Sleep(time.Minute)
 		w.want("1 ends")
 	})
@@ -264,7 +264,7 @@ func TestNoServerIsStartedForAListenThatHasEnded(t *testing.T) {
 func TestACancellationNeverOvertakesItsCall(t *testing.T) {
 	play(t, reconnect.Options{}, func(w *world) {
 		w.send("1", "slow to take", "")
-		w.keeper.Send(rpc.NewCancel("1", ""))
+		w.supervisor.Send(rpc.NewCancel("1", ""))
 		time.Sleep(time.Minute)
 		w.want("1<slow to take, 1<notifications/cancelled")
 	})
@@ -275,7 +275,7 @@ func TestAnIdleServerIsClosed(t *testing.T) {
 		w.greet()
 		w.send("1", "hold", "")
 		time.Sleep(time.Hour)
-		w.keeper.Send(rpc.NewCancel("1", ""))
+		w.supervisor.Send(rpc.NewCancel("1", ""))
 		time.Sleep(59 * time.Second)
 		w.want("1<hold, 1<notifications/cancelled")
 		time.Sleep(2 * time.Second)

@@ -1,5 +1,8 @@
-// Package child is the end that runs a server as a process, and sees to it
-// that the process and all that it starts end with the conversation.
+// Package child is the end that runs a server as a process. The process, and
+// all that it starts, ends with the conversation.
+//
+// Start with [Command.Open]. framing.go finds the messages in what the process
+// prints, and stop.go ends it.
 package child
 
 import (
@@ -11,11 +14,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
-	"time"
 
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/internal/proc"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/transport/lenient"
 )
 
 // A Command says how to start a server.
@@ -32,23 +35,25 @@ type Command struct {
 }
 
 // Open is an [rpc.End]: it starts one process for one conversation. The cause
-// of its hanging up, like its own error, has an ExitCode method.
-func (c Command) Open(client rpc.Conn) (rpc.Conn, error) {
+// of its hanging up has an ExitCode method, and so has its own error.
+func (c Command) Open(client rpc.Conn) (rpc.Conn, error) { return lenient.Wrap(c.open)(client) }
+
+func (c Command) open(client rpc.Conn) (rpc.Conn, error) {
 	path, err := LookPath(c.Argv[0])
 	if err != nil {
 		return nil, err
 	}
 	p := &process{
 		name:    filepath.Base(c.Argv[0]),
-		cmd:     &exec.Cmd{Path: path, Args: c.Argv, Env: c.Env, Dir: c.Dir, WaitDelay: drainWait},
+		cmd:     &exec.Cmd{Path: path, Args: c.Argv, Env: c.Env, Dir: c.Dir},
 		client:  client,
+		log:     cmp.Or(c.Stderr, diag.Stderr),
 		closing: make(chan struct{}, 1),
 		hurry:   make(chan error, 1),
 		exited:  make(chan struct{}),
 	}
-	p.cmd.Stderr = cmp.Or(c.Stderr, io.Writer(os.Stderr))
 	p.cmd.Env = append(p.cmd.Environ(), graceVariable+"="+innerGrace().String())
-	if err := p.start(); err != nil {
+	if err := p.start(c.Stderr == nil && !stderrMayStall()); err != nil {
 		return nil, startError(c.Argv[0], err)
 	}
 	diag.Debugf("started %s as process %d", p.name, p.cmd.Process.Pid)
@@ -61,40 +66,45 @@ type process struct {
 	name   string
 	cmd    *exec.Cmd
 	client rpc.Conn
+	log    io.Writer // gets its stderr, and stray lines of its stdout
 
-	stdin, stdout *os.File
-	out           *rpc.Writer
-	group         *proc.Group
+	stdin  *os.File
+	stdout *output
+	stderr *output // nil if it has ours
+	out    *rpc.Writer
+	group  *proc.Group
 
 	closing chan struct{} // gets a value when the conversation should end
 	hurry   chan error    // gets the cause when that cannot wait
 	exited  chan struct{} // closed when the process is reaped
 	asked   atomic.Bool   // the client called Close
-	gone    atomic.Bool   // so has its whole group
 }
 
-func (p *process) start() error {
-	theirIn, stdin, err := os.Pipe()
+func (p *process) start(inheritStderr bool) (err error) {
+	var ours, theirs [3]*os.File // the ends of the pipes for stdin, stdout and stderr
+	defer func() {
+		for i := range ours {
+			theirs[i].Close()
+			if err != nil {
+				ours[i].Close()
+			}
+		}
+	}()
+	theirs[0], ours[0], err = os.Pipe()
+	if err == nil {
+		ours[1], theirs[1], err = os.Pipe()
+	}
+	if err == nil && !inheritStderr {
+		ours[2], theirs[2], err = os.Pipe()
+	}
 	if err != nil {
 		return err
 	}
-	defer theirIn.Close()
-	stdout, theirOut, err := os.Pipe()
-	if err != nil {
-		stdin.Close()
-		return err
-	}
-	defer theirOut.Close()
-	p.cmd.Stdin, p.cmd.Stdout = theirIn, theirOut
+	p.stdin, p.stdout, p.stderr = ours[0], newOutput(ours[1]), newOutput(ours[2])
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirs[0], theirs[1], cmp.Or(theirs[2], os.Stderr)
+	p.out = rpc.NewWriter(p.stdin, func(error) { p.end(nil) })
 	p.group, err = proc.Start(p.cmd)
-	if err != nil {
-		stdin.Close()
-		stdout.Close()
-		return err
-	}
-	p.stdin, p.stdout = stdin, stdout
-	p.out = rpc.NewWriter(stdin, func(error) { p.end(nil) })
-	return nil
+	return err
 }
 
 func (p *process) Send(m *rpc.Message) { p.out.Send(m) }
@@ -121,12 +131,17 @@ func offer[T any](c chan T, v T) {
 
 // run owns the process: whatever ends the conversation, it ends here.
 func (p *process) run(c Command) {
-	read := make(chan struct{})
-	go func() {
-		defer close(read)
-		_ = rpc.ReadLines(&output{process: p}, c.Limit, p.fromServer) // any end of it is the server's
+	p.stdout.consume(func(stdout io.Reader) {
+		lines := &joiner{limit: cmp.Or(c.Limit, rpc.DefaultLimit), emit: p.fromServer}
+		_ = rpc.ReadLines(stdout, c.Limit, lines.add) // however it ends, the server has ended it
+		lines.close()
 		p.end(nil)
-	}()
+	})
+	if p.stderr != nil {
+		p.stderr.consume(func(stderr io.Reader) {
+			_, _ = io.CopyBuffer(p.log, stderr, make([]byte, 4<<10))
+		})
+	}
 	go func() {
 		defer close(p.exited)
 		_ = p.cmd.Wait() // ProcessState tells all
@@ -136,10 +151,7 @@ func (p *process) run(c Command) {
 	case <-p.exited:
 	}
 	signalled, cause := p.stop()
-	p.gone.Store(true)
-	_ = p.stdout.SetReadDeadline(time.Now().Add(drainWait))
-	<-read
-	p.stdout.Close()
+	drain(p.stdout, p.stderr)
 	if c.Ended != nil {
 		c.Ended(signalled || !p.cmd.ProcessState.Exited())
 	}

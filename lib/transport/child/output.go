@@ -1,78 +1,89 @@
 package child
 
 import (
-	"fmt"
 	"io"
-	"strings"
+	"os"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
-
-	"mcpipe/lib/raw"
-	"mcpipe/lib/rpc"
 )
 
-// A process that has left the group can hold the pipe open for ever, so once
-// the group is gone we read only what a pipe can hold, and only while it comes.
+// A process that has left the group can hold our pipes open for ever. So once
+// the group is gone, we wait for what they hold for a limited time.
 const (
-	drainWait  = 100 * time.Millisecond
+	drainTick  = 50 * time.Millisecond
+	drainTicks = 4
+	// drainBytes is the most that a pipe holds. More comes from a writer that is still alive.
 	drainBytes = 1 << 20
 )
 
-// output reads the stdout of a process.
+// An output is our end of a pipe that a process writes to.
 type output struct {
-	*process
-	drained int
+	pipe    *os.File
+	reading atomic.Bool // the reader is waiting for the pipe, and not for the client
+	bytes   atomic.Int64
+	done    chan struct{} // closed when the reader has returned
+}
+
+// newOutput returns nil for no pipe.
+func newOutput(pipe *os.File) *output {
+	if pipe == nil {
+		return nil
+	}
+	return &output{pipe: pipe, done: make(chan struct{})}
 }
 
 func (o *output) Read(b []byte) (int, error) {
-	if !o.gone.Load() {
-		return o.stdout.Read(b)
-	}
-	if o.drained > drainBytes {
-		return 0, io.EOF
-	}
-	_ = o.stdout.SetReadDeadline(time.Now().Add(drainWait))
-	n, err := o.stdout.Read(b)
-	o.drained += n
+	o.reading.Store(true)
+	defer o.reading.Store(false)
+	n, err := o.pipe.Read(b)
+	o.bytes.Add(int64(n))
 	return n, err
 }
 
-// SyscallConn lets the reader tune the pipe.
-func (o *output) SyscallConn() (syscall.RawConn, error) { return o.stdout.SyscallConn() }
+// SyscallConn lets the reader enlarge the pipe.
+func (o *output) SyscallConn() (syscall.RawConn, error) { return o.pipe.SyscallConn() }
 
-func (p *process) fromServer(m *rpc.Message) {
-	if m.Kind == rpc.Invalid && !meantAsMessage(m) {
-		p.stray(m.Text)
-		return
-	}
-	fault := rpc.Deliver(m, p.client, p)
-	switch {
-	case fault == nil:
-	case m.Kind == rpc.Invalid && m.Method == "":
-		// It may have been any call's answer, and that call would wait for ever.
-		p.end(fmt.Errorf("%s sent an answer that names no request: %w", p.name, fault))
-	default:
-		fmt.Fprintf(p.cmd.Stderr, "%s sent a message that was dropped: %v\n", p.name, fault)
-	}
+// consume runs read on a goroutine of its own.
+func (o *output) consume(read func(io.Reader)) {
+	go func() {
+		defer close(o.done)
+		read(o)
+	}()
 }
 
-// meantAsMessage tells a broken message from a line of a log, which may be JSON too.
-func meantAsMessage(m *rpc.Message) bool {
-	head := m.Text[:min(len(m.Text), rpc.SalvageWindow)]
-	return raw.Get(head, "jsonrpc") != "" || m.ID != "" && m.Method == "" && (raw.Get(head, "result") != "" || raw.Get(head, "error") != "")
+// drain closes the pipes of a process that has ended, once they are read.
+func drain(outputs ...*output) {
+	var all sync.WaitGroup
+	for _, o := range outputs {
+		if o != nil {
+			all.Go(o.drain)
+		}
+	}
+	all.Wait()
 }
 
-// stray passes on a line that is not protocol. If the server printed it with
-// no line end, an answer is stuck to it.
-func (p *process) stray(line string) {
-	for _, opening := range []string{`{"jsonrpc"`, `{"result"`, `{"id"`} {
-		if at := strings.Index(line, opening); at > 0 {
-			if m := rpc.Parse(line[at:]); m.Kind == rpc.Response {
-				fmt.Fprintln(p.cmd.Stderr, line[:at])
-				p.client.Send(m)
-				return
+// drain stops the reader by closing the pipe, because pipes on Windows have no read deadline.
+func (o *output) drain() {
+	limit := o.bytes.Load() + drainBytes
+	for idle := 0; idle < drainTicks && o.bytes.Load() <= limit; {
+		select {
+		case <-o.done:
+			idle = drainTicks
+		case <-time.After(drainTick):
+			if o.reading.Load() {
+				idle++
 			}
 		}
 	}
-	fmt.Fprintln(p.cmd.Stderr, line)
+	o.pipe.Close()
+	<-o.done
+}
+
+// stderrMayStall reports whether our stderr is a pipe or a socket. A process
+// does not inherit such a one, since it would stall if nobody read it.
+func stderrMayStall() bool {
+	info, err := os.Stderr.Stat()
+	return err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
 }

@@ -24,7 +24,8 @@ func Protect(paths ...string) error {
 			return err
 		}
 		if strings.ContainsRune(path, filepath.ListSeparator) {
-			return fmt.Errorf("%s cannot be kept from commands, as its path has a %q; move it", path, filepath.ListSeparator)
+			return fmt.Errorf("%s cannot be kept from commands, as its path has a %q; move it",
+				path, filepath.ListSeparator)
 		}
 		if !slices.Contains(list, path) {
 			list = append(list, path)

@@ -9,18 +9,19 @@ import (
 // child may take. It is less than our own, so that a chain ends from the inside out.
 const graceVariable = "MCPIPE_GRACE"
 
-func grace() time.Duration {
+// Grace returns how long each step of stopping a child may take.
+func Grace() time.Duration {
 	if d, err := time.ParseDuration(os.Getenv(graceVariable)); err == nil && d > 0 {
 		return d
 	}
 	return 1500 * time.Millisecond
 }
 
-func innerGrace() time.Duration { return grace() * 2 / 3 }
+func innerGrace() time.Duration { return Grace() * 2 / 3 }
 
-// stop takes the steps that the protocol asks for: close stdin, TERM, KILL.
-// It returns when the group is gone, and reports whether the process needed a
-// signal, and the cause if there was one for hurrying.
+// stop takes the steps of the spec's "Lifecycle, Shutdown": close stdin, TERM, KILL.
+// It returns when the group is gone. Signalled says that the process did not
+// exit by itself, and cause is why it was stopped in a hurry, if it was.
 func (p *process) stop() (signalled bool, cause error) {
 	defer p.stdin.Close()
 	go func() {
@@ -31,10 +32,10 @@ func (p *process) stop() (signalled bool, cause error) {
 	case <-p.exited:
 	case cause = <-p.hurry:
 		signalled = true
-	case <-time.After(grace()):
+	case <-time.After(Grace()):
 		signalled = true
 	}
-	p.group.End(grace())
+	p.group.End(Grace())
 	<-p.exited
 	if cause == nil && len(p.hurry) > 0 {
 		cause = <-p.hurry

@@ -23,8 +23,10 @@ func (l *Tail) Write(p []byte) (int, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.text = append(l.text, p...); len(l.text) > tailSize {
-		_, l.text, _ = bytes.Cut(l.text[len(l.text)-tailSize:], []byte("\n")) // half a secret could not be masked
+	l.text = append(l.text, p...)
+	if len(l.text) > tailSize {
+		// Only whole lines are kept, since half of a secret could not be masked.
+		_, l.text, _ = bytes.Cut(l.text[len(l.text)-tailSize:], []byte("\n"))
 	}
 	return len(p), nil
 }

@@ -47,7 +47,7 @@ type Spec struct {
 func (s Spec) End(ctx context.Context) rpc.End {
 	notes := new(notes) // they outlast a container, to tell of its replacement
 	return func(client rpc.Conn) (rpc.Conn, error) {
-		c := &container{Spec: s, name: newName(), client: client, notes: notes, stderr: child.Tail{Echo: os.Stderr}}
+		c := &container{Spec: s, name: newName(), client: client, notes: notes, stderr: child.Tail{Echo: diag.Stderr}}
 		server, err := c.start(ctx)
 		if err != nil {
 			_ = c.release(err) // the first error is the one to tell

@@ -12,16 +12,16 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// memory is what a client of the old era has told its server, and will not tell again.
-type memory struct {
-	hello, initialized, level *rpc.Message
-	subscriptions             map[string]*rpc.Message // by resource
+// A session is what a client of the old era says only once, so that a new server must be told by us.
+type session struct {
+	initialize, initialized, level *rpc.Message
+	subscriptions                  map[string]*rpc.Message // by resource
 }
 
-func (m *memory) noteSuccess(request *rpc.Message) {
+func (m *session) noteSuccess(request *rpc.Message) {
 	switch request.Method {
 	case mcp.Initialize:
-		*m = memory{hello: request, initialized: m.initialized}
+		*m = session{initialize: request, initialized: m.initialized}
 	case mcp.SetLevel:
 		m.level = request
 	case mcp.Subscribe:
@@ -34,15 +34,15 @@ func (m *memory) noteSuccess(request *rpc.Message) {
 	}
 }
 
-func (m *memory) noteNotification(n *rpc.Message) {
+func (m *session) noteNotification(n *rpc.Message) {
 	if n.Method == mcp.Initialized {
 		m.initialized = n
 	}
 }
 
-func (m *memory) subscribed() bool { return len(m.subscriptions) > 0 }
+func (m *session) subscribed() bool { return len(m.subscriptions) > 0 }
 
-func (m *memory) clone() memory {
+func (m *session) clone() session {
 	c := *m
 	c.subscriptions = maps.Clone(m.subscriptions)
 	return c
@@ -51,9 +51,9 @@ func (m *memory) clone() memory {
 // bounced is the failure of a handshake that did not reach the server.
 type bounced struct{ error }
 
-// replay tells a new server all of it.
-func (m *memory) replay(ctx context.Context, server *rpc.Peer) error {
-	switch reply := server.Await(m.hello.WithID(server.NewID())); {
+// replay sends a new server the handshake, the subscriptions and the log level.
+func (m *session) replay(ctx context.Context, server *rpc.Peer) error {
+	switch reply := server.Await(m.initialize.WithID(server.NewID())); {
 	case reply.Unsent:
 		return bounced{reply.Err()}
 	case reply.Error != "":
