@@ -4,6 +4,7 @@ package http_test
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -60,6 +61,46 @@ func (l *load) await(t *testing.T, n int64) {
 	h.Eventually(t, "calls were answered", func() bool { return l.answered.Load() >= goal })
 }
 
+// An haproxy runs the shipped configuration in front of ports 8001 and 8002.
+type haproxy struct {
+	client
+	process *h.Session
+	pem     string
+}
+
+func startHAProxy(t *testing.T) *haproxy {
+	cert, key, transport := certificate(t)
+	transport.TLSClientConfig.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	p := &haproxy{pem: file(t, cert+key)}
+	p.client = client{t: t, base: "https://127.0.0.1:8443", web: &http.Client{Transport: transport, Timeout: time.Minute}}
+	p.run()
+	h.Eventually(t, "HAProxy listened", func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:8443")
+		return err == nil && conn.Close() == nil
+	})
+	return p
+}
+
+func (p *haproxy) run(args ...string) {
+	cmd := h.Command(p.t, "haproxy", append([]string{"-db", "-f", example("haproxy.cfg")}, args...)...)
+	cmd.Env = append(cmd.Env, "MCP_BIND=127.0.0.1:8443", "MCP_PEM="+p.pem,
+		"MCP_REPLICA_1=127.0.0.1:8001", "MCP_REPLICA_2=127.0.0.1:8002")
+	p.process = h.Start(p.t, cmd)
+}
+
+// reload returns when a new HAProxy has taken over, and the old one has ended.
+func (p *haproxy) reload() {
+	old := p.process
+	p.run("-sf", fmt.Sprint(old.Cmd.Process.Pid))
+	old.Wait()
+}
+
+// awaitUp returns when HAProxy has seen the replica on a port come back.
+func (p *haproxy) awaitUp(port string) {
+	name := map[string]string{"8001": "one", "8002": "two"}[port]
+	h.Eventually(p.t, "the replica was up", func() bool { return strings.Contains(p.process.Stderr(), name+" is UP") })
+}
+
 func TestRealHAProxy(t *testing.T) {
 	if !h.Offline(t) {
 		return
@@ -70,15 +111,7 @@ func TestRealHAProxy(t *testing.T) {
 		return serve(t, "-addr", port, "-token-file", tokens, "-drain-delay", "3s", "--", "mock", "-modern", "-record", record)
 	}
 	one, two := replica("8001"), replica("8002")
-	cert, key, transport := certificate(t)
-	haproxy := h.Command(t, "haproxy", "-db", "-f", example("haproxy.cfg"))
-	haproxy.Env = append(haproxy.Env, "MCP_BIND=127.0.0.1:8443", "MCP_PEM="+file(t, cert+key), "MCP_REPLICA_1=127.0.0.1:8001", "MCP_REPLICA_2=127.0.0.1:8002")
-	h.Start(t, haproxy)
-	h.Eventually(t, "HAProxy listened", func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:8443")
-		return err == nil && conn.Close() == nil
-	})
-	c := client{t: t, base: "https://127.0.0.1:8443", web: &http.Client{Transport: transport, Timeout: time.Minute}}
+	c := startHAProxy(t).client
 	c.post(h.Initialized).status(401)
 	c = c.bearing("secret")
 	spread := func() bool {

@@ -11,6 +11,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/r3labs/sse/v2"
+	"github.com/tidwall/gjson"
+
 	h "mcpipe/tests/harness"
 )
 
@@ -269,6 +272,25 @@ func TestLegacyClientsBehindAPrefix(t *testing.T) {
 	postSecond(h.Call("1", "echo", `{"text":"two"}`)).status(202)
 	h.Want(t, second.next(), "result.content.0.text", "two")
 	c.do("POST", "/sse", initialize("2025-11-25")).status(405) // on which a client falls back to GET
+}
+
+func TestLegacyStreamWithAnIndependentClient(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--", "mock")
+	events := make(chan *sse.Event)
+	peer := sse.NewClient(s.base + "/sse")
+	h.Check(t, peer.SubscribeChanRawWithContext(t.Context(), events))
+	endpoint := <-events
+	same(t, "the first event", string(endpoint.Event), "endpoint")
+	for _, c := range []struct{ request, path, want string }{
+		{initialize("2024-11-05"), "result.protocolVersion", "2024-11-05"},
+		{h.Call("1", "echo", `{"text":"two\nlines"}`), "result.content.0.text", "two\nlines"},
+	} {
+		s.do("POST", "/"+string(endpoint.Data), c.request).status(202)
+		event := <-events
+		same(t, "the event", string(event.Event), "message")
+		h.Want(t, gjson.ParseBytes(event.Data), c.path, c.want)
+	}
 }
 
 func TestFloodReachesItsReaderWhole(t *testing.T) {
