@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
@@ -60,27 +63,47 @@ func backend(c *app.Context, needsToken bool) (httpd.Backend, error) {
 	if _, err := child.LookPath(next.Argv[0]); err != nil {
 		return nil, err
 	}
-	rulesFor, err := callerRules(c, needsToken)
+	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
+	filterFor, err := callerFilters(file, needsToken)
 	if err != nil {
 		return nil, err
 	}
 	translate := era.New(era.Options{Modern: c.Bool("modern")})
 	return func(caller auth.Caller, report func(error)) (rpc.Stage, rpc.End, error) {
-		judge, err := rulesFor(caller)
+		f, err := filterFor(caller)
+		if err != nil {
+			return nil, nil, err
+		}
 		command := next
-		command.Env = caller.Environ(os.Environ())
-		return rpc.Chain(judge, translate), reconnect.New(reconnect.Options{Report: report}).To(command.Open), err
+		command.Env = append(caller.Environ(os.Environ()), protection(f.Files()))
+		return rpc.Chain(f.Stage(), translate), reconnect.New(reconnect.Options{Report: report}).To(command.Open), nil
 	}, protectFiles(c)
 }
 
-// callerRules returns a function that gives the stage of a caller's rules.
-func callerRules(c *app.Context, needsToken bool) (func(auth.Caller) (rpc.Stage, error), error) {
-	file := cmp.Or(c.String("allow"), os.Getenv("HTTP_TOOLS_CONFIG"))
-	judge, err := filter.New(filter.Config{Rules: rules.Config{File: file, NoCode: file == "" && !needsToken}})
-	if err != nil {
-		return nil, err
+// callerFilters returns a function that gives a caller's rules. All share them, unless their path names the caller.
+func callerFilters(file string, needsToken bool) (func(auth.Caller) (*filter.Filter, error), error) {
+	if !rules.IsTemplate(file) {
+		f, err := filter.New(filter.Config{Rules: rules.Config{File: file, NoCode: file == "" && !needsToken}})
+		if err != nil {
+			return nil, err
+		}
+		return func(auth.Caller) (*filter.Filter, error) { return f, nil }, child.Protect(f.Files()...)
 	}
-	return func(auth.Caller) (rpc.Stage, error) { return judge.Stage(), nil }, child.Protect(file)
+	return func(caller auth.Caller) (*filter.Filter, error) {
+		own := strings.ReplaceAll(file, "${MCP_GROUPS}", caller.Groups) // our own environment does not have them
+		return filter.New(filter.Config{Rules: rules.Config{File: own, User: caller.Name}})
+	}, nil
+}
+
+// protection is [child.Protect] for the files of one caller. It returns an entry for the child's environment.
+func protection(files []string) string {
+	list := child.Protected()
+	for _, file := range files {
+		if path, err := filepath.Abs(file); file != "" && err == nil && !slices.Contains(list, path) {
+			list = append(list, path)
+		}
+	}
+	return "MCPIPE_PROTECT=" + strings.Join(list, string(filepath.ListSeparator))
 }
 
 // protectFiles keeps sandboxed commands from reading our secrets and the log of all callers.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -118,9 +117,9 @@ func (g *gateway) call(body string, headers ...string) http.Header {
 }
 
 // session opens one, and returns its header.
-func (g *gateway) session() []string {
+func (g *gateway) session(headers ...string) []string {
 	const initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`
-	return []string{"Mcp-Session-Id", g.call(initialize).Get("Mcp-Session-Id")}
+	return []string{"Mcp-Session-Id", g.call(initialize, headers...).Get("Mcp-Session-Id")}
 }
 
 // listen opens a stream, which lasts as long as mcp-http.
@@ -135,15 +134,11 @@ func (g *gateway) listen() {
 // hold prints what each of n things costs mcp-http, and the rate of calls while all are open. It then stops g.
 func (g *gateway) hold(what string, n int, open, call func()) {
 	defer g.stop()
-	resident := func() float64 {
-		pages := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/statm", g.cmd.Process.Pid)))))[1]
-		return must(strconv.ParseFloat(pages, 64)) * float64(os.Getpagesize()) / 1e3
-	}
-	before, start := resident(), time.Now()
+	before, start := g.residentKB(), time.Now()
 	for range n {
 		open()
 	}
-	row(what, n, time.Since(start).Seconds()*1e6/float64(n), (resident()-before)/float64(n), callRate(call))
+	row(what, n, time.Since(start).Seconds()*1e6/float64(n), (g.residentKB()-before)/float64(n), callRate(call))
 }
 
 // callRate returns the calls a second of 32 callers.

@@ -2,6 +2,7 @@ package http_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,6 +26,19 @@ func TestCallersHaveNamesAndStateOfTheirOwn(t *testing.T) {
 
 	sole := serve(t, "-token-file", file(t, "sole"), "--", "mock").bearing("sole").session()
 	same(t, "the caller of a sole token", sole.env("MCPIPE_CALLER"), "")
+}
+
+func TestRulesForEachCaller(t *testing.T) {
+	t.Parallel()
+	cmd := h.Command(t, "mcp-http", "-addr", "0", "-token-file", file(t, team), "-allow", "${MCP_USER}/rules.json", "--", "mock")
+	cmd.Dir = folder(t, "ada/rules.json", `{"status":1}`)
+	s := start(t, cmd)
+	for token, tools := range map[string]string{"a1": `["status"]`, "b": "[]", "nameless": "[]"} {
+		c := s.bearing(token)
+		h.Want(t, c.session().post(h.Request("1", "tools/list", "{}")).answer(), "result.tools.#.name", tools)
+		same(t, "whether a call ran", strings.Contains(c.stateless(h.Call("1", "get_secret", "{}", h.Meta)).answer().Raw, "SECRET"), false)
+	}
+	h.WantIn(t, s.bearing("a1").session().env("MCPIPE_PROTECT"), filepath.Join("ada", "rules.json"))
 }
 
 func TestRemovedTokensStopWorking(t *testing.T) {

@@ -239,6 +239,17 @@ func file(t *testing.T, text string) string {
 	return path
 }
 
+// folder returns a new folder with these files: names and texts.
+func folder(t *testing.T, files ...string) string {
+	dir := h.Scratch(t)
+	for i := 0; i < len(files); i += 2 {
+		path := filepath.Join(dir, files[i])
+		h.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		h.Check(t, os.WriteFile(path, []byte(files[i+1]), 0o700))
+	}
+	return dir
+}
+
 func rewrite(t *testing.T, path, text string) {
 	t.Helper()
 	h.Check(t, os.WriteFile(path, []byte(text), 0o600))

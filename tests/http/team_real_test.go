@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -22,17 +21,6 @@ import (
 )
 
 func init() { programs = append(programs, "mcp-sse", "mcp-registry", "mcp-exec") }
-
-// folder returns a new folder with these files: names and texts.
-func folder(t *testing.T, files ...string) string {
-	dir := h.Scratch(t)
-	for i := 0; i < len(files); i += 2 {
-		path := filepath.Join(dir, files[i])
-		h.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		h.Check(t, os.WriteFile(path, []byte(files[i+1]), 0o700))
-	}
-	return dir
-}
 
 func TestRealSingleSignOnAndPrometheus(t *testing.T) {
 	if !h.Offline(t) {
@@ -172,9 +160,8 @@ func TestRealHAProxyReloadKeepsSessions(t *testing.T) {
 		sessions = append(sessions, proxy.session())
 	}
 	proxy.reload()
-	for _, c := range sessions {
-		h.Want(t, c.call("count", "{}"), "content.0.text", "1")
-		h.Want(t, c.call("count", "{}"), "content.0.text", "2") // round robin would now choose the other
+	for i := range sessions { // in an order that round robin does not follow
+		h.Want(t, sessions[i/2+i%2*10].call("count", "{}"), "content.0.text", "1")
 	}
 }
 
