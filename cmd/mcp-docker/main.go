@@ -10,6 +10,7 @@ import (
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
 	"mcpipe/lib/sandbox/proxy"
+	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/transport/container"
 )
 
@@ -66,7 +67,11 @@ func run(c *app.Context) error {
 		const format = "name an -image, a command after --, or a workspace with -mount DIR:%s"
 		return app.Usagef(format, container.WorkspaceDir)
 	}
-	return c.Serve(era.Stage(spec.End(c.Ctx), era.Options{Modern: c.Bool("modern")}))
+	end := spec.End(c.Ctx)
+	if len(spec.Mounts) > 0 {
+		end = reconnect.New(reconnect.Options{OnlyAfterBounce: true})(end)
+	}
+	return c.Serve(era.Stage(end, era.Options{Modern: c.Bool("modern")}))
 }
 
 func mounts(c *app.Context) ([]container.Mount, error) {

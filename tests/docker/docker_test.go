@@ -131,6 +131,26 @@ func TestNothingPlantedInAMountIsObeyed(t *testing.T) {
 	harness.Eventually(t, "the reaper renamed it", last)
 }
 
+func TestContainerIsReplacedWhenACoverIsLost(t *testing.T) {
+	f, dir := newFake(t), t.TempDir()
+	secret := filepath.Join(dir, ".env")
+	harness.Check(t, os.WriteFile(secret, nil, 0o600))
+	s, first := f.serve("-v", dir+":/data", "--", "mock")
+	server := func() int { return int(s.Ask(harness.Call("1", "status", "{}")).Get("result.structuredContent.pid").Int()) }
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "ordinary"), nil, 0o600))
+	if server() != first {
+		t.Fatal("an ordinary file had the container replaced")
+	}
+	harness.Check(t, os.Remove(secret))
+	harness.Check(t, os.WriteFile(secret, nil, 0o600))
+	if second := server(); second == first || second == 0 || server() != second || len(f.containers()) != 1 {
+		t.Fatalf("process %d was followed by %d, in %q", first, second, f.containers())
+	}
+	s.Send(harness.Call("2", "crash", "{}")) // which ends us, as it would with no mount
+	harness.WantIn(t, s.Until("id", "2").Raw, "ended with status 3")
+	wantStatus(t, s, 3)
+}
+
 func TestCreatedAfterWeWereKilled(t *testing.T) {
 	f := newFake(t)
 	f.write("slow", "")

@@ -214,6 +214,20 @@ func shell(s *harness.Session, command string) string {
 	return s.Ask(harness.Call("1", "run_command", fmt.Sprintf(`{"command":%q}`, command))).Get("result.content.#.text").Raw
 }
 
+func TestRealReplacedSecretStaysHidden(t *testing.T) {
+	i, dir := newImage(t), t.TempDir()
+	s := i.serve("-mount", dir+":/workspace")
+	for range 2 {
+		harness.Check(t, os.WriteFile(dir+"/draft", []byte("KEY=dummy\n"), 0o600))
+		harness.Check(t, os.Rename(dir+"/draft", dir+"/.env"))
+		result := shell(s, "cat .env")
+		harness.WantIn(t, result, "mcp-docker hides this file")
+		harness.WantIn(t, result, "the container was replaced")
+	}
+	s.Finish()
+	i.awaitNone()
+}
+
 func TestRealHosts(t *testing.T) {
 	i := newImage(t)
 	serve := func(text string) (port string) {

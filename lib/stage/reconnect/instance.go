@@ -100,6 +100,17 @@ func (s *supervisor) start(replay bool) {
 	}
 }
 
+// startNow starts the first server, before the client has sent anything.
+func (s *supervisor) startNow() error {
+	in, _, err := s.open()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.instances[in] {
+		s.current = in
+	}
+	return err
+}
+
 func (s *supervisor) backoff() time.Duration {
 	if s.failures < 2 {
 		return 0
@@ -182,6 +193,10 @@ func (s *supervisor) ended(in *instance, cause error) {
 	defer s.mu.Unlock()
 	delete(s.instances, in)
 	in.cause = cause
+	if s.OnlyAfterBounce && !in.retired {
+		s.cancel(cmp.Or(cause, rpc.ErrHungUp))
+		s.current = nil
+	}
 	if s.ctx.Err() != nil {
 		s.cause = cmp.Or(s.cause, cause)
 		s.hangUpIfDone()

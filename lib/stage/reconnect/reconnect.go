@@ -25,9 +25,12 @@ type Options struct {
 	Idle time.Duration
 	// Report, if not nil, gets the cause of each failure, and nil when the server works again.
 	Report func(error)
+	// OnlyAfterBounce starts the server at once, and replaces it only when it bounces a request.
+	// If it fails to open or hangs up, so does the stage.
+	OnlyAfterBounce bool
 }
 
-// New returns the stage. Its End never fails to open, and hangs up only when it is closed.
+// New returns the stage. By default its End never fails to open, and hangs up only when it is closed.
 func New(options Options) rpc.Stage {
 	return func(next rpc.End) rpc.End { return wrap(next, options) }
 }
@@ -40,6 +43,9 @@ func wrap(next rpc.End, options Options) rpc.End {
 		}
 		s.ctx, s.cancel = context.WithCancelCause(context.Background())
 		s.gate = rpc.NewGate(s.dispatch)
+		if options.OnlyAfterBounce {
+			return s, s.startNow()
+		}
 		return s, nil
 	}
 }

@@ -41,13 +41,18 @@ type Spec struct {
 	Limit int // bytes in a message; 0 for the default
 }
 
-// End returns an End that starts one container for each conversation. It hangs up
-// once the container is gone, and the cause has the container's exit status.
-// It bounces calls when the container needs replacing. If ctx ends, a start is given up.
+// End returns an End that starts a container. It hangs up once the container is gone,
+// and the cause has the container's exit status. If ctx ends, a start is given up.
+//
+// The End bounces calls when its container needs replacing. Close it and open it again.
+// It runs one container at a time, since two might want the same port.
 func (s Spec) End(ctx context.Context) rpc.End {
 	notes := new(notes) // they outlast a container, to tell of its replacement
+	running := make(chan struct{}, 1)
 	return func(client rpc.Conn) (rpc.Conn, error) {
-		c := &container{Spec: s, name: newName(), client: client, notes: notes, stderr: child.Tail{Echo: diag.Stderr}}
+		running <- struct{}{}
+		c := &container{Spec: s, name: newName(), client: client, notes: notes, running: running}
+		c.stderr.Echo = diag.Stderr
 		server, err := c.start(ctx)
 		if err != nil {
 			_ = c.release(err) // the first error is the one to tell
@@ -59,9 +64,10 @@ func (s Spec) End(ctx context.Context) rpc.End {
 // A container is one run of a Spec.
 type container struct {
 	Spec
-	name   string
-	client rpc.Conn
-	notes  *notes
+	name    string
+	client  rpc.Conn
+	notes   *notes
+	running chan struct{} // holds a value until release
 
 	traits  traits
 	reaper  *reaper
@@ -124,6 +130,7 @@ func (c *container) hangUp(cause error) {
 
 // release ends whatever start has started. It waits until the container is gone, unless the engine hangs.
 func (c *container) release(cause error) error {
+	defer func() { <-c.running }()
 	defer c.covers.close()
 	defer c.sidecar.close()
 	if c.reaper == nil {

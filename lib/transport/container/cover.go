@@ -37,6 +37,10 @@ func (c *container) newCovers() (*covers, error) {
 	}
 	config := guard.Config{Hide: c.Hide}
 	for _, m := range c.Mounts {
+		// This is no usage error, since it depends on where the client starts us. So the client is told.
+		if err := guard.CheckRoot("-mount", m.given); err != nil {
+			return nil, err
+		}
 		if m.readOnly() {
 			config.Read = append(config.Read, m.Source)
 		} else {

@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"mcpipe/lib/internal/textfile"
-	"mcpipe/lib/sandbox/guard"
 )
 
 // A Mount shows a file or folder of this machine in the container.
 type Mount struct {
 	Source, Target string // both absolute; a Source of the user's is free of links
 	Options        string // as the engine takes them, such as "ro,z"
+	given          string // the source as the user wrote it
 }
 
 // ParseMount reads SRC:DST[:OPTIONS]. The source must exist, since an engine
@@ -40,10 +40,7 @@ func ParseMount(text string) (Mount, error) {
 	if err != nil {
 		return Mount{}, err
 	}
-	if err := guard.CheckRoot("-mount", drive+parts[0]); err != nil {
-		return Mount{}, err
-	}
-	m := Mount{Source: resolved, Target: path.Clean(parts[1]), Options: parts[2]}
+	m := Mount{given: drive + parts[0], Source: resolved, Target: path.Clean(parts[1]), Options: parts[2]}
 	if !m.plain() && strings.Contains(resolved[len(filepath.VolumeName(resolved)):], ":") {
 		return Mount{}, fmt.Errorf("the engine cannot apply %q to %s, whose path has a colon", m.Options, resolved)
 	}
