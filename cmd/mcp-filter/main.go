@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
@@ -73,14 +75,15 @@ func serve(c *app.Context, s settings) error {
 	}
 	defer log.Close()
 	f, err := filter.New(filter.Config{
-		Program: filepath.Base(c.Next[0]),
-		Rules:   s.rules,
-		Pin:     s.pin,
-		Check:   c.StringSlice("check"),
-		Wait:    c.Time("timeout"),
-		Limits:  limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")},
-		Audit:   log,
-		Fold:    c.Bool("fold"),
+		Program:  filepath.Base(c.Next[0]),
+		Registry: slices.ContainsFunc(c.Next, isRegistry),
+		Rules:    s.rules,
+		Pin:      s.pin,
+		Check:    c.StringSlice("check"),
+		Wait:     c.Time("timeout"),
+		Limits:   limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")},
+		Audit:    log,
+		Fold:     c.Bool("fold"),
 	})
 	if err != nil {
 		return err
@@ -90,6 +93,10 @@ func serve(c *app.Context, s settings) error {
 		return err
 	}
 	return c.Serve(rpc.Chain(trace, f.Stage()).To(end))
+}
+
+func isRegistry(word string) bool {
+	return strings.TrimSuffix(filepath.Base(word), ".exe") == "mcp-registry"
 }
 
 func readListing(c *app.Context) (rules.Listing, error) {

@@ -60,3 +60,47 @@ func TestACallIsRecordedThoughWeAreKilled(t *testing.T) {
 	h.Want(t, entries(t, log), "2.arguments.0", strings.Repeat(`%s\`, 300))
 	h.Want(t, entries(t, log), "3.arguments", `["third"]`)
 }
+
+func TestATasksLineHasItsRealEnd(t *testing.T) {
+	t.Parallel()
+	log := file(t, "")
+	s := open(t, "-audit", log, "--", "mock", "-define", file(t, `{"results":{
+		"tasks/result":{"isError":true,"content":[],"structuredContent":{"exit_code":2,"refused_hosts":["a.test:443"]}},
+		"tasks/get":{"taskId":"polled","status":"completed","result":{"content":[]}},
+		"tasks/cancel":{}}}`))
+	for _, task := range []string{"fetched", "told", "forgotten"} {
+		s.Ask(h.Call("1", "result", `{"members":`+quote(`"task":{"taskId":"`+task+`","status":"working"}`)+`}`))
+	}
+	for _, task := range []string{"polled", "stopped"} {
+		s.Ask(h.Call("1", "result", `{"members":`+quote(`"resultType":"task","taskId":"`+task+`","status":"working"`)+`}`))
+	}
+	if got := read(t, log); got != "" {
+		t.Fatal("a running task has a line:", got)
+	}
+	s.Ask(h.Request("2", "tasks/result", `{"taskId":"fetched"}`))
+	s.Ask(h.Request("2", "tasks/get", `{"taskId":"polled"}`))
+	s.Ask(h.Request("2", "tasks/cancel", `{"taskId":"stopped"}`))
+	s.Ask(h.Call("3", "print", `{"text":`+quote(
+		`{"jsonrpc":"2.0","method":"notifications/tasks/status","params":{"taskId":"told","status":"failed"}}`+"\n"+
+			`{"jsonrpc":"2.0","id":$ID,"result":{}}`+"\n")+`}`))
+	s.Finish()
+	h.Want(t, entries(t, log), "#(task)#.[task,outcome]",
+		`[["fetched","error"],["polled","ok"],["told","error"],["forgotten","unfinished"],["stopped","cancelled"]]`)
+	h.Want(t, entries(t, log), "0.[exit,refused_hosts]", `[2,["a.test:443"]]`)
+}
+
+func TestAnOldLogIsMadePrivate(t *testing.T) {
+	h.UnixOnly(t, "file modes")
+	t.Parallel()
+	log, trace := file(t, ""), file(t, "")
+	h.Check(t, os.Chmod(log, 0o666))
+	h.Check(t, os.Chmod(trace, 0o644))
+	finish(t, "-audit", log, "-trace", trace, "--", "mock")
+	for _, path := range []string{log, trace} {
+		info, err := os.Stat(path)
+		h.Check(t, err)
+		if info.Mode() != 0o600 {
+			t.Errorf("the mode is %v", info.Mode())
+		}
+	}
+}

@@ -93,6 +93,7 @@ func handle(m gjson.Result) {
 		fail(m, -32022, "unsupported protocol version", `,"data":{"supported":["2026-07-28"],"requested":`+m.Get("params.protocolVersion").Raw+`}`)
 	case *modern && (m.Get(ns+"protocolVersion").Str != "2026-07-28" || !m.Get(ns+"clientCapabilities").IsObject()):
 		fail(m, -32602, "_meta is missing", "")
+	case answerAsDefined(m):
 	case *modern && modernMethods[method] != nil:
 		modernMethods[method](m)
 	case !*modern && oldMethods[method] != nil:

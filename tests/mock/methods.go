@@ -10,7 +10,7 @@ import (
 
 const (
 	serverInfo   = `{"name":"mock","version":"1"}`
-	capabilities = `"capabilities":{"tools":{"listChanged":true},"prompts":{},"resources":{"subscribe":true},"logging":{},"completions":{}},"instructions":"A server for tests."`
+	capabilities = `"capabilities":{"tools":{"listChanged":true},"prompts":{},"resources":{"subscribe":true},"logging":{},"completions":{}}`
 )
 
 var oldMethods = map[string]func(gjson.Result){
@@ -19,7 +19,7 @@ var oldMethods = map[string]func(gjson.Result){
 			log.Fatal("mock: initialized twice")
 		}
 		state.hello = m
-		reply(m, `"protocolVersion":`+quote(min(m.Get("params.protocolVersion").Str, "2025-11-25"))+`,"serverInfo":`+serverInfo+`,`+capabilities)
+		reply(m, `"protocolVersion":`+quote(min(m.Get("params.protocolVersion").Str, "2025-11-25"))+`,"serverInfo":`+serverInfo+`,`+greeting())
 	},
 	"ping":                  func(m gjson.Result) { reply(m, "") },
 	"logging/setLevel":      func(m gjson.Result) { state.level = m.Get("params.level").Str; reply(m, "") },
@@ -29,7 +29,7 @@ var oldMethods = map[string]func(gjson.Result){
 
 var modernMethods = map[string]func(gjson.Result){
 	"server/discover": func(m gjson.Result) {
-		reply(m, `"supportedVersions":["2026-07-28"],`+capabilities+`,"_meta":{"io.modelcontextprotocol/serverInfo":`+serverInfo+`}`)
+		reply(m, `"supportedVersions":["2026-07-28"],`+greeting()+`,"_meta":{"io.modelcontextprotocol/serverInfo":`+serverInfo+`}`)
 	},
 	"subscriptions/listen": func(m gjson.Result) {
 		state.listens[m.Get("id").Raw] = m.Get("params.notifications")
@@ -72,6 +72,9 @@ func listTools(m gjson.Result) {
 	for _, t := range tools {
 		entries = append(entries, fmt.Sprintf(`{"name":%q,"description":%q,"inputSchema":{"type":"object"},"annotations":{"readOnlyHint":%t}}`,
 			t.name, t.description, t.readOnly))
+	}
+	for _, t := range defined("tools").Array() {
+		entries = append(entries, t.Raw)
 	}
 	for i := range *fillers {
 		entries = append(entries, fmt.Sprintf(`{"name":"filler_%d","inputSchema":{"type":"object"}}`, i))

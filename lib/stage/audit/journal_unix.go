@@ -80,7 +80,7 @@ func (j *journal) add(line string) (remove func(), err error) {
 }
 
 // closeWait bounds how long the writer may wait for a stderr that nobody reads.
-const closeWait = 5 * time.Second
+const closeWait = 2 * time.Second
 
 // close has the writer write what is left.
 func (j *journal) close() {

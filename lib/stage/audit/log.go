@@ -21,12 +21,11 @@ type Log struct {
 	path string // "" for stderr
 
 	mu      sync.Mutex
-	pending []byte // lines that could not be written yet
+	pending []byte        // lines that could not be written yet
+	stalled chan struct{} // closed when a write to stderr that took too long has ended
 
-	// The journal has its own lock, so that Close does not wait for a stderr that nobody reads.
-	journalMu sync.Mutex
-	journal   *journal // nil until a call has begun
-	warned    sync.Once
+	journal *journal // nil until a call has begun
+	warned  sync.Once
 }
 
 // Open returns the log at path, once it has found that it can be written.
@@ -74,22 +73,25 @@ func (l *Log) keep(e *Entry) {
 	if e.Verdict == Allow || e.Verdict == Ask {
 		ifKilled.Outcome = killed
 	}
-	l.journalMu.Lock()
-	defer l.journalMu.Unlock()
-	var err error
-	if l.journal == nil {
-		l.journal, err = newJournal(l.path)
-	}
-	if err == nil {
-		e.unjournal, err = l.journal.add(ifKilled.line(0))
-	}
-	if ifKilled.unjournal != nil && err == nil {
-		ifKilled.unjournal()
-	}
-	if err != nil {
-		e.unjournal = ifKilled.unjournal
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.addToJournal(e, ifKilled.line(0)); err != nil {
 		l.warned.Do(func() { diag.Printf("a call may leave no line in the audit log at a SIGKILL: %v", err) })
 	}
+}
+
+func (l *Log) addToJournal(e *Entry, line string) (err error) {
+	if l.journal == nil {
+		l.journal, err = newJournal(l.path)
+		if err != nil {
+			return err
+		}
+	}
+	if earlier := e.unjournal; earlier != nil {
+		defer earlier()
+	}
+	e.unjournal, err = l.journal.add(line)
+	return err
 }
 
 // Write adds e, with the time since e.Time as its duration. If that fails the
@@ -100,8 +102,8 @@ func (l *Log) Write(e Entry) error {
 	}
 	err := l.append(e.line(time.Since(e.Time)))
 	if e.unjournal != nil {
-		l.journalMu.Lock()
-		defer l.journalMu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		e.unjournal()
 	}
 	return err
@@ -112,8 +114,8 @@ func (l *Log) Close() {
 	if l == nil {
 		return
 	}
-	l.journalMu.Lock()
-	defer l.journalMu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.journal != nil {
 		l.journal.close()
 	}
@@ -142,10 +144,7 @@ func (l *Log) append(line string) error {
 // deletion. One write to a file in append mode keeps a line whole among writers.
 func (l *Log) write(lines []byte) (n int, err error) {
 	if l.path == "" {
-		if len(lines) == 0 {
-			return 0, nil // on a datagram socket that would be a message
-		}
-		return os.Stderr.Write(lines)
+		return l.writeStderr(lines)
 	}
 	f, info, err := openPrivate(l.path)
 	if err != nil {
@@ -156,6 +155,40 @@ func (l *Log) write(lines []byte) (n int, err error) {
 		n, err = f.Write(lines)
 	}
 	return n, errors.Join(err, f.Close())
+}
+
+// stderrWait is how long a line waits for a reader of stderr before calls are refused.
+const stderrWait = 2 * time.Second
+
+var errStalled = errors.New("nothing reads stderr")
+
+// writeStderr does not go through package diag, which drops lines when its reader is slow.
+func (l *Log) writeStderr(lines []byte) (int, error) {
+	if l.stalled != nil {
+		select {
+		case <-l.stalled:
+			l.stalled = nil
+		default:
+			return 0, errStalled
+		}
+	}
+	if len(lines) == 0 {
+		return 0, nil
+	}
+	var n int
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		n, err = os.Stderr.Write(lines)
+	}()
+	select {
+	case <-done:
+		return n, err
+	case <-time.After(stderrWait):
+		l.stalled = done
+		return len(lines), errStalled // they are written if a reader comes
+	}
 }
 
 // OpenPrivate opens a log for appending. It creates the file as private, and

@@ -38,6 +38,8 @@ type Config struct {
 	// Server names the server in the audit and to the user. If it is "", the audit
 	// has the server's own name for itself, or else Program.
 	Server, Program string
+	// Registry says that the server is mcp-registry, as the operator's command line shows.
+	Registry bool
 
 	Rules rules.Config
 	Pin   string   // the file of pinned definitions
@@ -63,7 +65,7 @@ func New(config Config) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	pins, err := pin.Open(config.Pin)
+	pins, err := pin.Open(config.Pin, config.Registry)
 	if err != nil {
 		return nil, err
 	}

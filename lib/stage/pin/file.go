@@ -27,6 +27,7 @@ const format = "1"
 // A record is what the file holds. Once it is in use, it is never changed.
 type record struct {
 	instructions []string // their lines; nil until they are first seen
+	partial      bool     // they are a registry's, which did not know all of its servers' yet
 	// tools has the canonical definitions by name, and is nil until they are first
 	// seen. A name has several if the server describes it differently to different clients.
 	tools map[string][]string
@@ -67,13 +68,14 @@ func readRecord(path string) (record, error) {
 	var file struct {
 		Format       json.RawMessage
 		Instructions []string
+		Partial      bool `json:"instructions_partial"`
 		Tools        []json.RawMessage
 		Unlisted     []string `json:"unlisted_servers"`
 	}
 	if err := json.Unmarshal(text, &file); err != nil || string(file.Format) != format {
 		return record{}, fmt.Errorf("%s is not a file of pins in format %s; name another file", path, format)
 	}
-	r := record{instructions: file.Instructions, unlisted: file.Unlisted}
+	r := record{instructions: file.Instructions, partial: file.Partial, unlisted: file.Unlisted}
 	if file.Tools != nil {
 		r.tools = map[string][]string{}
 	}
@@ -85,9 +87,12 @@ func readRecord(path string) (record, error) {
 
 // text returns the file, with one value on a line and all in a fixed order.
 func (r *record) text() string {
-	var instructions, tools, unlisted string
+	var instructions, partial, tools, unlisted string
 	if r.instructions != nil {
 		instructions = jsontext.Visible(raw.Marshal(r.instructions))
+	}
+	if r.partial {
+		partial = "true"
 	}
 	if r.tools != nil {
 		var all []string
@@ -99,7 +104,8 @@ func (r *record) text() string {
 	if len(r.unlisted) > 0 {
 		unlisted = raw.Marshal(r.unlisted)
 	}
-	return indent(raw.Object("format", format, "instructions", instructions, "unlisted_servers", unlisted, "tools", tools))
+	return indent(raw.Object("format", format, "instructions", instructions, "instructions_partial", partial,
+		"unlisted_servers", unlisted, "tools", tools))
 }
 
 func indent(value string) string {

@@ -23,6 +23,11 @@ import (
 // concurrent use, and other processes may share the file.
 type Pins struct {
 	path string
+	// registry is set if the server is mcp-registry. Only that may say that it has more
+	// to list, and have it recorded later. Any other server could use that to evade the pins.
+	registry bool
+	// firstRun is set if no instructions were recorded when the file was opened.
+	firstRun bool
 
 	mu       sync.Mutex
 	record   record
@@ -32,11 +37,13 @@ type Pins struct {
 
 // Open reads the file at path, or returns nil for "". A missing file is created
 // with nothing in it yet, since a sandbox can only protect a file that exists.
-func Open(path string) (*Pins, error) {
+// Registry says whether the server is mcp-registry.
+func Open(path string, registry bool) (*Pins, error) {
 	if path == "" {
 		return nil, nil
 	}
 	p, err := Read(path)
+	p.registry, p.firstRun = registry, p.record.instructions == nil
 	if errors.Is(err, os.ErrNotExist) {
 		err = p.update(func(*record) {})
 	}
@@ -109,6 +116,20 @@ func (p *Pins) noteTools(definitions, unlisted []string) error {
 			}
 		}
 		r.unlisted = slices.DeleteFunc(r.unlisted, func(server string) bool { return seen[server] })
+	})
+}
+
+// noteInstructions records instructions that are seen for the first time. A registry
+// with a cold cache lacks those of its servers, so its next run may complete them.
+func (p *Pins) noteInstructions(lines []string, incomplete bool) error {
+	unsettled := func(r *record) bool { return r.instructions == nil || r.partial }
+	if r := p.current(); !unsettled(&r) {
+		return nil
+	}
+	return p.update(func(r *record) {
+		if unsettled(r) {
+			r.instructions, r.partial = lines, incomplete && p.registry && p.firstRun
+		}
 	})
 }
 

@@ -104,11 +104,13 @@ func (c *conversation) recordAtFirstSight(request *rpc.Message) error {
 	}
 	ctx, cancel := access.WithListTimeout(c.Ctx)
 	defer cancel()
-	// A fold's flat list names the servers that it still lacks. If this fails, so will the fetch.
-	firstPage, _ := c.Server.Call(ctx, mcp.ListTools, mcp.ParamsLike(request))
 	var unlisted []string
-	for server := range raw.Items(raw.Get(firstPage, "_meta", fold.Key, "unknown")) {
-		unlisted = append(unlisted, raw.String(server))
+	if c.pins.registry {
+		// Its flat list names the servers that it still lacks. If this fails, so will the fetch.
+		page, _ := c.Server.Call(ctx, mcp.ListTools, mcp.ParamsLike(request))
+		for server := range raw.Items(raw.Get(page, "_meta", fold.Key, "unknown")) {
+			unlisted = append(unlisted, raw.String(server))
+		}
 	}
 	definitions, err := mcp.FetchList(ctx, c.Server, mcp.Tools, mcp.ParamsLike(request))
 	if err != nil {
@@ -190,15 +192,9 @@ func (c *conversation) checkInstructions(greeting *rpc.Message) *rpc.Message {
 		return greeting
 	}
 	lines := linesOf(strings.ToValidUTF8(raw.String(given), "\uFFFD"))
-	if c.pins.current().instructions == nil {
-		err := c.pins.update(func(r *record) {
-			if r.instructions == nil {
-				r.instructions = lines
-			}
-		})
-		if err != nil {
-			return greeting.Fail(err)
-		}
+	incomplete := raw.Get(greeting.Member("_meta"), "mcpipe/incomplete") == "true"
+	if err := c.pins.noteInstructions(lines, incomplete); err != nil {
+		return greeting.Fail(err)
 	}
 	pinned := c.pins.current().instructions
 	if slices.Equal(lines, pinned) {

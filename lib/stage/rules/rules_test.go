@@ -124,3 +124,22 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+// FuzzExpandPath checks that no caller's name leads out of its place in a path.
+func FuzzExpandPath(f *testing.F) {
+	for _, user := range []string{"alice", "", ".", "..", "../a", `..\a`, "/a", "c:a", "a\x00", "${HOME}", ".. "} {
+		f.Add(user)
+	}
+	f.Fuzz(func(t *testing.T, user string) {
+		for _, folder := range []string{"", "rules/"} {
+			path, err := ExpandPath(folder+"${MCP_USER}/a.json", user)
+			if err != nil && user == "alice" {
+				t.Fatal(err)
+			}
+			own := filepath.Dir(path)
+			if err == nil && (filepath.Dir(own) != filepath.Clean(folder) || filepath.Base(own) != user || user == "..") {
+				t.Fatalf("%q gave %q", user, path)
+			}
+		}
+	})
+}
