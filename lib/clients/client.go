@@ -33,6 +33,9 @@ type Client struct {
 	// FollowsProject says that it starts every server in the folder that the user works in.
 	FollowsProject bool
 
+	// ProjectVariable is how its files refer to the project's folder, or "".
+	ProjectVariable string
+
 	handshakes []string // how its name starts in the clientInfo that it sends
 
 	rejects configedit.Extras // what it is known not to read, beside UTF-16
@@ -45,7 +48,7 @@ type Client struct {
 	project []string
 	also    func(Host) []string // further user files, read but not written
 	local   bool                // the user's file also has servers for each project
-	upward  bool                // project files count in the folders above the working folder too
+	upward  reach               // how far above the working folder it looks for them
 	trusted []string            // further files and folders of a project that it takes commands from
 
 	program string // a command that shows the client is installed
@@ -55,6 +58,15 @@ type Client struct {
 	shape    shape
 	reserved []string // names that the client keeps for itself
 }
+
+// A reach says in which folders a client looks for a project's file.
+type reach int
+
+const (
+	workingFolder reach = iota
+	toCheckout          // up to the top of the git checkout
+	toRoot
+)
 
 // A shape is how a client spells an entry. An empty key is a setting that
 // the client lacks.

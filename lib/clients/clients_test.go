@@ -60,7 +60,7 @@ func TestUserFiles(t *testing.T) {
 		{"cline", "linux", "CLINE_DIR=~/c", oldCline, "c/data/settings/cline_mcp_settings.json"},
 		{"cline", "linux", "CLINE_DIR=~/c CLINE_DATA_DIR=~/d", "", "d/settings/cline_mcp_settings.json"},
 		{"cline", "linux", "CLINE_DATA_DIR=~/d CLINE_MCP_SETTINGS_PATH=~/f", "", "f"},
-		{"windsurf", "darwin", "", "", ".config/devin/mcp_config.json"},
+		{"windsurf", "darwin", "", ".config/devin/config.json", ".config/devin/mcp_config.json"},
 		{"windsurf", "darwin", "", ".codeium/windsurf/mcp_config.json", ".codeium/windsurf/mcp_config.json"},
 		{"vscode", "windows", "APPDATA=~/a", "", "a/Code/User/mcp.json"},
 		{"vscode", "linux", "", ".config/Code - Insiders/User/settings.json", ".config/Code - Insiders/User/mcp.json"},

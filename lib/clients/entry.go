@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -54,16 +55,13 @@ func (c *Client) Decode(name string, v gjson.Result) Entry {
 	e := Entry{
 		Name:           name,
 		Description:    d.get("description").Str,
-		Disabled:       d.get("disabled").Bool() || d.get("enabled").Exists() && !d.get("enabled").Bool(), // "true" and 1 too
-		AllowedTools:   d.strings("enabled_tools", "includeTools", "allowedTools", "allowed_tools"),
-		BlockedTools:   d.strings("disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"),
+		Disabled:       d.boolean("disabled", false) || !d.boolean("enabled", true),
 		StartupTimeout: d.timeout(),
 		Settings:       v,
 	}
-	if tools := d.strings("available_tools"); len(tools) > 0 { // in Goose, an empty list allows all
-		e.AllowedTools = tools
-	}
-	if e.URL = d.text("baseUrl", "base_url", "httpUrl", "url", "serverUrl", "server_url", "uri"); e.URL != nil {
+	d.tools(&e)
+	e.URL = d.text("baseUrl", "base_url", "httpUrl", "url", "serverUrl", "server_url", "uri")
+	if e.URL != nil {
 		d.remote(&e)
 	} else {
 		d.stdio(&e)
@@ -78,6 +76,42 @@ type decoder struct {
 	maps   []gjson.Result
 	key    string // the setting that get last found
 	err    error
+}
+
+// The keys under which clients list the tools to allow, and those to block.
+var (
+	AllowKeys = []string{"allowedTools", "allowed_tools", "enabled_tools", "includeTools", "available_tools"}
+	BlockKeys = []string{"blockedTools", "blocked_tools", "disabled_tools", "excludeTools", "disabledTools"}
+)
+
+func (d *decoder) tools(e *Entry) {
+	for _, key := range AllowKeys {
+		tools := d.strings(key)
+		if tools == nil || len(tools) == 0 && key == "available_tools" { // in Goose, an empty list allows all
+			continue
+		}
+		d.expect(e.AllowedTools == nil, "the only list of allowed tools")
+		e.AllowedTools = tools
+	}
+	for _, key := range BlockKeys {
+		e.BlockedTools = append(e.BlockedTools, d.strings(key)...)
+	}
+}
+
+// Boolean reads a setting that is true or false. It takes "true" and 1 as well, but no other words.
+func Boolean(v gjson.Result) (value, ok bool) {
+	value, err := strconv.ParseBool(v.String())
+	return value, err == nil
+}
+
+func (d *decoder) boolean(key string, fallback bool) bool {
+	v := d.get(key)
+	value, ok := Boolean(v)
+	d.expect(ok || !v.Exists(), "true or false")
+	if !ok {
+		return fallback
+	}
+	return value
 }
 
 func (d *decoder) remote(e *Entry) {
@@ -117,7 +151,7 @@ func (d *decoder) stdio(e *Entry) {
 	e.Env = d.texts("env", "environment", "envs")
 	for _, v := range d.get("env_vars", "env_keys").Array() {
 		if name := cmp.Or(v.Str, configedit.Get(v, "name").Str); name != "" && e.Env[name] == nil {
-			put(&e.Env, name, Text{{Raw: Reference(name).String(), Var: name, Default: new("")}})
+			put(&e.Env, name, Text{{Raw: Reference(name).String(), Var: name, Default: new(""), ByName: true}})
 		}
 	}
 }

@@ -19,7 +19,7 @@ type Scope string
 // The scopes.
 const (
 	User    Scope = "user"    // in every project
-	Project Scope = "project" // from a file in Host.Dir, which anyone may have put there
+	Project Scope = "project" // from a file in Host.Dir or above it, which anyone may have put there
 	Local   Scope = "local"   // in the repository of Host.Dir alone, but from the user's own file
 )
 
@@ -40,15 +40,81 @@ func (c *Client) Target(h Host, scope Scope) (File, error) {
 	case !c.Has(scope):
 		return File{}, fmt.Errorf("%s has no %s scope: use -scope user", c.Title, scope)
 	case scope == Project:
-		return c.File(scope, inUse(in(h.Dir, c.project...))), nil
+		return c.File(scope, c.projectTarget(h)), nil
 	case scope == Local:
 		return File{c, scope, inUse(c.user(h)), []string{"projects", filepath.ToSlash(h.repository()), c.key}}, nil
 	}
 	places := c.user(h)
 	if packaged := slices.DeleteFunc(slices.Clone(places), unpackaged); len(packaged) > 1 {
-		return File{}, fmt.Errorf("%s is installed more than once: choose %s with -config-path", c.Title, strings.Join(packaged, " or "))
+		return File{}, fmt.Errorf("%s is installed more than once: choose %s with -config-path",
+			c.Title, strings.Join(packaged, " or "))
 	}
 	return c.File(scope, inUse(places)), nil
+}
+
+// projectTarget returns the nearest project file that the client reads within
+// the checkout, or else a new one in the working folder.
+func (c *Client) projectTarget(h Host) string {
+	for _, folder := range h.folders(min(c.upward, toCheckout)) {
+		path := inUse(in(folder, c.project...))
+		if exists(path) && !slices.Contains(c.userFiles(h), path) {
+			return path
+		}
+	}
+	return inUse(in(h.Dir, c.project...))
+}
+
+// userFiles returns the user's files that the client reads, each once.
+func (c *Client) userFiles(h Host) []string {
+	paths := []string{inUse(c.user(h))}
+	if c.also != nil {
+		for _, path := range c.also(h) {
+			if !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// Root returns the folder of the project that has the file, or "" if its name is not that of a project's file.
+func (f File) Root() string {
+	for _, name := range slices.Backward(f.Client.project) { // the longer names come last
+		if root, ok := strings.CutSuffix(f.Path, filepath.FromSlash("/"+name)); ok {
+			return filepath.Clean(root + string(filepath.Separator))
+		}
+	}
+	return ""
+}
+
+// FilesAt returns the lists of servers in the file at path, if its place or its name
+// shows which client it belongs to. The registry's own list is no client's.
+func FilesAt(h Host, path string) []File {
+	for _, c := range All() {
+		files := slices.DeleteFunc(c.Files(h), func(f File) bool { return f.Path != path })
+		switch {
+		case c.Name == Registry:
+		case len(files) > 0:
+			return files
+		case c.File(Project, path).Root() != "":
+			return []File{c.File(Project, path)}
+		case c.names(h, filepath.Base(path)):
+			return []File{c.File(User, path)}
+		}
+	}
+	return nil
+}
+
+// names reports whether a file of this name can only be the client's.
+func (c *Client) names(h Host, name string) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".toml":
+		return c.Format == configedit.TOML
+	case ".yaml", ".yml":
+		return c.Format == configedit.YAML
+	}
+	common := name == "mcp.json" || name == "settings.json" || name == "mcp_config.json"
+	return !common && name == filepath.Base(c.user(h)[0])
 }
 
 // inUse picks the first place that has a file, else the first that has its
@@ -68,19 +134,16 @@ func (c *Client) Files(h Host) []File {
 	if local, err := c.Target(h, Local); err == nil {
 		files = append(files, local)
 	}
-	user := []string{inUse(c.user(h))}
-	if c.also != nil {
-		user = append(user, c.also(h)...)
-	}
-	for _, path := range in(h.Dir, c.project...) {
-		if !slices.Contains(user, path) { // in HOME, the project's file may be the user's
-			files = append(files, c.File(Project, path))
+	user := c.userFiles(h)
+	for _, folder := range h.folders(c.upward) {
+		for _, path := range slices.Backward(in(folder, c.project...)) { // OpenCode lets the later file win
+			if !slices.Contains(user, path) { // in HOME, the project's file may be the user's
+				files = append(files, c.File(Project, path))
+			}
 		}
 	}
-	for i, path := range user {
-		if slices.Index(user, path) == i {
-			files = append(files, c.File(User, path))
-		}
+	for _, path := range user {
+		files = append(files, c.File(User, path))
 	}
 	return files
 }
@@ -115,7 +178,7 @@ func (f File) Entries() ([]Entry, error) {
 	return f.EntriesIn(doc), nil
 }
 
-// Bounds on a map of servers, whose entries take far more room once decoded.
+// Bounds on a map of servers, whose entries take far more memory once decoded.
 const (
 	maxServerText   = 4 << 20
 	maxServerValues = 100_000 // counted by commas, and by the $ of references
@@ -127,7 +190,8 @@ func (f File) Parse(data []byte) (*configedit.Document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	if text := doc.Get(f.Key...).Raw; len(text) > maxServerText || strings.Count(text, ",")+strings.Count(text, "$") > maxServerValues {
+	text := doc.Get(f.Key...).Raw
+	if len(text) > maxServerText || strings.Count(text, ",")+strings.Count(text, "$") > maxServerValues {
 		return nil, fmt.Errorf("%s: its servers are over the limit of 4 MiB or 100,000 values", f.Path)
 	}
 	return doc, nil

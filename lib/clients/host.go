@@ -5,8 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/gitdir"
 	"mcpipe/lib/internal/textfile"
 )
 
@@ -17,6 +20,8 @@ type Host struct {
 	Home string
 	Dir  string // the project's folder, absolute
 	Env  func(name string) (value string, set bool)
+	// Environ is the whole environment, as NAME=VALUE.
+	Environ []string
 }
 
 // ThisHost describes this process, with its working folder as the project.
@@ -29,7 +34,7 @@ func ThisHost() (Host, error) {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir) // as clients see it, and as ".." leaves it
 	}
-	return Host{runtime.GOOS, home, dir, os.LookupEnv}, err
+	return Host{runtime.GOOS, home, dir, os.LookupEnv, os.Environ()}, err
 }
 
 // Abs makes a path absolute as a shell in h.Dir would, a leading ~ included.
@@ -43,34 +48,59 @@ func (h Host) Abs(path string) string {
 	return filepath.Join(h.Dir, path)
 }
 
+// HoldsHome reports whether the absolute path is HOME or a folder above it.
+func (h Host) HoldsHome(path string) bool {
+	folder := fspath.Stat(path)
+	home, _ := fspath.Resolve(h.Home)
+	return folder != nil && slices.ContainsFunc(Host{Dir: home}.folders(toRoot), func(above string) bool {
+		return os.SameFile(folder, fspath.Stat(above)) // names may differ in letter case
+	})
+}
+
+// Checkout returns the top of the git checkout that h.Dir is in, or "".
+func (h Host) Checkout() string {
+	for _, folder := range h.folders(toRoot) {
+		if exists(filepath.Join(folder, ".git")) {
+			return folder
+		}
+	}
+	return ""
+}
+
+// folders returns h.Dir and the folders above it that are within reach, nearest first.
+func (h Host) folders(r reach) []string {
+	last := h.Dir
+	switch r {
+	case toCheckout:
+		last = cmp.Or(h.Checkout(), h.Dir)
+	case toRoot:
+		last = ""
+	}
+	folders := []string{h.Dir}
+	for folder := h.Dir; folder != last && folder != filepath.Dir(folder); {
+		folder = filepath.Dir(folder)
+		folders = append(folders, folder)
+	}
+	return folders
+}
+
 // repository returns the folder by which Claude Code knows the project: the top
 // of its git checkout, which for a worktree is the main one's, or else h.Dir.
 func (h Host) repository() string {
-	top := h.Dir
-	for !exists(filepath.Join(top, ".git")) {
-		if top == filepath.Dir(top) {
-			return h.Dir
-		}
-		top = filepath.Dir(top)
+	top := h.Checkout()
+	if top == "" {
+		return h.Dir
 	}
-	var common string
-	if own := pointer(top, ".git"); own != "" {
-		common = pointer(own, "commondir")
-	}
-	if filepath.Base(common) == ".git" {
+	link, isLink := gitdir.ReadFile(filepath.Join(top, ".git"))
+	own := fspath.ResolveFrom(top, strings.TrimSpace(strings.TrimPrefix(link, "gitdir:")))
+	switch common := gitdir.CommonDir(own); {
+	case !isLink || common == own: // an ordinary checkout, or a submodule
+		return top
+	case filepath.Base(common) == ".git":
 		return filepath.Dir(common)
+	default:
+		return common
 	}
-	return cmp.Or(common, top)
-}
-
-// pointer returns the path that one of git's files in folder holds, or "".
-func pointer(folder, file string) string {
-	data, err := textfile.ReadBytes(filepath.Join(folder, file))
-	if err != nil {
-		return ""
-	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(data), "gitdir:"))
-	return Host{Dir: folder}.Abs(filepath.Clean(path))
 }
 
 func (h Host) home(path string) string { return filepath.Join(h.Home, path) }
@@ -120,7 +150,8 @@ func (h Host) packaged(prefix, file string) []string {
 	packages, _ := os.ReadDir(root) // with no such folder there are no packages
 	var copies []string
 	for _, p := range packages {
-		if path := filepath.Join(root, p.Name(), packageData, file); strings.HasPrefix(p.Name(), prefix) && exists(path) {
+		path := filepath.Join(root, p.Name(), packageData, file)
+		if strings.HasPrefix(p.Name(), prefix) && exists(path) {
 			copies = append(copies, path)
 		}
 	}

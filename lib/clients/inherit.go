@@ -26,10 +26,13 @@ func (i Inheritance) Passes(name, value string) bool {
 	case InheritMinimal:
 		return slices.Contains(minimalEnv, strings.ToUpper(name))
 	case InheritNonSecret:
-		return !secretVariable().MatchString(name + "=" + value)
+		return InheritMinimal.Passes(name, value) || !secretVariable().MatchString(name+"="+value)
 	}
 	return true
 }
+
+// Withholds reports whether the client keeps some of its environment from a server that does not name it.
+func (c *Client) Withholds() bool { return c.Inherits != "" && c.Inherits != InheritAll }
 
 // minimalEnv has the variables that any program may need, on Unix and then on Windows.
 var minimalEnv = strings.Fields(`HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ __CF_USER_TEXT_ENCODING

@@ -21,7 +21,7 @@ var table = sync.OnceValue(func() []*Client {
 	strict := configedit.Extras{Comments: true, TrailingCommas: true}
 	return []*Client{{
 		Name: "claude", Title: "Claude Code", rejects: strict, key: "mcpServers", program: "claude", folder: ".claude",
-		handshakes: []string{"claude-code"}, FollowsProject: true, upward: true, trusted: []string{".claude"},
+		handshakes: []string{"claude-code"}, FollowsProject: true, upward: toRoot, trusted: []string{".claude"},
 		user:    func(h Host) []string { return in(h.variable("CLAUDE_CONFIG_DIR", h.Home), ".claude.json") },
 		project: []string{".mcp.json"}, local: true,
 		syntax: syntax{shell: true},
@@ -40,7 +40,7 @@ var table = sync.OnceValue(func() []*Client {
 		shape: shape{command: "command", args: "args", env: "env"},
 	}, {
 		Name: "codex", Title: "Codex", Format: configedit.TOML, key: "mcp_servers", program: "codex",
-		handshakes: []string{"codex"}, FollowsProject: true, upward: true, trusted: []string{".codex"},
+		handshakes: []string{"codex"}, FollowsProject: true, upward: toCheckout, trusted: []string{".codex"},
 		Inherits: InheritMinimal,
 		user:     func(h Host) []string { return in(h.variable("CODEX_HOME", h.home(".codex")), "config.toml") },
 		project:  []string{".codex/config.toml"},
@@ -52,7 +52,7 @@ var table = sync.OnceValue(func() []*Client {
 		},
 	}, {
 		Name: "cursor", Title: "Cursor", key: "mcpServers", program: "cursor",
-		handshakes: []string{"cursor"}, trusted: []string{".cursor"},
+		handshakes: []string{"cursor"}, trusted: []string{".cursor"}, ProjectVariable: workspaceFolder,
 		user:    func(h Host) []string { return in(h.Home, ".cursor/mcp.json") },
 		also:    func(h Host) []string { return in(h.appData(), "Cursor/User/mcp.json") },
 		project: []string{".cursor/mcp.json"},
@@ -84,17 +84,17 @@ var table = sync.OnceValue(func() []*Client {
 		Name: "windsurf", Title: "Windsurf", key: "mcpServers", program: "windsurf",
 		handshakes: []string{"windsurf", "devin"}, trusted: []string{".windsurf", ".devin"},
 		user: windsurfFiles, also: windsurfFiles,
-		syntax: syntax{env: "${env:", own: `\$\{file:[^}]+\}`},
+		syntax: syntax{env: "${env:", own: fileReference},
 		shape:  shape{command: "command", args: "args", env: "env", url: "serverUrl", headers: "headers"},
 	}, {
 		Name: "vscode", Title: "VS Code", key: "servers", program: "code",
-		handshakes: []string{"visual studio code"}, trusted: []string{".vscode"},
+		handshakes: []string{"visual studio code"}, trusted: []string{".vscode"}, ProjectVariable: workspaceFolder,
 		user: func(h Host) []string {
 			return in(h.appData(), "Code/User/mcp.json", "Code - Insiders/User/mcp.json")
 		},
 		also:    func(h Host) []string { return in(h.appData(), "Code - Insiders/User/mcp.json") },
 		project: []string{".vscode/mcp.json"},
-		syntax:  syntax{env: "${env:", own: editorVariables + `|\$\{input:[^}]+\}`},
+		syntax:  syntax{env: "${env:", own: editorVariables + "|" + vscodeVariables},
 		shape: shape{
 			stdioType: "stdio", command: "command", args: "args", env: "env",
 			remoteType: "http", typedSSE: true, url: "url", headers: "headers",
@@ -123,7 +123,7 @@ var table = sync.OnceValue(func() []*Client {
 		shape:   shape{command: "command", args: "args", env: "env", url: "url", headers: "headers", noSSE: true},
 	}, {
 		Name: "opencode", Title: "OpenCode", key: "mcp", program: "opencode",
-		handshakes: []string{"opencode"}, FollowsProject: true, upward: true,
+		handshakes: []string{"opencode"}, FollowsProject: true, upward: toCheckout,
 		trusted: []string{".opencode", ".openai"},
 		user: func(h Host) []string {
 			if file := h.variable("OPENCODE_CONFIG", ""); file != "" {
@@ -134,7 +134,8 @@ var table = sync.OnceValue(func() []*Client {
 		also: func(h Host) []string {
 			global := filepath.Join(h.configHome(), "opencode")
 			chosen := h.variable("OPENCODE_CONFIG_DIR", global)
-			return slices.Concat(in(chosen, openCodeFiles...), in(global, openCodeFiles...), in(global, "config.json"))
+			return slices.Concat(in(chosen, openCodeFiles...), in(h.home(".opencode"), openCodeFiles...),
+				in(global, openCodeFiles...), in(global, "config.json"))
 		},
 		project: slices.Concat(openCodeFiles, []string{".opencode/opencode.json", ".opencode/opencode.jsonc"}),
 		syntax:  syntax{env: "{env:", own: `\{file:[^}]+\}`},
@@ -175,18 +176,31 @@ var table = sync.OnceValue(func() []*Client {
 			return append(in(folder, names...), in(home, names...)...)
 		},
 		project: []string{"config/mcporter.json"}, FollowsProject: true,
-		syntax: syntax{shell: true},
+		syntax: syntax{shell: true, own: fileReference + `|\$\{input:[^}]+\}`},
 		shape:  shape{command: "command", args: "args", env: "env", cwd: "cwd", url: "baseUrl", headers: "headers"},
 	}}
 })
 
-// windsurfFiles returns the file of Devin Desktop, as Windsurf is now called, and then the older ones.
+// windsurfFiles returns the files of Windsurf and of Devin Desktop, as it is now called.
+// The newer comes first once its folder exists.
 func windsurfFiles(h Host) []string {
 	const file = "devin/mcp_config.json"
 	devin := h.bySystem(in(h.configHome(), file), in(h.home(".config"), file), in(h.appData(), file))
-	return append(devin, in(h.home(".codeium"), "windsurf/mcp_config.json", "windsurf-next/mcp_config.json")...)
+	older := in(h.home(".codeium"), "windsurf/mcp_config.json", "windsurf-next/mcp_config.json")
+	if exists(filepath.Dir(devin[0])) {
+		return append(devin, older...)
+	}
+	return append(older, devin...)
 }
 
 var openCodeFiles = []string{"opencode.json", "opencode.jsonc"}
 
-const editorVariables = `\$\{(?:userHome|workspaceFolder|workspaceFolderBasename|pathSeparator|/)\}`
+const workspaceFolder = "${workspaceFolder}"
+
+// Patterns for the variables that are a client's own.
+const (
+	fileReference   = `\$\{file:[^}]+\}`
+	editorVariables = `\$\{(?:userHome|workspaceFolder|workspaceFolderBasename|pathSeparator|/)\}`
+	// See https://code.visualstudio.com/docs/reference/variables-reference.
+	vscodeVariables = `\$\{(?:input:|config:|command:|workspace|extensionInstall|file|relativeFile|cwd|execPath)[^}]*\}`
+)

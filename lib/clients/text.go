@@ -18,6 +18,7 @@ type Part struct {
 	Var     string  // the environment variable that it stands for, if any
 	Default *string // what it stands for when Var is unset or empty
 	Own     bool    // a variable of the client's own, such as ${workspaceFolder}
+	ByName  bool    // it stands for a name in a list of variables to pass on, such as Codex's env_vars
 }
 
 // Plain reports whether the part stands for itself.

@@ -47,46 +47,81 @@ func (l *loader) readImports() {
 			continue
 		}
 		l.imports = append(l.imports, name)
-		l.importFrom(client)
+		l.importFrom(client, append(client.Files(l.host), l.olderFiles(client)...))
 	}
 }
 
-func (l *loader) importFrom(client *clients.Client) {
-	files := append(client.Files(l.host), l.olderFiles(client)...)
-	docs := map[string]*configedit.Document{} // one file may hold two scopes
+// importFrom adds the servers in files of one client, under that client's permissions.
+func (l *loader) importFrom(client *clients.Client, files []clients.File) {
+	var permissions *permissions // read only if there is a server
 	for _, file := range files {
-		if _, read := docs[file.Path]; !read {
-			docs[file.Path] = l.open(file)
+		doc := l.open(file)
+		if doc == nil {
+			continue
 		}
-	}
-	files = slices.DeleteFunc(files, func(file clients.File) bool { return docs[file.Path] == nil })
-	var switches switches
-	for _, file := range files {
-		l.readSwitches(&switches, file, docs[file.Path])
-	}
-	for _, file := range files {
-		doc := docs[file.Path]
-		if file = locate(file, doc); !l.fits(file, doc) {
+		file = locate(file, doc)
+		if !l.fits(file, doc) {
 			continue
 		}
 		entries := file.EntriesIn(doc)
 		if file.Key == nil { // what is no server is a setting, then
 			entries = slices.DeleteFunc(entries, func(e clients.Entry) bool { return e.Err != nil })
 		}
-		if len(entries) == 0 || file.Scope == clients.Project && !l.trusted(file.Path, doc.Bytes(), entries) {
+		needsTrust := file.Scope == clients.Project && file.Path != l.Path
+		if len(entries) == 0 || needsTrust && !l.trusted(file.Path, doc.Bytes(), entries) {
 			continue
 		}
+		if permissions == nil {
+			permissions = l.permissionsOf(client)
+		}
+		l.noteRepeats(file, doc)
 		for _, e := range entries {
-			e.Disabled = e.Disabled || switches.disable(e.Name, file.Scope)
-			l.add(l.server(file, e))
+			s, _ := l.imported(file, e, permissions)
+			l.add(s)
 		}
 	}
 }
 
-// locate returns file with the key that its servers are under. One
-// that is for nothing else may have them under another client's key, or under none.
+// imported reads a client's entry. It also returns the globs of the tools that the client asks about.
+func (l *loader) imported(file clients.File, e clients.Entry, p *permissions) (s Server, ask []string) {
+	e.Disabled = e.Disabled || p.switchedOff(e.Name, file.Scope)
+	s = l.server(file, e)
+	switch {
+	case s.Skip != nil:
+	case p.err != nil:
+		s.Skip = fmt.Errorf("the permissions of %s cannot be read: %w", file.Client.Title, p.err)
+	default:
+		ask = p.apply(&s, false)
+	}
+	return s, ask
+}
+
+// clientFiles returns the lists of servers in the named file, if that is a client's and not ours.
+func (l *loader) clientFiles() []clients.File {
+	files := clients.FilesAt(l.host, l.Path)
+	if len(files) > 0 && files[0].Client.Format != configedit.JSON {
+		return files
+	}
+	doc := l.open(l.client.File(clients.User, l.Path))
+	switch {
+	case doc == nil || doc.Get("imports").Exists():
+		return nil
+	case len(files) > 0 || doc.Get("mcpServers").Exists():
+		return files
+	}
+	for _, client := range clients.All() { // the key of its servers tells
+		if file := client.File(clients.User, l.Path); client.Format == configedit.JSON && doc.Get(file.Key...).IsObject() {
+			return []clients.File{file}
+		}
+	}
+	return nil
+}
+
+// locate returns file with the key that its servers are under. As in mcporter, a file
+// that holds nothing but servers may have them under another client's key, or under none.
 func locate(file clients.File, doc *configedit.Document) clients.File {
-	if !slices.Contains([]string{"mcp.json", "mcp_config.json"}, strings.TrimPrefix(filepath.Base(file.Path), ".")) {
+	name := strings.TrimPrefix(filepath.Base(file.Path), ".")
+	if name != "mcp.json" && name != "mcp_config.json" {
 		return file
 	}
 	for _, file.Key = range [][]string{file.Key, {"mcpServers"}, {"servers"}, {"mcp"}, nil} {

@@ -47,6 +47,11 @@ func TestImportedSettings(t *testing.T) {
 		{".claude.json", `{"mcpServers":{"s":{"url":"u","headersHelper":"h","oauth":{"clientId":"id","callbackPort":8080,"scopes":"x"}}}}`,
 			Launch{URL: "u", HeaderCommand: "h", OAuth: OAuth{ClientID: "id", Scope: "x", RedirectURL: "http://localhost:8080/callback"}}},
 		{codex, "[mcp_servers.s]\nurl='u'\nscopes=['x']\noauth_resource='r'", Launch{URL: "u", OAuth: OAuth{Scope: "x", Resource: "r"}}},
+		{codex, "[mcp_servers.s]\nurl='u'\noauth={callback_url='http://localhost/cb',callback_port=7}",
+			Launch{URL: "u", OAuth: OAuth{RedirectURL: "http://localhost:7/cb"}}},
+		{codex, "[mcp_servers.s]\ncommand='a'\nenabled_tools=['x']", Launch{Argv: a, Allowed: []string{"x", "prompt:*", "resource:*"}}},
+		{".config/opencode/config.json", `{"mcp":{"s":{"command":["a"]}}}`, Launch{Argv: a}},
+		{".config/devin/mcp_config.json", `{"mcpServers":{"s":{"command":"a"}}}`, Launch{Argv: a}},
 		{opencode, `{"mcp":{"s":{"url":"u","oauth":false}}}`, Launch{URL: "u", OAuth: OAuth{Off: true}}},
 	} {
 		got, home := imported(t, c.file, c.text)
@@ -65,6 +70,7 @@ func TestImportsThatCannotRunAsInTheirClient(t *testing.T) {
 		{vscode, `{"servers":{"s":{"command":"a","envFile":"~/bad.env"}}}`, "bad.env:2:"},
 		{vscode, `{"servers":{"s":{"command":"a","envFile":["~/keys.env"]}}}`, "one file"},
 		{vscode, `{"servers":{"s":{"command":"a","sandboxEnabled":true}}}`, "only its client can confine"},
+		{vscode, `{"servers":{"s":{"command":"a","args":["${config:a.b}"]}}}`, "only the client can fill in ${config:a.b}"},
 		{gemini, `{"mcpServers":{"s":{"httpUrl":"u","authProviderType":"google_credentials"}}}`, "google_credentials"},
 		{goose, "extensions:\n  s: {type: stdio, cmd: a, env_keys: [TOKEN]}", "TOKEN is not set"},
 	} {

@@ -1,12 +1,10 @@
 package serverlist
 
 import (
-	"cmp"
 	"errors"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
+
+	"mcpipe/lib/clients"
 )
 
 // The reasons for skipping an entry that are no fault of it.
@@ -16,6 +14,11 @@ var (
 	// ErrClientHasIt is set by [List.For].
 	ErrClientHasIt = errors.New("this client starts it by itself")
 )
+
+// onPurpose reports whether a reason for skipping an entry is one of those above.
+func onPurpose(skip error) bool {
+	return errors.Is(skip, ErrDisabled) || errors.Is(skip, ErrSelf) || errors.Is(skip, ErrClientHasIt)
+}
 
 // A Server is one entry, with its variables filled in.
 type Server struct {
@@ -43,7 +46,17 @@ type Server struct {
 	// Either only other entries name them, or its own client would not pass them.
 	Withheld []string
 
-	imported bool
+	origin *origin
+}
+
+// An origin is where a server comes from, and what was learnt in reading it.
+type origin struct {
+	file     clients.File
+	entry    clients.Entry // as written, but for a command line, which is split
+	imported bool          // the file is a client's
+	inherits clients.Inheritance
+	names    []string // the variables that the entry refers to
+	notes    []string
 }
 
 // A Launch is all that decides what a server offers. It has Argv or URL.
@@ -106,36 +119,3 @@ const (
 	DeviceCode        = "device_code"
 	ClientCredentials = "client_credentials"
 )
-
-// isSelf reports whether s plainly serves this same list. The registry finds
-// out the less plain cases when it greets them.
-func (l *loader) isSelf(s Server) bool {
-	argv := s.Argv
-	for len(argv) > 0 && program(argv[0]) == "mcp-filter" && slices.Contains(argv, "--") {
-		argv = argv[slices.Index(argv, "--")+1:]
-	}
-	if len(argv) == 0 {
-		return false
-	}
-	config := s.Env[configVariable]
-	for i, arg := range argv {
-		if name, value, joined := strings.Cut(arg, "="); name == "-config" || name == "--config" {
-			if config = value; !joined && i+1 < len(argv) {
-				config = argv[i+1]
-			}
-		}
-	}
-	host := l.host
-	host.Dir = cmp.Or(s.Dir, host.Dir)
-	runs := func(name string) bool { // also through npx, uvx or python -m
-		return slices.ContainsFunc(argv, func(arg string) bool { return program(arg) == name })
-	}
-	serves := program(argv[0]) == "mcp-registry" || runs("mcporter-bridge") || runs("mcporter_bridge") || runs("mcporter") && runs("serve")
-	return serves && (config == "" || host.Abs(config) == l.Path)
-}
-
-// program returns the bare name in a path, or in a package with its version.
-func program(word string) string {
-	name, _, _ := strings.Cut(filepath.Base(word), "@")
-	return strings.TrimSuffix(name, ".exe")
-}

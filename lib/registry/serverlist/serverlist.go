@@ -1,5 +1,11 @@
 // Package serverlist reads the user's list of servers: mcporter's files, its
 // folder of heavy servers, and the configs of the clients that they import.
+// mcp-registry(5) describes the format.
+//
+// Start with [Load], which reads the files in order of precedence. entry.go turns
+// one entry into a [Server]. permissions.go and denials.go carry over what a client
+// forbids, and inherit.go decides which variables each server gets. adopt.go goes
+// the other way: it writes clients' entries into the list, for mcp-cfg.
 package serverlist
 
 import (
@@ -15,7 +21,6 @@ import (
 
 	"mcpipe/lib/clients"
 	"mcpipe/lib/clients/configedit"
-	"mcpipe/lib/internal/textfile"
 )
 
 // A List is what the files said at one moment.
@@ -23,6 +28,8 @@ type List struct {
 	Path    string   // the user's own file, which may not exist
 	Named   bool     // Path was given, and not looked for
 	Servers []Server // by name, with those that cannot be used
+	// Owner is the client whose file Path is, or nil for a list in our own format.
+	Owner *clients.Client
 	// Broken has why each file could not be read.
 	Broken map[string]error
 	// Notes tell of what was passed over without skipping a server, a sentence each.
@@ -48,28 +55,43 @@ func Load(host clients.Host, config string) (*List, error) {
 // reread reads the files again. What came from one that is now broken, as it is
 // halfway through an edit, stays as it was.
 func reread(before *List) (*List, error) {
-	host := before.host
-	own, _ := clients.Lookup(clients.Registry) // the table always has it
+	l := newLoader(before)
 	var err error
-	l := &loader{
-		List:   &List{Broken: map[string]error{}, host: host, config: before.config, seen: map[string]fs.FileInfo{}},
-		before: before, client: own, servers: map[string]Server{},
-	}
-	variable, _ := host.Env(configVariable)
-	if named := cmp.Or(l.config, variable); named != "" {
-		l.Path, l.Named = host.Abs(named), true
-		if !l.watch(l.Path) {
-			l.broke(l.Path, fmt.Errorf("the list %s does not exist", l.Path))
-		}
-		l.readLists(own.File(clients.User, l.Path))
-		l.readHeavy(filepath.Dir(l.Path))
+	if l.Named {
+		l.readNamed()
 		err = l.Broken[l.Path]
 	} else {
 		l.discover()
 	}
 	l.readImports()
-	l.Servers = slices.SortedFunc(maps.Values(l.servers), func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
+	for _, name := range slices.Sorted(maps.Keys(l.servers)) {
+		l.Servers = append(l.Servers, l.servers[name])
+	}
+	l.fitToReader()
+	l.withhold()
+	for _, s := range l.Servers {
+		if s.Skip == nil {
+			l.Notes = append(l.Notes, s.origin.notes...)
+		}
+	}
 	return l.List, err
+}
+
+func newLoader(before *List) *loader {
+	own, _ := clients.Lookup(clients.Registry) // the table always has it
+	l := &loader{
+		List: &List{
+			Broken: map[string]error{}, seen: map[string]fs.FileInfo{},
+			host: before.host, config: before.config, reader: before.reader,
+		},
+		before: before, client: own,
+		servers: map[string]Server{}, docs: map[string]*configedit.Document{}, named: map[string]bool{},
+	}
+	variable, _ := l.host.Env(configVariable)
+	if named := cmp.Or(l.config, variable); named != "" {
+		l.Path, l.Named = l.host.Abs(named), true
+	}
+	return l
 }
 
 const configVariable = "MCPORTER_CONFIG"
@@ -80,6 +102,22 @@ type loader struct {
 	before  *List
 	client  *clients.Client // the layout of the list's own files
 	servers map[string]Server
+	docs    map[string]*configedit.Document // each file that was opened; nil if it is broken
+	named   map[string]bool                 // the variables that any entry asks for, even one that is hidden
+}
+
+// readNamed reads the one file that the user named. It may be any client's.
+func (l *loader) readNamed() {
+	if !l.watch(l.Path) {
+		l.broke(l.Path, fmt.Errorf("the list %s does not exist", l.Path))
+	}
+	if files := l.clientFiles(); len(files) > 0 {
+		l.Owner = files[0].Client
+		l.importFrom(l.Owner, files)
+		return
+	}
+	l.readLists(l.client.File(clients.User, l.Path))
+	l.readHeavy(filepath.Dir(l.Path))
 }
 
 func (l *loader) discover() {
@@ -124,6 +162,11 @@ func (l *loader) readLists(files ...clients.File) {
 
 func (l *loader) readList(file clients.File, doc *configedit.Document) {
 	imports, err := importsOf(doc.Get("imports"))
+	for _, m := range configedit.Members(doc.Get()) {
+		if !slices.Contains([]string{"mcpServers", "imports", "daemonIdleTimeoutMs", "$schema", "$comment", "//"}, m.Key) {
+			l.note("%s has the unknown key %q, which is ignored", file.Path, m.Key)
+		}
+	}
 	if err != nil {
 		l.broke(file.Path, fmt.Errorf("%s: %w", file.Path, err))
 	} else if l.readEntries(file, doc, false) {
@@ -163,6 +206,7 @@ func (l *loader) readEntries(file clients.File, doc *configedit.Document, heavy 
 		l.broke(file.Path, fmt.Errorf(`%s: the servers belong in a map named "mcpServers"`, file.Path))
 		return false
 	}
+	l.noteRepeats(file, doc)
 	for _, m := range configedit.Members(entries) {
 		s := l.server(file, l.client.Decode(m.Key, m.Value))
 		s.Heavy = s.Heavy || heavy
@@ -181,63 +225,55 @@ func (l *loader) broke(path string, err error) {
 	}
 }
 
+func (l *loader) note(format string, args ...any) {
+	l.Notes = append(l.Notes, fmt.Sprintf(format, args...))
+}
+
+// noteRepeats tells of names that a file has twice.
+func (l *loader) noteRepeats(file clients.File, doc *configedit.Document) {
+	count := map[string]int{}
+	for name := range doc.Get(file.Key...).ForEach {
+		count[name.Str]++
+		if count[name.Str] == 2 {
+			l.note("%s has %s more than once, and only the last counts", file.Path, name.Str)
+		}
+	}
+}
+
+// add takes a server, unless a stronger file has one of its name.
 func (l *loader) add(s Server) {
+	for _, name := range s.origin.names {
+		l.named[l.variableKey(name)] = true
+	}
 	if s.Skip == nil && l.isSelf(s) {
 		s.Skip = ErrSelf
 	}
-	// A client's disabled entry does not hide another client's working one.
-	if first, taken := l.servers[s.Name]; !taken || first.imported && errors.Is(first.Skip, ErrDisabled) {
+	first, taken := l.servers[s.Name]
+	switch {
+	case !taken:
 		l.servers[s.Name] = s
+	case first.origin.imported && errors.Is(first.Skip, ErrDisabled) && first.origin.file.Client != s.origin.file.Client:
+		l.servers[s.Name] = s // one client's disabled entry does not hide another's
+	case onPurpose(s.Skip) || onPurpose(first.Skip):
+	default:
+		if first.origin.imported && sameProgram(first.origin, s.origin) { // then what either client denies is denied
+			first.narrow(s.Allowed, s.Blocked)
+			l.servers[s.Name] = first
+		}
+		if l.identity(first.origin) != l.identity(s.origin) {
+			l.note("%s in %s is hidden by a different server of that name in %s; rename one", s.Name, s.Source, first.Source)
+		}
 	}
 }
 
 // openList is [loader.open] for one of the list's own files. It gives nil too if that is not trusted.
 func (l *loader) openList(file clients.File) *configedit.Document {
 	doc := l.open(file)
-	if doc == nil || !l.fits(file, doc) || file.Scope == clients.Project && !l.trusted(file.Path, doc.Bytes(), file.EntriesIn(doc)) {
+	if doc == nil || !l.fits(file, doc) {
+		return nil
+	}
+	if file.Scope == clients.Project && !l.trusted(file.Path, doc.Bytes(), file.EntriesIn(doc)) {
 		return nil
 	}
 	return doc
-}
-
-// The limits on a file. A client's own may be larger, as some keep their history there.
-const (
-	maxFile    = 1 << 20
-	maxServers = 2000
-)
-
-// open returns a file's document, or nil if it is missing or broken.
-func (l *loader) open(file clients.File) *configedit.Document {
-	if !l.watch(file.Path) {
-		return nil
-	}
-	doc, err := l.parse(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		l.broke(file.Path, err)
-	}
-	return doc
-}
-
-func (l *loader) parse(file clients.File) (*configedit.Document, error) {
-	if l.size(file.Path) > maxFile && (file.Client == l.client || file.Scope == clients.Project) {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", file.Path, maxFile>>20)
-	}
-	data, err := textfile.ReadBytes(file.Path)
-	if err != nil {
-		return nil, err
-	}
-	return file.Parse(data)
-}
-
-// fits reports whether a file's map of servers is within the limits, before it is decoded.
-func (l *loader) fits(file clients.File, doc *configedit.Document) bool {
-	servers, count := doc.Get(file.Key...), 0
-	for range servers.ForEach {
-		count++
-	}
-	fits := count <= maxServers && len(servers.Raw) <= maxFile
-	if !fits {
-		l.broke(file.Path, fmt.Errorf("%s is over the limit of %d servers, or %d MiB of them", file.Path, maxServers, maxFile>>20))
-	}
-	return fits
 }

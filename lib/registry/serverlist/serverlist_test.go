@@ -22,11 +22,16 @@ import (
 func host(t *testing.T, files, env map[string]string) clients.Host {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	for name, text := range files {
 		write(t, filepath.Join(home, name), text)
 	}
-	return clients.Host{OS: "linux", Home: home, Dir: filepath.Join(home, "project"), Env: func(name string) (string, bool) {
+	var environ []string
+	for name, value := range env {
+		environ = append(environ, name+"="+value)
+	}
+	return clients.Host{OS: "linux", Home: home, Dir: filepath.Join(home, "project"), Environ: environ, Env: func(name string) (string, bool) {
 		value, set := env[name]
 		return strings.Replace(value, "~", home, 1), set
 	}}
@@ -47,6 +52,9 @@ func entry(t *testing.T, text string) (Server, string) {
 	return load(t, h).Servers[0], h.Home
 }
 
+// short returns a path as a test writes it.
+func short(path, home string) string { return filepath.ToSlash(strings.Replace(path, home, "~", 1)) }
+
 func TestEntries(t *testing.T) {
 	local := func(argv ...string) Server { return Server{Launch: Launch{Argv: argv, Dir: "~/.mcporter"}} }
 	remote := func(authorization string) Server {
@@ -63,15 +71,36 @@ func TestEntries(t *testing.T) {
 			Launch: Launch{Argv: []string{"a"}, Dir: "~/b", Env: map[string]string{"B": "x-k e y"}},
 		},
 		`{"serverUrl":"https://a","type":"sse","oauth_client_id":"id","oauthClientSecretEnv":"KEY","blockedTools":["x"]}`: {
-			Launch: Launch{URL: "https://a", SSE: true, OAuth: OAuth{ClientID: "id", ClientSecret: "k e y"}, Blocked: []string{"x"}},
+			Launch: Launch{URL: "https://a", SSE: true, Blocked: []string{"x"},
+				OAuth: OAuth{ClientID: "id", ClientSecret: "k e y", RedirectURL: "http://127.0.0.1/callback"}},
+		},
+		`{"command":"a","cwd":"${PWD:-.}","shared":true,"lifecycle":"keep-alive","ask":"x*","check":"c $A","pin":"p","maxOutput":9}`: {
+			Shared: true, KeepAlive: true,
+			Launch: Launch{Argv: []string{"a"}, Stages: Stages{[]string{"x*"}, "c $A", "~/.mcporter/p", "9"}},
+		},
+		`{"command":"a","sandbox":{}}`: {Launch: Launch{Argv: []string{"a"}, Dir: "~/.mcporter", Sandbox: &Sandbox{}}},
+		`{"command":"a","cwd":"~/b","env":{"A":"1"},"sandbox":{"read":"~","write":["."],"hosts":["h"],"env":["KEY","B=2"]}}`: {
+			Launch: Launch{
+				Argv: []string{"a"}, Dir: "~/b", Env: map[string]string{"A": "1", "B": "2", "KEY": "k e y"},
+				Sandbox: &Sandbox{[]string{"~"}, []string{"~/b"}, []string{"h"}, []string{"A", "B", "KEY"}, "~/b"},
+			},
+		},
+		`{"url":"u","oauthGrant":"device_code","oauthTimeout":"2m","oauthClientMetadata":{"a":1},"oauthBindHost":"b",
+		"oauthAuthorizeParams":{"p":"${KEY}"},"oauthAuthorizationServer":"i","oauthTokenEndpoint":"t","oauthSuccessUrl":"s",
+		"oauthDisableResourceParameter":true,"oauth_use_id_token":true,"oauthRedirectUrl":"http://localhost:1"}`: {
+			Launch: Launch{URL: "u", OAuth: OAuth{
+				Grant: DeviceCode, Timeout: 2 * time.Minute, Metadata: `{"a":1}`, Params: map[string]string{"p": "k e y"},
+				Issuer: "i", TokenEndpoint: "t", BindHost: "b", SuccessURL: "s", NoResource: true, UseIDToken: true,
+				RedirectURL: "http://localhost:1/callback",
+			}},
 		},
 		`{"url":"https://a","lifecycle":{"mode":"ephemeral","idleTimeoutMs":5},"tags":["t"],"best_for":"b","heavy":true}`: {
 			Launch: Launch{URL: "https://a"}, Ephemeral: true, Idle: 5 * time.Millisecond, Tags: []string{"t"}, BestFor: []string{"b"}, Heavy: true,
 		},
 	} {
 		got, home := entry(t, text)
-		sameBelowHome := cmp.Comparer(func(a, b string) bool { return strings.Replace(a, home, "~", 1) == strings.Replace(b, home, "~", 1) })
-		if diff := cmp.Diff(want, got, sameBelowHome, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(got, "Name", "Source", "Secrets", "imported")); diff != "" {
+		sameBelowHome := cmp.Comparer(func(a, b string) bool { return short(a, home) == short(b, home) })
+		if diff := cmp.Diff(want, got, sameBelowHome, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(got, "Name", "Source", "Secrets", "origin")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", text, diff)
 		}
 	}
@@ -93,6 +122,25 @@ func TestSkippedEntries(t *testing.T) {
 		`{"command":"npx -y mcporter@latest serve"}`:             "itself",
 		`{"command":"python3 -m mcporter_bridge"}`:               "itself",
 		`{"command":"mcp-registry -config other.json"}`:          "<nil>",
+		`{"command":"a","disabled":"yes"}`:                       "true or false",
+		`{"command":"a","shared":"on"}`:                          "true or false",
+		`{"command":"a","allowTools":["x"]}`:                     `did you mean "allowedTools"`,
+		`{"command":"a","blocked-tools":["x"]}`:                  `did you mean "blockedTools"`,
+		`{"command":"a","denyTools":["x"]}`:                      `did you mean "blockedTools"`,
+		`{"command":"a","sanbox":{}}`:                            `did you mean "sandbox"`,
+		`{"command":"a","blockedTools":["x"],"blockedTools":[]}`: "twice",
+		`{"command":"a","allowedTools":[],"includeTools":["x"]}`: "the only list",
+		`{"command":"a","sandbox":true}`:                         "must be a map",
+		`{"command":"a","sandbox":{"net":true}}`:                 `unknown key "net"`,
+		`{"command":"a","sandbox":{"write":[".."]}}`:             "narrower",
+		`{"command":"a","sandbox":{"env":["UNSET"]}}`:            "UNSET is not set",
+		`{"url":"u","sandbox":{}}`:                               "only a command",
+		`{"command":"a","ask":true}`:                             "list of texts",
+		`{"command":"a","check":["x"]}`:                          "must be text",
+		`{"command":"a","pin":""}`:                               "not empty",
+		`{"command":"a","inheritEnv":"none"}`:                    "must be one of",
+		`{"command":"a","args":["${input:key}"]}`:                "only the client",
+		`{"url":"u","oauthGrant":"implicit"}`:                    "device_code",
 		`{"command":"mcp-exec mcp-registry"}`:                    "<nil>",
 	} {
 		if got, _ := entry(t, text); !strings.Contains(fmt.Sprint(got.Skip), reason) {
