@@ -110,6 +110,8 @@ func wantCompletions(t *testing.T, prefix string) {
 		cmd := h.Command(t, shell.argv[0], shell.argv[1:]...)
 		cmd.Env = append(cmd.Env, "PATH="+filepath.Join(prefix, "bin")+":/usr/bin:/bin", "TERM=xterm")
 		h.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "rules.json"), nil, 0o600))
+		list := `{"imports":[],"mcpServers":{"text":{"command":"mcp-exec wc"}}}`
+		h.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "list.json"), []byte(list), 0o600))
 		terminal, err := pty.Start(cmd)
 		h.Check(t, err)
 		var screen h.Buffer
@@ -119,10 +121,13 @@ func wantCompletions(t *testing.T, prefix string) {
 			h.Check(t, err)
 			h.Eventually(t, shell.argv[0]+" shows "+want, func() bool { return strings.Contains(screen.String(), want) })
 		}
-		send(shell.setup+"; echo $((6*7))ready\n", "42ready")
+		send(shell.setup+"; mcp-registry doctor -config list.json; echo $((6*7))ready\n", "42ready")
 		for typed, want := range map[string]string{
-			"mcp-filter -allo\trul\t-- mcp-exec -dry\t": "mcp-filter,-allow,rules.json,--,mcp-exec,-dry-run,",
-			"mcp-cfg inst\t-no-ch\t":                    "mcp-cfg,install,-no-check,",
+			"mcp-filter -allo\trul\t-- mcp-exec -dry\t":  "mcp-filter,-allow,rules.json,--,mcp-exec,-dry-run,",
+			"mcp-cfg inst\t-no-ch\t":                     "mcp-cfg,install,-no-check,",
+			"mcp-cfg install -client curs\t":             "mcp-cfg,install,-client,cursor,",
+			"mcp-registry doctor -config list.json te\t": "mcp-registry,doctor,-config,list.json,text,",
+			"mcp-registry call -config list.json te\t":   "mcp-registry,call,-config,list.json,text.wc,",
 		} {
 			send(typed+"\x01printf %s, \n", want) // back at the line's start, to print its words
 		}
