@@ -16,11 +16,16 @@ import (
 // weights are in the order of [Document.texts].
 var weights = [fields]float32{3, 1.5, 0.6, 0.4, 0.5}
 
+// BM25's k1 and b have their textbook values. Fitted ones did no better under cross-validation.
 const (
-	saturation    = 2.0 // BM25's k1
-	lengthEffect  = 0.5 // BM25's b
-	synonymWeight = 0.5
+	saturation   = 1.2
+	lengthEffect = 0.75
 )
+
+const synonymWeight = 0.5
+
+// keyTerms is how many of a query's terms a strong match has. No tool has all the words of a long request.
+const keyTerms = 3
 
 // A Corpus is several indexes, searched as one. Its documents are numbered on
 // from one index to the next. It is not safe for concurrent use.
@@ -73,13 +78,18 @@ func NewCorpus(indexes []Index) *Corpus {
 // Search returns up to limit documents, best first. Each shares at least a word
 // or a synonym with the query.
 //
-// Strength is the best score as a part of the highest possible one, from 0 to 1.
-// It is low if even the best document lacks most of the query's rare words.
+// Strength compares the best score with what the query's rarest terms could earn.
+// It is near 0 if even the best document has none of them, and may pass 1.
 func (c *Corpus) Search(query string, limit int) (found []int, strength float32) {
 	clear(c.scores)
-	var possible float32
+	var values []float32
 	for _, t := range parseQuery(query) {
-		possible += c.score(t)
+		values = append(values, c.score(t))
+	}
+	slices.Sort(values)
+	var possible float32
+	for _, value := range values[max(0, len(values)-keyTerms):] {
+		possible += value
 	}
 	found = c.top(limit)
 	if len(found) == 0 {

@@ -14,7 +14,7 @@ import (
 
 const (
 	// weakMatch is the strength below which a search also gives an overview.
-	weakMatch = 0.35
+	weakMatch = 0.4
 	// keepIndexes is how long cached indexes stay in memory after a search.
 	keepIndexes = 30 * time.Second
 )
