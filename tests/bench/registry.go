@@ -104,12 +104,16 @@ func converse(args ...string) conversation {
 	c := conversation{cmd, must(cmd.StdinPipe()), bufio.NewReaderSize(must(cmd.StdoutPipe()), 1<<20)}
 	check(cmd.Start())
 	c.ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{}}`, "serverInfo")
+	must(fmt.Fprintln(c.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`))
 	return c
 }
 
 func (c conversation) ask(method, params, want string) string {
 	must(fmt.Fprintf(c.in, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`+"\n", method, params))
 	reply := must(c.out.ReadString('\n'))
+	for strings.Contains(reply[:min(len(reply), 100)], `"notifications/`) {
+		reply = must(c.out.ReadString('\n'))
+	}
 	if !strings.Contains(reply, want) {
 		check(fmt.Errorf("%s gave %.300s", method, reply))
 	}

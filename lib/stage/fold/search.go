@@ -42,15 +42,32 @@ func (s *searcher) search(c *Catalog, query string, limit int) Found {
 		return found
 	}
 	best, strength := s.rank(c, query, limit)
-	exact := slices.IndexFunc(c.Tools, func(t Tool) bool { return t.Name == query && t.ForModel() })
-	if exact >= 0 {
-		best = slices.Insert(slices.DeleteFunc(best, func(i int) bool { return i == exact }), 0, exact)
-	}
+	exact := named(c.Tools, query)
+	best = append(exact, slices.DeleteFunc(best, func(i int) bool { return slices.Contains(exact, i) })...)
 	for _, i := range best[:min(limit, len(best))] {
 		found.Tools = append(found.Tools, c.Tools[i].Brief())
 	}
-	if strength < weakMatch && exact < 0 && len(found.Tools) < len(c.Tools) {
+	if strength < weakMatch && exact == nil && len(found.Tools) < len(c.Tools) {
 		found.Overview = c.overview()
+	}
+	return found
+}
+
+// named returns the tool whose name is the query. If there is none, and the query
+// is an identifier, it returns those that have it as their name within a server.
+func named(tools []Tool, query string) []int {
+	var found []int
+	if strings.Contains(query, " ") {
+		return nil
+	}
+	suffix, isIdentifier := Separator+query, strings.ContainsAny(query, "_-") || len(text.SplitCamel(query)) > 1
+	for i, t := range tools {
+		switch {
+		case t.Name == query && t.ForModel():
+			return []int{i}
+		case isIdentifier && strings.HasSuffix(t.Name, suffix) && t.ForModel():
+			found = append(found, i)
+		}
 	}
 	return found
 }
