@@ -85,6 +85,7 @@ func inShell(c *app.Context, command func(*shell.Shell) error) error {
 	if err != nil {
 		return err
 	}
+	defer o.Audit.Close()
 	o.Server, err = directServer(c)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"mcpipe/lib/registry"
 	"mcpipe/lib/registry/daemon"
 	"mcpipe/lib/registry/launch"
+	"mcpipe/lib/stage/audit"
 	"mcpipe/lib/stage/limit"
 )
 
@@ -29,6 +30,7 @@ func main() {
 	})
 }
 
+// options returns the settings. The caller closes their audit log.
 func options(c *app.Context) (registry.Options, error) {
 	o := registry.Options{
 		Info: app.Info(name), Config: c.String("config"), Modern: c.Bool("modern"),
@@ -39,14 +41,13 @@ func options(c *app.Context) (registry.Options, error) {
 	if !slices.Contains([]registry.Mode{registry.Auto, registry.All, registry.None}, o.Fold) {
 		return o, app.Usagef("-fold is auto, all or none, not %q", o.Fold)
 	}
-	return o, nil
+	var err error
+	o.Audit, err = audit.Open(c.String("audit"))
+	return o, err
 }
 
 func serve(c *app.Context) error {
-	o, err := options(c)
 	switch {
-	case err != nil:
-		return err
 	case len(c.Operands) > 0 && c.Operands[0] == daemon.Command:
 		return daemon.Serve(c.Ctx, os.Stdin, os.Stdout, launch.OpenInDaemon)
 	case len(c.Operands) > 0:
@@ -56,6 +57,11 @@ func serve(c *app.Context) error {
 	case term.IsTerminal(int(os.Stdin.Fd())):
 		app.Logf("waiting for an MCP client on the standard input; 'mcp-registry list' shows the servers")
 	}
+	o, err := options(c)
+	if err != nil {
+		return err
+	}
+	defer o.Audit.Close()
 	r, err := registry.New(o)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/stage/fold"
+	"mcpipe/lib/stage/rules"
 )
 
 // A catalog is what a member offers. It never changes: another takes its place.
@@ -153,18 +154,17 @@ func (it item) isListed() bool {
 	return fold.Tool{Definition: it.definition, Shown: true}.Listed(false)
 }
 
-// fullNameKey is the key in _meta of a name that had to be changed, so that rules can match it as it was.
-const fullNameKey = "mcpipe/name"
-
-// renamed returns a tool or prompt under its public name. It holds nothing of the page that it came in.
+// renamed returns a tool or prompt under its public name. If that had to be
+// changed, the full name goes with it for rules to match. It holds nothing of the
+// page that it came in.
 func (it item) renamed(server, name string) item {
 	definition := raw.Set(it.definition, `"`+name+`"`, "name")
 	own := it.name
 	if strings.Contains(definition, "mcpipe") { // the member is a registry too
-		own = cmp.Or(raw.String(definition, "_meta", fullNameKey), own)
+		own = cmp.Or(raw.String(definition, "_meta", rules.FullNameKey), own)
 	}
 	if full := server + separator + own; full != name {
-		definition = raw.Set(definition, raw.Quote(full), "_meta", fullNameKey)
+		definition = raw.Set(definition, raw.Quote(full), "_meta", rules.FullNameKey)
 	}
 	return item{name, strings.Clone(it.original), definition}
 }

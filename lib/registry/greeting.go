@@ -23,7 +23,7 @@ func (r *Registry) greet(m *rpc.Message) {
 	revision := raw.Quote(mcp.Negotiate(raw.String(m.Params, "protocolVersion")))
 	r.hello, r.baseParams = raw.Set(m.Params, revision, "protocolVersion"), ""
 	r.mu.Post(r.client, m.Reply(raw.Object(
-		"protocolVersion", revision, "capabilities", r.capabilities(false),
+		"_meta", r.greetingMeta(), "protocolVersion", revision, "capabilities", r.capabilities(false),
 		"serverInfo", r.serverInfo(), "instructions", raw.Quote(r.instructions()))))
 }
 
@@ -40,8 +40,17 @@ func (r *Registry) discover(m *rpc.Message) error {
 	}
 	r.mu.Post(r.client, m.Reply(mcp.Finish(m.Method, raw.Object(
 		"supportedVersions", raw.Array(raw.Quote(mcp.Modern)), "capabilities", r.capabilities(true),
-		"instructions", raw.Quote(r.instructions())), r.serverInfo())))
+		"instructions", raw.Quote(r.instructions()), "_meta", r.greetingMeta()), r.serverInfo())))
 	return nil
+}
+
+// greetingMeta says whether the instructions may lack those of a member that is
+// not listed yet. Pins before us then do not take the fuller ones for a change.
+func (r *Registry) greetingMeta() string {
+	if slices.ContainsFunc(r.members, func(m *member) bool { return !m.catalog.Complete }) {
+		return `{"mcpipe/incomplete":true}`
+	}
+	return ""
 }
 
 // capabilities adds the members' extensions and tasks to our own. They can be

@@ -11,6 +11,7 @@ import (
 	"mcpipe/lib/raw"
 	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/registry/serverlist"
+	"mcpipe/lib/stage/rules"
 )
 
 // An Entry is a tool or a prompt.
@@ -23,7 +24,7 @@ type Entry struct {
 
 // OwnDefinition returns the definition without the registry's name for it.
 func (e Entry) OwnDefinition() string {
-	definition := raw.Delete(raw.Set(e.Definition, raw.Quote(e.Own), "name"), "_meta", fullNameKey)
+	definition := raw.Delete(raw.Set(e.Definition, raw.Quote(e.Own), "name"), "_meta", rules.FullNameKey)
 	if definition != e.Definition && raw.Get(definition, "_meta") == "{}" {
 		return raw.Delete(definition, "_meta")
 	}
@@ -64,6 +65,16 @@ func (r *Registry) List(ctx context.Context, server string, list mcp.List) ([]En
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return m.entries(list), nil
+}
+
+// Withheld returns why the pins of a running server withhold one of its tools, or nil.
+func (r *Registry) Withheld(server, tool string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m, err := r.member(server); err == nil && m.run != nil {
+		return m.run.filter.Withheld()[tool]
+	}
+	return nil
 }
 
 // Split takes apart SERVER.NAME, or a name as it is listed. A server's name may have dots too.

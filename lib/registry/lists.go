@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,6 +131,12 @@ func (r *Registry) awaitTool(ctx context.Context, request *rpc.Message, name str
 	m, skipped := r.byPrefix[prefix], r.whySkipped(prefix)
 	known := m != nil && m.catalog.find(mcp.Tools, name) != nil
 	r.mu.Unlock()
+	// The fold refuses a name that the catalog lacks, so its call would reach no audit.
+	call := request.WithParams(request.Member("arguments"))
+	isCall := nameIn(request) == fold.CallTool
+	if m == nil && isCall {
+		r.options.Audit.Refuse("", call, cmp.Or(skipped, unknownName(mcp.Tools, name)))
+	}
 	if m == nil || known || !ok {
 		return skipped
 	}
@@ -139,8 +146,17 @@ func (r *Registry) awaitTool(ctx context.Context, request *rpc.Message, name str
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, late)
 		defer cancel()
 	}
-	_, err := r.await(ctx, request, m, mcp.Tools)
-	return err
+	run, err := r.await(ctx, request, m, mcp.Tools)
+	if err != nil || !isCall {
+		return err
+	}
+	r.mu.Lock()
+	known = m.catalog.find(mcp.Tools, name) != nil
+	r.mu.Unlock()
+	if known {
+		return nil
+	}
+	return run.refuseUnlisted(call, mcp.Tools)
 }
 
 // await starts a member, and returns when one of its lists is up to date.

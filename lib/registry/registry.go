@@ -25,6 +25,7 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/audit"
 	"mcpipe/lib/stage/fold"
 	"mcpipe/lib/stage/limit"
 	"mcpipe/lib/transport/child"
@@ -40,6 +41,7 @@ type Options struct {
 	Budget int  // tools that are listed under [Auto]
 	Modern bool // answer server/discover whatever the members' eras
 	Limits limit.Options
+	Audit  *audit.Log // may be nil
 
 	MaxMessage int
 	Stderr     io.Writer // gets the members' lines, each after its name
@@ -63,6 +65,7 @@ type Registry struct {
 	slots      chan struct{}            // bounds the members that are starting only to be listed
 	cache      cache
 	identified atomic.Bool // the client's first request has been seen
+	cutsOutput atomic.Bool // some member's results are cut, so read_more is listed
 	reloading  sync.Mutex  // held while the list is read again; taken before mu
 
 	mu       rpc.Mutex
@@ -92,8 +95,11 @@ func New(options Options) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := child.Protect(list.Path); err != nil {
+	if err := child.Protect(list.Path, options.Audit.Path()); err != nil {
 		return nil, err
+	}
+	if !options.Shell { // a command is gone before anyone could read more
+		options.Limits.Store = limit.NewStore()
 	}
 	r := &Registry{
 		options: options, dir: host.Dir, lineage: lineageOf(list.Path),
@@ -113,7 +119,11 @@ func (r *Registry) Open(client rpc.Conn) (rpc.Conn, error) {
 		go r.poll()
 		return rpc.Funcs{OnSend: r.fromClient, OnClose: r.close}, nil
 	}
-	return fold.Over(r.toolsFor, limit.New(r.options.Limits)).To(router)(client)
+	var readMore rpc.Stage
+	if store := r.options.Limits.Store; store != nil {
+		readMore = store.Stage(r.cutsOutput.Load)
+	}
+	return rpc.Chain(readMore, fold.Over(r.toolsFor, limit.New(r.options.Limits))).To(router)(client)
 }
 
 func (r *Registry) close(cause error) {
@@ -175,11 +185,9 @@ func (r *Registry) reload() {
 func (r *Registry) setList(list *serverlist.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, file := range list.Sources {
-		if err := child.Protect(file); err != nil {
-			diag.Printf("%v", err)
-		}
-	}
+	r.protect(list)
+	cuts := func(s serverlist.Server) bool { return s.Stages.MaxOutput != "" }
+	r.cutsOutput.Store(r.options.Limits.MaxOutput > 0 || slices.ContainsFunc(list.Servers, cuts))
 	said, old := r.warnings(), map[string]*member{}
 	for _, m := range r.members {
 		old[m.key] = m

@@ -111,7 +111,9 @@ func (r *Registry) routeByName(m *rpc.Message, list mcp.List) error {
 	run, err := r.admit(m, prefix)
 	if run == nil || err != nil {
 		r.mu.Unlock()
-		return cmp.Or(err, unknownName(list, name))
+		err = cmp.Or(err, unknownName(list, name))
+		r.options.Audit.Refuse("", m, err)
+		return err
 	}
 	if !run.starting && run.processes.Load() == 0 { // it has crashed, and may have been upgraded since
 		run.starting = true
@@ -191,7 +193,7 @@ func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, send func(*rpc.Messa
 	switch call, _ := n.calls.Get(m.ID); {
 	case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or it fails with the run
 	case it == nil:
-		n.answered(m.Fail(unknownName(list, nameIn(m))))
+		n.answered(m.Fail(cmp.Or(n.refuseUnlisted(m, list), unknownName(list, nameIn(m)))))
 	case err != nil:
 		n.answered(m.Fail(err))
 	default:

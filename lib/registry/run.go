@@ -11,6 +11,7 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/filter"
 )
 
 // A run is one conversation with a member, from its start until it is stopped.
@@ -22,6 +23,7 @@ type run struct {
 	entry    serverlist.Server
 	startup  time.Duration
 	stderr   *stderr
+	filter   *filter.Filter
 	outbox   *outbox
 	replies  *outbox // to its own requests
 	roots    rootsWatch

@@ -2,15 +2,24 @@ package registry
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
+	"mcpipe/lib/app/flags"
 	"mcpipe/lib/era"
+	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
 	"mcpipe/lib/registry/launch"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/filter"
+	"mcpipe/lib/stage/limit"
 	"mcpipe/lib/stage/reconnect"
 	"mcpipe/lib/stage/rules"
+	"mcpipe/lib/transport/child"
 )
 
 // end returns the run's server behind its stages. A member that is a fold is
@@ -21,8 +30,8 @@ func (n *run) end() (rpc.End, error) {
 	if s.URL != "" && n.wanted {
 		n.startup = max(n.startup, launch.SignInTimeout)
 	}
-	config := rules.Config{Only: s.Allowed, OnlyName: s.Name + ": allowedTools", Deny: s.Blocked, DenyName: s.Name + ": blockedTools"}
-	judge, err := filter.New(filter.Config{Server: s.Name, Rules: config})
+	var err error
+	n.filter, err = n.registry.newFilter(s)
 	if err != nil {
 		return nil, err
 	}
@@ -40,12 +49,64 @@ func (n *run) end() (rpc.End, error) {
 		})
 	}
 	return rpc.Chain(
-		judge.Unfolded(),
+		n.filter.Unfolded(),
 		era.New(era.Options{Modern: true}),
 		direct,
 		reconnect.New(reconnect.Options{Report: n.noteHealth}),
 		n.counted,
 	).To(end), nil
+}
+
+// newFilter returns the rules and the other stages that an entry asks for.
+func (r *Registry) newFilter(s serverlist.Server) (*filter.Filter, error) {
+	var maxOutput flags.Bytes
+	if err := maxOutput.Set(cmp.Or(s.Stages.MaxOutput, "0")); err != nil {
+		return nil, fmt.Errorf(`its "maxOutput": %w`, err)
+	}
+	config := filter.Config{
+		Server: s.Name, Audit: r.options.Audit, Pin: s.Stages.Pin, Dir: s.Dir, Wait: r.options.Limits.Timeout,
+		Limits: limit.Options{MaxOutput: int(maxOutput), Store: r.options.Limits.Store},
+		Rules: rules.Config{
+			Only: s.Allowed, OnlyName: s.Name + ": allowedTools",
+			Deny: s.Blocked, DenyName: s.Name + ": blockedTools",
+			Ask: s.Stages.Ask, AskName: s.Name + ": ask",
+		},
+	}
+	if s.Stages.Check != "" {
+		config.Check = []string{s.Stages.Check}
+	}
+	return filter.New(config)
+}
+
+// protect keeps the files that govern the servers from all of their sandboxes.
+func (r *Registry) protect(list *serverlist.List) {
+	errs := []error{child.Protect(list.Sources...)}
+	for _, s := range list.Servers {
+		if s.Stages.Pin == "" && s.Stages.Check == "" {
+			continue
+		}
+		errs = append(errs, child.Protect(s.Stages.Pin))
+		if f, err := r.newFilter(s); err == nil { // else the member fails as it starts
+			errs = append(errs, child.Protect(f.Files()...))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		diag.Printf("%v", err)
+	}
+}
+
+// refuseUnlisted audits a request for a name that the member does not list. If
+// that is because its pins withhold the tool, it returns why.
+func (n *run) refuseUnlisted(m *rpc.Message, list mcp.List) (withheld error) {
+	name := nameIn(m)
+	_, own, _ := strings.Cut(name, separator)
+	for tool, why := range n.filter.Withheld() {
+		if list == mcp.Tools && publicNames(n.member.prefix, []string{tool})[0] == name {
+			own, withheld = tool, why
+		}
+	}
+	n.registry.options.Audit.Refuse(n.member.name, withName(m, raw.Quote(own)), cmp.Or(withheld, unknownName(list, name)))
+	return withheld
 }
 
 // A relay passes everything on.

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/registry/serverlist"
+	"mcpipe/lib/rpc"
 )
 
 // comeBackTime is the least time for which a run is kept if the client has still
@@ -70,7 +71,11 @@ func (n *run) fail(err error) {
 func (n *run) failLocked(err error) {
 	if !n.ending {
 		n.noteFailure(err)
-		n.stop(fmt.Errorf("%s: %w", n.member.name, n.member.fault))
+		cause := rpc.Errorf(rpc.CodeInternal, "%s: %v", n.member.name, n.member.fault)
+		if refusal, ok := errors.AsType[*rpc.Error](err); ok && n.entry.URL != "" {
+			cause.Data = n.stderr.mask().Replace(refusal.Data) // it may say that a sign-in is needed
+		}
+		n.stop(cause)
 	}
 }
 
@@ -88,7 +93,7 @@ func (n *run) noteFailure(err error) {
 // setFault notes the member's health. The lock must be held.
 func (n *run) setFault(err error) {
 	if err != nil && !errors.Is(err, serverlist.ErrSelf) {
-		err = errors.New(n.stderr.explain(err))
+		err = errors.New(launch.Advise(n.entry, n.stderr.explain(err)))
 	}
 	n.member.fault = err
 }

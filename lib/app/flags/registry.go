@@ -10,6 +10,7 @@ func Registry() []cli.Flag {
 		&cli.UintFlag{Name: "budget", Value: 40, Usage: "under -fold auto, list up to `N` of the servers' tools"},
 		Time("timeout", 0, "cancel a call after `TIME`"),
 		Size("max-output", 0, "cut the text of a result at `SIZE`"),
+		File("audit", "append a line for each call to `FILE`, or to stderr if that is -"),
 		&cli.BoolFlag{Name: "modern", Usage: "answer server/discover even if a server is of the old era"},
 		&cli.BoolFlag{Name: "json", Usage: "with a command, print JSON"},
 		MaxMessage(),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,37 @@ import (
 
 // SignInTimeout is how long a remote server may take to start when the user may have to sign in.
 const SignInTimeout = 5 * time.Minute
+
+// keysForFlags has the key of an entry for each flag of mcp-sse that an error may advise.
+var keysForFlags = []string{
+	"-allow-http", `"allowHttp": true`,
+	"-authorization-server", `"oauthAuthorizationServer"`,
+	"-authorize-param", `"oauthAuthorizeParams"`,
+	"-auth-timeout", `"oauthTimeout"`,
+	"-client-credentials", `"oauthGrant": "client_credentials"`,
+	"-device-code", `"oauthGrant": "device_code"`,
+	"-disable-resource-parameter", `"oauthDisableResourceParameter"`,
+	"-resource", `"oauthResource"`,
+	"-static-oauth-client-info", `"oauthClientId"`,
+	"-token-endpoint", `"oauthTokenEndpoint"`,
+}
+
+// Advise returns the text of a remote server's failure, with the way to follow its advice in the list.
+func Advise(s serverlist.Server, text string) string {
+	if s.URL == "" || s.Source == "" {
+		return text
+	}
+	var keys []string
+	for pair := range slices.Chunk(keysForFlags, 2) {
+		if strings.Contains(text, " "+pair[0]) {
+			keys = append(keys, pair[0]+" is "+pair[1])
+		}
+	}
+	if keys == nil {
+		return text
+	}
+	return text + " (in its entry, " + strings.Join(keys, " and ") + ")"
+}
 
 // dial returns the end of a remote server.
 func dial(l serverlist.Launch, options Options) (rpc.End, error) {
@@ -40,7 +72,7 @@ func dial(l serverlist.Launch, options Options) (rpc.End, error) {
 	}
 	server, err := remote.New(config)
 	if err != nil {
-		return nil, errors.New(strings.Replace(err.Error(), "-allow-http", `set "allowHttp": true in its entry`, 1))
+		return nil, err
 	}
 	return server.Open, nil
 }

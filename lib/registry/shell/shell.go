@@ -92,6 +92,9 @@ func (s *Shell) find(ctx context.Context, list mcp.List, name string) (registry.
 	if i >= 0 {
 		return entries[i], nil
 	}
+	if withheld := s.registry.Withheld(server, own); withheld != nil && list == mcp.Tools {
+		return registry.Entry{}, withheld
+	}
 	names := []string{}
 	for _, e := range entries {
 		names = append(names, e.Own)
