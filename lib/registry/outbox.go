@@ -35,8 +35,10 @@ func (o *outbox) pass(m *rpc.Message) error {
 		o.send(m)
 		return nil
 	}
+	queued, open := o.calls.Get(m.ID)
 	return o.hold(m, func() {
-		if _, open := o.calls.Get(m.ID); open { // else it was cancelled, and need never run
+		// If it has been cancelled it need never run, even if its id is in use again.
+		if now, _ := o.calls.Get(m.ID); open && now.Request == queued.Request {
 			o.send(m)
 		}
 	})
