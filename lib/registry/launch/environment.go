@@ -57,10 +57,8 @@ func hasName(names []string, name string) bool {
 // inherits reports whether a server gets a variable of our own environment.
 func inherits(s serverlist.Server, name string, shell bool) bool {
 	switch {
-	case hasName(s.Unset, name):
+	case hasName(s.Unset, name), hasName(s.Withheld, name), name == serverlist.ClientVariable:
 		return false
-	case hasName(s.Withheld, name):
-		return strings.HasPrefix(name, "MCP") && identityVariables.has(name)
 	case s.Shared && s.HeaderCommand == "":
 		// What one client has in its environment must not reach the others through the server.
 		return identityVariables.has(name) || sessionVariables.has(name) || s.Sandbox != nil && hasName(s.Sandbox.Env, name)
@@ -90,7 +88,8 @@ func Withheld(s serverlist.Server) []string {
 	for _, variable := range os.Environ() {
 		name := nameOf(variable)
 		_, replaced := s.Env[name]
-		if s.URL == "" && !replaced && !inherits(s, name, false) && !terminalVariables.has(name) {
+		isOurs := strings.HasPrefix(name, "MCPIPE_")
+		if s.URL == "" && !replaced && !inherits(s, name, false) && !terminalVariables.has(name) && !isOurs {
 			names = append(names, name)
 		}
 	}
