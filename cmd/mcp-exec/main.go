@@ -21,9 +21,13 @@ func main() {
 	app.Main(app.Program{
 		Name:    name,
 		Summary: "Serve commands as MCP tools, made from their own help and run in a sandbox.",
-		Usage:   []string{"[OPTION]... COMMAND...", "[OPTION]... -config FILE", "[OPTION]... -schema FILE", "[OPTION]... -workspace DIR", "-doctor [OPTION]... [COMMAND]..."},
-		Flags:   flags.Exec(run.DefaultMaxOutput),
-		Run:     serve,
+		Usage: []string{
+			"[OPTION]... COMMAND...",
+			"[OPTION]... [-config FILE] [-schema FILE] [-workspace DIR] [COMMAND]...",
+			"-doctor [OPTION]... [COMMAND]...",
+		},
+		Flags: flags.Exec(run.DefaultMaxOutput),
+		Run:   serve,
 	})
 }
 
@@ -33,30 +37,29 @@ func options(c *app.Context) (cmdtool.Options, error) {
 		o.Sandbox, err = cmdtool.Grants(c)
 	}
 	o.ConfigFile, o.SchemaFile, o.AuditFile = c.String("config"), c.String("schema"), c.String("audit")
-	o.Timeout, o.MaxOutput, o.Terminal, o.DryRun = c.Time("timeout"), c.Size("max-output"), c.Bool("tty"), c.Bool("dry-run")
+	o.Timeout, o.MaxOutput = c.Time("timeout"), c.Size("max-output")
+	o.Terminal, o.DryRun = c.Bool("tty"), c.Bool("dry-run")
 	if !c.IsSet("max-output") {
 		o.MaxBinary = maxBinary
 	}
-	switch named := len(o.Commands) > 0; {
+	switch {
 	case err != nil:
 		return o, err
 	case o.MaxOutput == 0:
 		return o, app.Usagef("-max-output must be more than 0")
-	case named && c.IsSet("config"), named && c.IsSet("schema"), c.IsSet("config") && c.IsSet("schema"):
-		return o, app.Usagef("give just one of COMMAND, -config and -schema")
-	case !named && o.ConfigFile == "" && o.SchemaFile == "" && !c.Bool("doctor"):
+	case !o.HasCommands() && !c.IsSet("workspace") && !c.Bool("doctor"):
 		return o, app.Usagef("name a command to serve, as in '%s jq'", name)
 	}
 	return o, nil
 }
 
 func serve(c *app.Context) error {
-	if c.IsSet("workspace") {
-		return serveWorkspace(c)
-	}
 	o, err := options(c)
 	if err != nil {
 		return err
+	}
+	if c.IsSet("workspace") {
+		return serveWorkspace(c, o)
 	}
 	if c.Bool("doctor") {
 		if !cmdtool.Doctor(c.Ctx, os.Stdout, o) {
@@ -64,6 +67,10 @@ func serve(c *app.Context) error {
 		}
 		return nil
 	}
+	return serveCommands(c, o)
+}
+
+func serveCommands(c *app.Context, o cmdtool.Options) error {
 	set, err := cmdtool.New(o)
 	if err != nil {
 		return err

@@ -8,27 +8,25 @@ import (
 	"mcpipe/lib/transport/container"
 )
 
-func serveWorkspace(c *app.Context) error {
-	o, err := cmdtool.FromFlags(c)
+// serveWorkspace serves a workspace, and beside it any commands that o names.
+func serveWorkspace(c *app.Context, o cmdtool.Options) error {
 	switch {
-	case err != nil:
-		return err
 	case c.String("workspace") == "":
 		return app.Usagef("-workspace needs a folder")
-	case len(o.Commands) > 0:
-		return app.Usagef("unexpected %q; -workspace serves a shell, not named commands", o.Commands[0])
 	case c.IsSet("audit"):
 		return app.Usagef("to audit a workspace, put 'mcp-filter -audit FILE --' before it")
 	}
-	for _, flag := range []string{"dir", "config", "schema", "timeout", "max-output", "tty", "dry-run", "doctor"} {
+	unfit := []string{"dir", "dry-run", "doctor"}
+	if !o.HasCommands() {
+		unfit = append(unfit, "timeout", "max-output", "tty")
+	}
+	for _, flag := range unfit {
 		if c.IsSet(flag) {
 			return app.Usagef("-%s does not go with -workspace", flag)
 		}
 	}
-	grants, err := cmdtool.Grants(c)
-	if err != nil {
-		return err
-	}
+	grants := o.Sandbox
+	grants.Protect = o.Files()
 	w, err := workspace.Open(c.String("workspace"), grants, container.Inside())
 	if err != nil {
 		return err
@@ -37,5 +35,10 @@ func serveWorkspace(c *app.Context) error {
 	for _, note := range w.Notes() {
 		app.Logf("%s", note)
 	}
-	return c.Serve(era.Stage(w.Server(app.Info(name)).Open, era.Options{}))
+	server := w.Server(app.Info(name))
+	if !o.HasCommands() {
+		return c.Serve(era.Stage(server.Open, era.Options{}))
+	}
+	o.Beside, o.Sandbox.Dir = server, c.String("workspace")
+	return serveCommands(c, o)
 }

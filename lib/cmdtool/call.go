@@ -1,120 +1,162 @@
 package cmdtool
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"mcpipe/lib/cmdtool/helptext"
-	"mcpipe/lib/cmdtool/policy"
 	"mcpipe/lib/cmdtool/toolspec"
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/text"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
-	"mcpipe/lib/sandbox"
 	"mcpipe/lib/sandbox/run"
 	"mcpipe/lib/stage/audit"
+	"mcpipe/lib/stage/fold"
 	"mcpipe/lib/toolserver"
 )
 
-// A decision is all that is known of a call before it runs. It is the result of a preview.
-type decision struct {
-	Executed bool     `json:"executed"` // always false: a call that ran has another result
-	Valid    bool     `json:"valid"`
-	Verdict  string   `json:"verdict"`
-	Rule     string   `json:"rule,omitempty"`
-	Reason   string   `json:"reason,omitempty"`
-	Argv     []string `json:"argv,omitempty"`
-
-	call *toolspec.Call
-}
-
-func (t *tool) decide(arguments string) decision {
-	if len(arguments)-len(raw.Get(arguments, toolspec.Stdin)) > sandbox.MaxArguments {
-		return decision{Verdict: audit.Invalid, Rule: "argv", Reason: sandbox.ErrTooLong.Error()}
+// Call serves a call of any tool, listed or not.
+func (s source) Call(ctx context.Context, call *toolserver.Call) (mcp.ToolResult, error) {
+	if err := s.ready(ctx); err != nil {
+		return mcp.ToolResult{}, err
 	}
-	call, err := t.Read(arguments)
+	t, err := s.find(ctx, call.Name)
+	if errors.Is(err, toolserver.ErrNotFound) {
+		s.record(audit.Entry{
+			Time: time.Now(), Tool: call.Name, Verdict: audit.Invalid, Rule: "tool", Arguments: audit.ArgumentNames(call.Arguments),
+		})
+	}
 	if err != nil {
-		return decision{Verdict: audit.Invalid, Rule: "schema", Reason: err.Error()}
+		return mcp.ToolResult{}, err
 	}
-	var denial *policy.Denial
-	d := decision{Valid: true, Verdict: audit.Allow, Rule: "default", call: call}
-	if t.group.policy != nil {
-		denial, d.Rule = t.group.policy.Judge(t.Spec, call), "allowed_commands"
+	if question := raw.Get(call.Arguments, fold.CommandKey); question != "" {
+		return t.resolution(ctx, question)
 	}
-	if d.Argv, err = call.Argv(); err != nil {
-		d = decision{Verdict: audit.Invalid, Rule: "argv", Reason: err.Error()}
-	} else {
-		d.Argv[0] = t.command.Path
+	d, err := t.decide(ctx, call.Arguments)
+	switch {
+	case err != nil:
+		return mcp.ToolResult{}, err
+	case d.Valid && d.call.FullHelp && d.Verdict == audit.Allow:
+		return s.fullHelp(ctx, t, d.call.Words)
 	}
-	if denial != nil {
-		d.Verdict, d.Rule, d.Reason = audit.Deny, denial.Rule, denial.Reason
-	}
-	return d
+	return s.run(ctx, t.group.admit(d), call)
 }
 
-// admit is [tool.decide] with what only the sandbox knows.
-func (t *tool) admit(arguments string) decision {
-	g, d := t.group, t.decide(arguments)
-	switch {
-	case g.boxErr != nil && d.Verdict == audit.Allow:
-		d.Verdict, d.Rule, d.Reason = audit.Deny, "sandbox", g.boxErr.Error()
-	case g.boxErr != nil:
-		d.Reason += "\nAlso, " + g.boxErr.Error()
-	case g.box != nil && d.Verdict == audit.Allow:
-		if _, err := g.box.Folder(d.call.Cwd); err != nil {
-			d.Verdict, d.Rule, d.Reason = audit.Invalid, "sandbox", toolspec.Cwd+": "+err.Error()
+// run carries out a decision, and records it.
+func (s *Set) run(ctx context.Context, d decision, call *toolserver.Call) (mcp.ToolResult, error) {
+	entry := audit.Entry{Time: time.Now(), Tool: d.tool.name, Verdict: d.Verdict, Rule: d.Rule, Argv: d.Argv}
+	if s.log != nil {
+		if t, err := d.subcommand(ctx); err == nil {
+			entry.Tool = t.name
 		}
 	}
-	return d
-}
-
-func (s *Set) call(ctx context.Context, t *tool, call *toolserver.Call) (mcp.ToolResult, error) {
-	d := t.admit(call.Arguments)
-	entry := audit.Entry{Time: time.Now(), Tool: t.Name, Verdict: d.Verdict, Rule: d.Rule, Argv: d.Argv}
 	if err := s.log.Begin(&entry); err != nil {
 		return mcp.ToolResult{}, fmt.Errorf("nothing was run: %w", err)
 	}
 	defer func() { s.record(entry) }()
+	g := d.tool.group
 	switch {
 	case d.Argv == nil:
 		entry.Arguments = audit.ArgumentNames(call.Arguments)
 		return d.result(), nil
 	case d.Verdict != audit.Allow:
 		return d.result(), nil
-	case !s.runs(t.group):
+	case !s.runs(g):
 		entry.Verdict = audit.Preview
 		return d.result(), nil
 	}
-	ran, err := run.Run(ctx, t.group.box, run.Request{
-		Argv: d.Argv, Dir: d.call.Cwd, Stdin: d.call.Stdin,
-		Timeout: s.timeout(t.group), MaxOutput: s.MaxOutput, MaxBinary: s.MaxBinary, Terminal: s.Terminal,
+	timeout, advice := s.timeout(g, d.call.Timeout)
+	stdout, stderr := s.outputs.spool(g.box, "stdout", s.MaxOutput), s.outputs.spool(g.box, "stderr", s.MaxOutput)
+	ran, err := run.Run(ctx, g.box, run.Request{
+		Argv: d.Argv, Dir: d.call.Cwd, Stdin: d.call.Stdin, Timeout: timeout, Terminal: s.Terminal,
+		MaxOutput: s.MaxOutput, MaxBinary: s.MaxBinary, StdoutCopy: stdout, StderrCopy: stderr,
 		Progress: func(p run.Progress) { call.Progress(p.Elapsed.Round(time.Millisecond).Seconds(), progressMessage(p)) },
 	})
-	if entry.Outcome = auditOutcome(ctx, ran, err); err != nil {
+	links := slices.Concat(stdout.finish(&ran, ran.StdoutCut), stderr.finish(&ran, ran.StderrCut))
+	failed := err != nil || d.failed(ctx, ran)
+	entry.Outcome = auditOutcome(ctx, ran, failed)
+	if err != nil {
 		return mcp.ToolResult{}, err
 	}
 	entry.Exit = &ran.ExitCode
-	if ran.TimedOut {
-		ran.AddHint(fmt.Sprintf("It was stopped after %v; the user can allow more with -timeout, or timeout_seconds in a config.", s.timeout(t.group)))
-	} else if failed(ran) {
-		ran.AddHint(shellHint(d.call, string(ran.Stderr)))
+	switch {
+	case ran.TimedOut:
+		ran.AddHint(fmt.Sprintf("It was stopped after %v%s.", timeout, advice))
+	case failed:
+		ran.AddHint(shellHint(d, string(ran.Stderr)))
 	}
-	return report(t.Name, d.Argv, ran), nil
+	result := report(d.tool.name, d.Argv, ran, failed)
+	result.Content = append(result.Content, links...)
+	return result, nil
 }
 
-// shellHint explains a complaint about an operand that only a shell would have expanded.
-func shellHint(call *toolspec.Call, complaint string) string {
-	for _, use := range call.Uses {
-		if len(use.Flags) > 0 || use.Type != helptext.Path {
-			continue
+// failed reports whether a run is an error. Exit status 1 is an answer, such as
+// "no match", if nothing at all was printed or if the command's help says so.
+func (d decision) failed(ctx context.Context, r run.Result) bool {
+	switch {
+	case r.TimedOut, r.ExitCode > 1, r.ExitCode < 0:
+		return true
+	case r.ExitCode == 0:
+		return false
+	case len(bytes.TrimSpace(r.Stderr)) > 0:
+		return true
+	case len(bytes.TrimSpace(r.Stdout)) == 0:
+		return false
+	}
+	t, err := d.subcommand(ctx)
+	return err != nil || !t.AnswersWith1
+}
+
+// shellHint explains a failure that came of taking the tool for a shell.
+func shellHint(d decision, complaint string) string {
+	words := d.call.Words
+	switch {
+	case len(words) > 0 && words[0] == d.tool.word():
+		return "argv holds only the words after " + toolspec.Quote(d.tool.command.Words) + "."
+	case slices.ContainsFunc(words, func(word string) bool { return slices.Contains([]string{"|", ">", ">>", "<", "&&", "2>&1"}, word) }):
+		return "There is no shell, so pipes and redirections are plain words. Pass input as stdin."
+	}
+	for _, use := range d.call.Uses {
+		if len(use.Flags) == 0 && use.Type == helptext.Path {
+			words = append(slices.Clip(words), use.Values[0])
 		}
-		if path := use.Values[0]; (strings.ContainsAny(path, "*?$") || strings.HasPrefix(path, "~")) && strings.Contains(complaint, path) {
+	}
+	for _, path := range words {
+		if (strings.ContainsAny(path, "*?$") || strings.HasPrefix(path, "~")) && strings.Contains(complaint, path) {
 			return "There is no shell, so wildcards, ~ and variables are not expanded. Name each path in full."
 		}
 	}
 	return ""
+}
+
+// fullHelp lists the options of the tool, or of the subcommand that words select.
+// Further words narrow the list.
+func (s *Set) fullHelp(ctx context.Context, t *tool, words []string) (mcp.ToolResult, error) {
+	r, err := t.route(ctx, words)
+	if err != nil {
+		return mcp.ToolResult{}, err
+	}
+	t = r.target
+	if !t.admitted() {
+		return mcp.ToolResult{}, errors.New(t.Line() + " is not an allowed command")
+	}
+	help := "Tool " + t.name + ": " + t.describe(t.Spec) + "\n" + t.Reference(r.rest)
+	for _, child := range t.children {
+		if t.group.policy == nil && len(r.rest) == 0 {
+			help += strings.TrimSpace("subcommand "+child.word()+"  "+child.summary) + "\n"
+		}
+	}
+	if limit := cmp.Or(s.MaxOutput, run.DefaultMaxOutput); len(help) > limit {
+		help = text.Clip(help, limit) + "\n[cut; give words in argv to see only the options that mention them]"
+	}
+	return mcp.ToolResult{Content: []mcp.Content{mcp.Text(help)}}, nil
 }
 
 func (s *Set) record(entry audit.Entry) {
@@ -123,27 +165,29 @@ func (s *Set) record(entry audit.Entry) {
 	}
 }
 
-func (s *Set) recordUnknown(call *toolserver.Call) {
-	s.record(audit.Entry{Time: time.Now(), Tool: call.Name, Verdict: audit.Invalid, Rule: "tool", Arguments: audit.ArgumentNames(call.Arguments)})
-}
-
-func auditOutcome(ctx context.Context, ran run.Result, err error) string {
+func auditOutcome(ctx context.Context, ran run.Result, failed bool) string {
 	switch {
 	case ctx.Err() != nil:
 		return audit.Cancelled
 	case ran.TimedOut:
 		return audit.TimedOut
-	case err != nil || failed(ran):
+	case failed:
 		return audit.Failed
 	}
 	return audit.OK
 }
 
-func (s *Set) timeout(g *group) time.Duration {
+// timeout returns a call's time limit, and what to add to the news that it has
+// passed. A call may ask for a shorter one, but not for a longer.
+func (s *Set) timeout(g *group, asked time.Duration) (limit time.Duration, advice string) {
+	limit = s.Timeout
 	if g.policy != nil && g.policy.TimeoutSeconds > 0 {
-		return g.policy.Timeout()
+		limit = g.policy.Timeout()
 	}
-	return s.Timeout
+	if asked > 0 && (asked < limit || limit == 0) {
+		return asked, ", as " + toolspec.Timeout + " asked"
+	}
+	return limit, "; the user can allow more with -timeout, or timeout_seconds in a config"
 }
 
 func progressMessage(p run.Progress) string {
@@ -151,19 +195,4 @@ func progressMessage(p run.Progress) string {
 		return p.Line
 	}
 	return fmt.Sprintf("running for %v, %d bytes printed", p.Elapsed.Round(time.Second), p.Bytes)
-}
-
-// result tells of a call that did not run.
-func (d decision) result() mcp.ToolResult {
-	text := "Preview: the call is valid and allowed. Nothing was run."
-	switch d.Verdict {
-	case audit.Invalid:
-		text = "Invalid call; nothing was run.\n" + d.Reason
-	case audit.Deny:
-		text = "Denied (" + d.Rule + "); nothing was run.\n" + d.Reason
-	}
-	if d.Argv != nil {
-		text += "\nargv: " + toolspec.Quote(d.Argv)
-	}
-	return mcp.ToolResult{Content: []mcp.Content{mcp.Text(text)}, Structured: d, IsError: d.Verdict != audit.Allow}
 }

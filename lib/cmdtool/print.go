@@ -6,27 +6,27 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"mcpipe/lib/cmdtool/helptext"
-	"mcpipe/lib/cmdtool/toolspec"
 	"mcpipe/lib/raw"
 )
 
 // WriteList writes the tools as one line, a tools/list response with each
 // tool's mapping, after [Set.Discover].
 func (s *Set) WriteList(out io.Writer) error {
-	s.fit()
 	var tools []string
 	for _, t := range s.tools() {
-		tools = append(tools, raw.Marshal(t.Save()))
+		saved := t.Save()
+		saved.Name = t.name
+		tools = append(tools, raw.Marshal(saved))
 	}
-	_, err := fmt.Fprintln(out, raw.Object("jsonrpc", `"2.0"`, "id", "1", "result", raw.Object("tools", raw.Array(tools...))))
+	result := raw.Object("tools", raw.Array(tools...))
+	_, err := fmt.Fprintln(out, raw.Object("jsonrpc", `"2.0"`, "id", "1", "result", result))
 	return err
 }
 
 // WriteModels writes the model of each command as a line of JSON.
 func (s *Set) WriteModels(out io.Writer) error {
 	for _, t := range s.tools() {
-		if _, err := fmt.Fprintln(out, raw.Marshal(t.model)); err != nil {
+		if _, err := fmt.Fprintln(out, raw.Marshal(t.help.Model)); err != nil {
 			return err
 		}
 	}
@@ -38,9 +38,9 @@ func (s *Set) WriteTable(out io.Writer, width int) error {
 	var table strings.Builder
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, t := range s.tools() {
-		fmt.Fprintf(w, "%s (%s confidence)  %s\n", t.Name, t.Confidence, t.Description)
+		fmt.Fprintf(w, "%s (%s confidence)  %s\n", t.name, t.Confidence, t.Description)
 		for _, p := range t.Listed() {
-			fmt.Fprintf(w, "  %s\t%s\t%.24s\t%s\n", p.Name, kind(p), strings.Join(p.Flags, " "), p.Description)
+			fmt.Fprintf(w, "  %s\t%.16s\t%.24s\t%s\n", p.Name, p.Kind(), strings.Join(p.Flags, " "), p.Description)
 		}
 		fmt.Fprintln(w)
 	}
@@ -51,18 +51,4 @@ func (s *Set) WriteTable(out io.Writer, width int) error {
 		}
 	}
 	return nil
-}
-
-func kind(p *toolspec.Param) string {
-	text := string(p.Type)
-	if len(p.Choices) > 0 {
-		text = "choice"
-	}
-	if p.Value == helptext.Optional {
-		text = "[" + text + "]"
-	}
-	if p.Value != helptext.None && (p.Repeatable || p.Variadic) {
-		text += "..."
-	}
-	return text
 }

@@ -23,7 +23,7 @@ type outcome struct {
 
 // report returns the result of a call that ran. After a success, the first block
 // is exactly what the command printed.
-func report(tool string, argv []string, r run.Result) mcp.ToolResult {
+func report(tool string, argv []string, r run.Result, failed bool) mcp.ToolResult {
 	o := outcome{
 		Argv: argv, ExitCode: r.ExitCode, Stdout: string(r.Stdout), Stderr: string(r.Stderr),
 		TimedOut: r.TimedOut, Truncated: r.Truncated, DurationMS: r.Duration.Milliseconds(), Hint: r.Hint,
@@ -39,7 +39,7 @@ func report(tool string, argv []string, r run.Result) mcp.ToolResult {
 		blocks = append(blocks, mcp.Text(remarks))
 	case remarks == "":
 		blocks = append(blocks, mcp.Text(o.Stdout))
-	case failed(r):
+	case failed:
 		blocks = append(blocks, mcp.Text(strings.TrimSuffix(o.Stdout, "\n")+"\n"+remarks))
 	default:
 		blocks = append(blocks, mcp.Text(o.Stdout), mcp.Text(remarks))
@@ -47,13 +47,7 @@ func report(tool string, argv []string, r run.Result) mcp.ToolResult {
 	if r.Exact != nil {
 		blocks = append(blocks, blobBlock(tool, r.Exact))
 	}
-	return mcp.ToolResult{Content: blocks, Structured: o, IsError: failed(r)}
-}
-
-// failed reports whether a run is an error. Exit status 1 in silence is not: it
-// is an answer, such as no match, or that files differ.
-func failed(r run.Result) bool {
-	return r.TimedOut || r.ExitCode != 0 && (r.ExitCode != 1 || len(bytes.TrimSpace(r.Stderr)) > 0)
+	return mcp.ToolResult{Content: blocks, Structured: o, IsError: failed}
 }
 
 // remarks returns, as text, all that there is to say beside the output.
@@ -98,8 +92,9 @@ var media = []struct {
 // refuse a whole conversation that holds a broken one.
 func binaryBlock(tool string, r run.Result) (mcp.Content, string) {
 	blob := blobBlock(tool, r.Stdout)
-	if r.Truncated {
-		return blob, fmt.Sprintf("[binary output, cut: the blob has its first %d bytes; -max-output raises the limit]", len(r.Stdout))
+	if r.StdoutCut {
+		const mark = "[binary output, cut: the blob has its first %d bytes; -max-output raises the limit]"
+		return blob, fmt.Sprintf(mark, len(r.Stdout))
 	}
 	for _, m := range media {
 		if len(r.Stdout) > m.offset && bytes.HasPrefix(r.Stdout[m.offset:], []byte(m.magic)) {
@@ -112,5 +107,6 @@ func binaryBlock(tool string, r run.Result) (mcp.Content, string) {
 }
 
 func blobBlock(tool string, output []byte) mcp.Content {
-	return mcp.Content{Type: "resource", Resource: &mcp.Contents{URI: "mcpipe://output/" + tool, MIMEType: "application/octet-stream", Blob: output}}
+	blob := &mcp.Contents{URI: outputURI + tool, MIMEType: binaryType, Blob: output}
+	return mcp.Content{Type: "resource", Resource: blob}
 }

@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mcpipe/lib/app"
-	"mcpipe/lib/cmdtool/helprun"
-	"mcpipe/lib/cmdtool/helptext"
-	"mcpipe/lib/cmdtool/toolspec"
 	"mcpipe/lib/era"
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
@@ -23,40 +20,14 @@ import (
 	"mcpipe/lib/toolserver"
 )
 
-const (
-	// budget is the size in bytes, just under 16,000 tokens, past which one program's
-	// tools lose descriptions.
-	budget = 63_500
-	// A list is large past largeList bytes, or past the number of tools that some clients take.
-	largeList = 80_000
-	manyTools = 100
-)
-
 const instructions = `Each tool runs one command, without a shell: no pipes, globs or quoting. ` +
-	`An option is the property named after its long flag in snake_case, and a list repeats it. ` +
-	`Where a value is optional, "" passes the bare flag. stdin is the input text, and cwd the folder to run in. ` +
-	`PARENT_options lists the options that go before a subcommand, as "name" or "name=value". ` +
-	`A tool's full help is the resource ` + helpURI + `TOOL.`
+	`Give options and operands as properties, in order, or give all the words in argv. ` +
+	`An option is the property named after its long flag in snake_case, listed or not, and a list repeats it. ` +
+	`Leave out the properties that you do not use. stdin is the input text, and cwd the folder to run in. ` +
+	`Any subcommand runs through its parent's argv. ` +
+	`full_help lists all options of the tool, or of the subcommand in argv; further words there narrow the list.`
 
 const helpURI = "mcpipe://help/"
-
-// A tool is one command.
-type tool struct {
-	*toolspec.Spec
-	command helprun.Command
-	group   *group
-	// These are nil if the tool was loaded.
-	reading *helprun.Options
-	model   *helptext.Command
-}
-
-// listed reports whether the client is told of the tool.
-func (t *tool) listed() bool { return t.group.policy == nil || t.group.policy.Admit(t.Spec) == nil }
-
-// listedOf returns the listed tools of the program at a path.
-func (g *group) listedOf(program string) []*tool {
-	return slices.DeleteFunc(slices.Clone(g.tools), func(t *tool) bool { return t.command.Path != program || !t.listed() })
-}
 
 // runs reports whether the group's calls run, or only give a preview.
 func (s *Set) runs(g *group) bool {
@@ -70,26 +41,15 @@ func (s *Set) Serve(c *app.Context, info mcp.Implementation) error {
 		return err
 	}
 	info.Name = cmp.Or(s.name, info.Name)
-	server := &toolserver.Server{Info: info, Instructions: instructions, Unknown: s.recordUnknown}
-	ready := make(chan struct{})
-	server.Ready = func(ctx context.Context) error {
-		select {
-		case <-ready:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	server := &toolserver.Server{Info: info, Instructions: instructions, Source: source{s}}
+	if s.Beside != nil {
+		server.Tools, server.Resources = s.Beside.Tools, s.Beside.Resources
+		server.Instructions = s.Beside.Instructions + " Of the other tools: " + instructions
 	}
 	wait, ctx := errgroup.WithContext(c.Ctx)
 	wait.Go(func() error {
 		defer app.DelayCollection()()
-		// With no sandbox the server carries on, so that the client hears why nothing runs.
-		if err := s.Discover(ctx); err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
-			return err
-		}
-		s.offer(server)
-		close(ready)
-		return nil
+		return s.start(ctx)
 	})
 	wait.Go(func() error {
 		return stdio.Serve(ctx, era.Stage(server.Open, era.Options{}), os.Stdin, os.Stdout, c.Limit())
@@ -97,24 +57,59 @@ func (s *Set) Serve(c *app.Context, info mcp.Implementation) error {
 	return wait.Wait()
 }
 
-// offer gives the server its tools and their help.
-func (s *Set) offer(server *toolserver.Server) {
-	s.fit()
-	size, count := 0, 0
-	for _, t := range s.tools() {
-		served := toolserver.Tool{Tool: mcp.Tool{Name: t.Name}, Hidden: !t.listed()}
-		served.Run = func(ctx context.Context, call *toolserver.Call) (mcp.ToolResult, error) { return s.call(ctx, t, call) }
-		if t.listed() {
-			served.Description, served.InputSchema, served.Annotations = s.describe(t), t.Schema(), t.group.annotations()
-			size, count = size+s.overhead(t)+len(served.InputSchema), count+1
-			server.Resources = append(server.Resources, s.help(t)...)
+// source is the Set as a [toolserver.Source].
+type source struct{ *Set }
+
+// ready waits until no policy can prove to be wrong.
+func (s source) ready(ctx context.Context) error {
+	select {
+	case <-s.checked:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Resources returns the full help of each named command. That of any other tool can be read too.
+func (s source) Resources(ctx context.Context) ([]mcp.Resource, error) {
+	var resources []mcp.Resource
+	for _, g := range s.groups {
+		if err := loadAll(ctx, g.named); err != nil {
+			return nil, err
 		}
-		server.Tools = append(server.Tools, served)
+		for _, t := range g.named {
+			if s.hasHelp(t) {
+				resources = append(resources, mcp.Resource{
+					URI: helpURI + t.name, Name: t.name, Description: "The full help of " + t.Line(), MIMEType: "text/plain",
+				})
+			}
+		}
 	}
-	if size > largeList || count > manyTools {
-		diag.Printf(`the list is large: %d tools in about %d tokens; name single subcommands ("git log"), `+
-			`or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it`, count, size/4)
+	return resources, nil
+}
+
+func (s source) hasHelp(t *tool) bool {
+	return t.help != nil && t.admitted() && s.HelpFile == "" && s.ManFile == ""
+}
+
+// Read returns a tool's full help, or an output that was kept.
+func (s source) Read(ctx context.Context, uri string) (mcp.Contents, error) {
+	name, isHelp := strings.CutPrefix(uri, helpURI)
+	if !isHelp {
+		return s.outputs.read(uri)
 	}
+	t, err := s.find(ctx, name)
+	if err == nil {
+		err = t.load(ctx)
+	}
+	if err == nil && !s.hasHelp(t) {
+		err = toolserver.ErrNotFound
+	}
+	if err != nil {
+		return mcp.Contents{}, err
+	}
+	text, err := t.group.reader.Text(ctx, t.help.Command)
+	return mcp.Contents{URI: uri, MIMEType: "text/plain", Text: &text}, err
 }
 
 // openSandboxes fails on a bad grant. The lack of a sandbox fails each call instead.
@@ -140,45 +135,6 @@ func (s *Set) openSandboxes() error {
 		}
 	}
 	return nil
-}
-
-// fit holds the listed tools of each program to the budget.
-func (s *Set) fit() {
-	for _, g := range s.groups {
-		for _, program := range g.config.Commands {
-			tools, room := g.listedOf(program), budget
-			for _, t := range tools {
-				room -= s.overhead(t)
-			}
-			toolspec.Fit(specsOf(tools), room)
-		}
-	}
-}
-
-// overhead is about the size of a listed tool, less its schema.
-func (s *Set) overhead(t *tool) int {
-	const keysAndAnnotations = 130
-	return len(t.Name) + len(s.describe(t)) + keysAndAnnotations
-}
-
-func (s *Set) describe(t *tool) string {
-	g := t.group
-	var how string
-	switch {
-	case !s.runs(g):
-		how = fmt.Sprintf("Checks a call of `%s` and returns its argv; runs nothing.", t.Line())
-	case g.box == nil:
-		how = fmt.Sprintf("Cannot run `%s`: this machine has no sandbox.", t.Line())
-	default:
-		how = fmt.Sprintf("Runs `%s` in %s%s.", t.Line(), g.box.Dir(), g.rights())
-	}
-	if t.Confidence == helptext.Low {
-		how += " Low confidence: its help could not be read."
-	}
-	if t.Description == "" {
-		return how
-	}
-	return strings.TrimSuffix(t.Description, ".") + ". " + how
 }
 
 // rights says what the sandbox lets the group's commands do.
@@ -207,15 +163,4 @@ func (g *group) annotations() *mcp.Annotations {
 	enforced := g.box.Enforced()
 	harmless := enforced.ReadOnly && enforced.Offline
 	return &mcp.Annotations{ReadOnly: harmless, Destructive: !harmless, OpenWorld: !enforced.Offline}
-}
-
-// help returns the resource with a tool's full help, if it has one.
-func (s *Set) help(t *tool) []toolserver.Resource {
-	if t.reading == nil || s.HelpFile != "" || s.ManFile != "" {
-		return nil
-	}
-	return []toolserver.Resource{{
-		Resource: mcp.Resource{URI: helpURI + t.Name, Name: t.Name, Description: "The full help of " + t.Line(), MIMEType: "text/plain"},
-		Read:     func(ctx context.Context) (string, error) { return t.group.reader.Text(ctx, t.command, *t.reading) },
-	}}
 }

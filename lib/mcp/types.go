@@ -48,13 +48,15 @@ type ToolResult struct {
 	IsError    bool      `json:"isError,omitempty"`
 }
 
-// Content is one block of a result: "text", "image", "audio" or "resource".
+// Content is one block of a result: "text", "image", "audio", "resource" or "resource_link".
 type Content struct {
 	Type     string    `json:"type"`
 	Text     *string   `json:"text,omitempty"`
 	Data     []byte    `json:"data,omitempty"`
 	MIMEType string    `json:"mimeType,omitempty"`
 	Resource *Contents `json:"resource,omitempty"`
+	URI      string    `json:"uri,omitempty"`  // of a link
+	Name     string    `json:"name,omitempty"` // of a link
 }
 
 // Contents is what a resource holds: Text or Blob.

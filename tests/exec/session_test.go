@@ -33,7 +33,7 @@ func TestResults(t *testing.T) {
 		{`echo out; echo note >&2`, `[["out\n","[stderr]\nnote"],0]`},
 		{`true`, `[["[exit code 0, no output]"],0]`},
 		{`exit 1`, `[["[exit code 1, no output]"],1]`},
-		{`echo differs; exit 1`, `[["differs\n","[exit code 1]"],1]`},
+		{`echo 2 failed; exit 1`, `[["2 failed\n[exit code 1]"],1,true]`},
 		{`echo why >&2; exit 1`, `[["[stderr]\nwhy\n[exit code 1]"],1,true]`},
 		{`echo part; exit 3`, `[["part\n[exit code 3]"],3,true]`},
 		{`read line || echo closed; [ -t 1 ] || echo pipe`, `[["closed\npipe\n"],0]`},

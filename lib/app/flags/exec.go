@@ -35,9 +35,10 @@ func Helpschema() []cli.Flag {
 // helpReading returns the flags that say how a command's help is read.
 func helpReading() []cli.Flag {
 	return []cli.Flag{
+		&cli.IntFlag{Name: "budget", Value: 4000, Usage: "list at most `N` tokens for each program; 0 is no limit"},
 		// Two levels reach "git remote add" from "git".
-		&cli.IntFlag{Name: "depth", Value: 2, Usage: "follow subcommands `N` levels down"},
-		&cli.BoolFlag{Name: "all", Usage: "include subcommands that the first help does not list"},
+		&cli.IntFlag{Name: "depth", Value: 2, Usage: "list subcommands `N` levels down"},
+		&cli.BoolFlag{Name: "all", Usage: "also list subcommands that the first help does not list"},
 		&cli.BoolFlag{Name: "no-man", Usage: "do not read manual pages"},
 		MaxMessage(),
 	}

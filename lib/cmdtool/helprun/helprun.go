@@ -1,16 +1,19 @@
-// Package helprun finds out what a command can do, by reading its help and its
-// manual and those of its subcommands. All that it runs is sandboxed, in an
-// empty folder, and what it learns is cached.
+// Package helprun finds out what a command can do, by running it for its help and
+// rendering its manual. All that it runs is sandboxed, in an empty folder, and
+// what it learns is cached.
+//
+// Start with [Reader.Read], which reads one command. The caller decides which
+// subcommands to read, and when.
 package helprun
 
 import (
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"mcpipe/lib/cmdtool/helptext"
 	"mcpipe/lib/internal/text"
@@ -34,7 +37,8 @@ func Resolve(words []string) (Command, error) {
 	c := Command{Words: slices.Clone(words), Path: path}
 	for i, word := range words {
 		if i == 0 && filepath.Base(word) != word || i > 0 && isScript(word) {
-			if c.Words[i], err = filepath.Abs(word); err != nil {
+			c.Words[i], err = filepath.Abs(word)
+			if err != nil {
 				return c, err
 			}
 		}
@@ -87,9 +91,24 @@ func (c Command) name() string {
 	return strings.Join(words, " ")
 }
 
-func (c Command) sub(word string) Command {
+// Sub returns the command with one more word.
+func (c Command) Sub(word string) Command {
 	return Command{Words: append(slices.Clip(c.Words), word), Path: c.Path}
 }
+
+// Prefix returns the command with only its first n words.
+func (c Command) Prefix(n int) Command { return Command{Words: c.Words[:n:n], Path: c.Path} }
+
+// MayBeSubcommand reports whether the last word could select a subcommand of the
+// words before it. An interpreter is no parent of its script.
+func (c Command) MayBeSubcommand() bool {
+	n := len(c.Words)
+	return n > 1 && !filepath.IsAbs(c.last()) && !isFlag(c.last()) && !isFlag(c.Words[n-2])
+}
+
+func (c Command) last() string { return c.Words[len(c.Words)-1] }
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 // Options say how much to read.
 type Options struct {
@@ -98,40 +117,41 @@ type Options struct {
 	NoMan bool
 }
 
-// A Tree is what was learnt of one command and of those below it.
-type Tree struct {
-	Command
-	// Models has a place for each word. The last is the command's own model, and
-	// the others are those of the commands above it, or nil.
-	Models   []*helptext.Command
-	Children []*Tree
-	// Complaint says what went wrong, if the help of a tree's top could not be read and that is known.
+// Help is what was learnt of one command. It does not change once it is returned.
+type Help struct {
+	// Command is the one whose help this is. It lacks the Fixed words.
+	Command Command
+	// Fixed is the number of words at the end of the command that was asked for
+	// which are only arguments, as "test" is in "make test".
+	Fixed int
+	Model *helptext.Command
+	// Subcommands are all that any text lists. The First of them are those of the
+	// first help, which are the common ones.
+	Subcommands []helptext.Subcommand
+	First       int
+	// Disowned reports that the parent has no such subcommand, though it lists the word.
+	Disowned bool
+	// Complaint says what went wrong, if the help could not be read and the cause is known.
 	Complaint string
+	// Text is the first help, if that could be read.
+	Text string
+	// Identity stands for this version of the program, in the cache of its subcommands.
+	Identity string
+	// Took is how long one run for help takes. It is 0 if none was made.
+	Took time.Duration `json:"-"`
 }
 
-// Model returns the command's own model.
-func (t *Tree) Model() *helptext.Command { return t.Models[len(t.Models)-1] }
+// Unread returns the Help of a command of which nothing is known.
+func Unread(c Command) *Help { return &Help{Command: c, Model: helptext.Parse(c.name(), "")} }
 
-// All yields t and every command below it, each before its subcommands.
-func (t *Tree) All() iter.Seq[*Tree] {
-	return func(yield func(*Tree) bool) { t.walk(yield) }
-}
-
-func (t *Tree) walk(yield func(*Tree) bool) bool {
-	return yield(t) && !slices.ContainsFunc(t.Children, func(child *Tree) bool { return !child.walk(yield) })
-}
-
-// Unread returns the tree of a command of which nothing is known.
-func Unread(c Command) *Tree { return leaf(c, helptext.Parse(c.name(), "")) }
-
-func leaf(c Command, model *helptext.Command) *Tree {
-	return &Tree{Command: c, Models: append(make([]*helptext.Command, len(c.Words)-1), model)}
+// Lists reports whether word is the name of a subcommand. A nil Help has none.
+func (h *Help) Lists(word string) bool {
+	return h != nil && slices.ContainsFunc(h.Subcommands, func(sub helptext.Subcommand) bool { return sub.Name == word })
 }
 
 // FromFiles reads a command's saved help and rendered manual, and runs nothing.
 // Either path may be empty.
-func FromFiles(words []string, helpFile, manFile string) (*Tree, error) {
-	c := Command{Words: words, Path: words[0]}
+func FromFiles(c Command, helpFile, manFile string) (*Help, error) {
 	help, err := readText(helpFile)
 	if err != nil {
 		return nil, err
@@ -140,7 +160,7 @@ func FromFiles(words []string, helpFile, manFile string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return leaf(c, helptext.Merge(helptext.Parse(c.name(), help), parsePage(c, page))), nil
+	return &Help{Command: c, Model: helptext.Merge(helptext.Parse(c.name(), help), parsePage(c, page))}, nil
 }
 
 func readText(file string) (string, error) {

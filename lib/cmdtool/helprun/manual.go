@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +17,10 @@ import (
 
 // Renderer returns the command that turns roff on its input into text, or nil.
 func Renderer() []string {
-	for _, argv := range [][]string{{"mandoc", "-T", "ascii", "-O", "width=200"}, {"man", "-E", "ascii", "--no-hyphenation", "--no-justification", "-l", "-"}} {
+	for _, argv := range [][]string{
+		{"mandoc", "-T", "ascii", "-O", "width=200"},
+		{"man", "-E", "ascii", "--no-hyphenation", "--no-justification", "-l", "-"},
+	} {
 		if path, err := child.LookPath(argv[0]); err == nil {
 			argv[0] = path
 			return argv
@@ -34,7 +38,10 @@ type manual struct {
 	pages map[string]string // from a page's name to its file
 }
 
-func newManual(program string) *manual { return &manual{program: program} }
+func (r *Reader) manualOf(program string) *manual {
+	m, _ := r.manuals.LoadOrStore(program, &manual{program: program})
+	return m.(*manual)
+}
 
 // roots returns the folders that may hold the program's pages, the likeliest first.
 func (m *manual) roots() []string {
@@ -46,6 +53,11 @@ func (m *manual) roots() []string {
 			prefix = "/usr"
 		}
 		roots = append(roots, filepath.Join(prefix, "share", "man"), filepath.Join(prefix, "man"))
+	}
+	// On macOS, /usr/bin/git and the like are shims for Apple's developer tools.
+	if runtime.GOOS == "darwin" && filepath.Dir(m.program) == "/usr/bin" {
+		roots = append(roots, "/Library/Developer/CommandLineTools/usr/share/man",
+			"/Applications/Xcode.app/Contents/Developer/usr/share/man")
 	}
 	var distinct []string
 	for _, root := range append(roots, filepath.SplitList(os.Getenv("MANPATH"))...) {
@@ -76,11 +88,13 @@ func (m *manual) index() {
 		}
 		files, _ := dir.Readdirnames(-1)
 		dir.Close()
-		files = slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(file, filepath.Base(m.program)) })
+		program := filepath.Base(m.program)
+		files = slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(file, program) })
 		slices.Sort(files) // so that "x.1" comes before "x.1posix"
 		for _, file := range files {
 			name := strings.TrimSuffix(file, ".gz")
-			if name = strings.TrimSuffix(name, filepath.Ext(name)); m.pages[name] == "" {
+			name = strings.TrimSuffix(name, filepath.Ext(name))
+			if m.pages[name] == "" {
 				m.pages[name] = filepath.Join(folder, file)
 			}
 		}
@@ -111,7 +125,8 @@ func readPage(file string) string {
 	defer f.Close()
 	var r io.Reader = f
 	if strings.HasSuffix(file, ".gz") {
-		if r, err = gzip.NewReader(f); err != nil {
+		r, err = gzip.NewReader(f)
+		if err != nil {
 			return ""
 		}
 	}
@@ -124,13 +139,13 @@ func readPage(file string) string {
 }
 
 // page returns the rendered manual page of a command, or "".
-func (s *survey) page(ctx context.Context, c Command) string {
-	if s.NoMan {
+func (s *session) page(ctx context.Context, c Command) string {
+	if s.noMan {
 		return ""
 	}
-	roff := s.manual.source(strings.ReplaceAll(c.name(), " ", "-"))
-	if roff == "" || s.open() != nil || s.renderer == nil {
+	roff := s.manualOf(c.Path).source(strings.ReplaceAll(c.name(), " ", "-"))
+	if roff == "" || s.renderer == nil {
 		return ""
 	}
-	return s.output(ctx, invocation{argv: s.renderer, stdin: &roff}).text
+	return s.output(ctx, invocation{Argv: s.renderer, stdin: &roff}).text
 }

@@ -197,6 +197,24 @@ func (a about) repeatable() bool {
 	return false
 }
 
+// dependsOnPlace reports whether the description says that the option acts on
+// the operands around it, as in "for all following revisions".
+func (a about) dependsOnPlace() bool {
+	const operands = "files arguments operands inputs images revision revisions paths names objects"
+	if containsAny(a.lower, "where in the command", "position-dependent", "position-sensitive") {
+		return true
+	}
+	for _, word := range []string{"following ", "subsequent ", "preceding "} {
+		rest, ok := a.after(word)
+		words := strings.Fields(clip(rest, maxName))
+		// "The following files:" opens a list in the text.
+		if next := strings.Join(words[:min(len(words), 2)], " "); ok && mentions(next, operands) && !strings.Contains(next, ":") {
+			return true
+		}
+	}
+	return false
+}
+
 // aliases returns the other names that a tag such as "[aliases: all]" gives.
 func (a about) aliases() []spelling {
 	rest, ok := a.after("[aliases:", "[alias:", "(alias:", "(aliases:")

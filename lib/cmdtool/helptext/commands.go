@@ -83,6 +83,10 @@ func isCommandNoun(name string) bool {
 func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 	var found commandList
 	asked := slices.ContainsFunc(forms, asksForCommand)
+	// Some programs call their groups of commands topics. Others mean pages of help.
+	if slices.ContainsFunc(items, isTopic) && d.mentionsText("help=topic", "help=<topic>", "help topic", "help <topic>") {
+		items = slices.DeleteFunc(slices.Clone(items), isTopic)
+	}
 	for _, it := range items {
 		if it.in.topic == aboutCommands && (!d.manual || asked) {
 			found.add(d.commandsIn(it)...)
@@ -103,6 +107,10 @@ func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 		found.add(keywordsOf(forms)...)
 	}
 	return append([]Subcommand{}, found.list...)
+}
+
+func isTopic(it item) bool {
+	return mentions(it.in.title, "topics") && !mentions(it.in.title, "commands")
 }
 
 // commandList gathers subcommands without repeats.
@@ -140,7 +148,7 @@ func (d *document) commandsIn(it item) []Subcommand {
 			words = words[1:]
 		}
 	}
-	if len(words) == 0 || !isCommandName(strings.TrimSuffix(words[0], "*")) {
+	if len(words) == 0 || !IsCommandName(strings.TrimSuffix(words[0], "*")) {
 		return nil
 	}
 	name := strings.TrimPrefix(strings.TrimSuffix(words[0], "*"), strings.Join(d.name, "-")+"-")
@@ -148,7 +156,7 @@ func (d *document) commandsIn(it item) []Subcommand {
 		return nil
 	}
 	c := Subcommand{Name: name, Description: newAbout(it.about).summary()}
-	for words = words[1:]; len(words) > 1 && oneOf(words[0], ", | (") && isCommandName(strings.TrimSuffix(words[1], ")")); words = words[2:] {
+	for words = words[1:]; len(words) > 1 && oneOf(words[0], ", | (") && IsCommandName(strings.TrimSuffix(words[1], ")")); words = words[2:] {
 		alias := strings.TrimSuffix(words[1], ")")
 		if len(alias) > len(c.Name) && words[0] != "(" && len(c.Name) < 3 {
 			alias, c.Name = c.Name, alias
@@ -164,7 +172,8 @@ func (d *document) commandsIn(it item) []Subcommand {
 	return []Subcommand{c}
 }
 
-func isCommandName(w string) bool {
+// IsCommandName reports whether w has the form of a subcommand's name.
+func IsCommandName(w string) bool {
 	return isKeyword(strings.ReplaceAll(w, ":", "-")) && !strings.Contains(w, ".") && !strings.HasSuffix(w, ":")
 }
 
@@ -177,7 +186,7 @@ func nameGrid(it item) ([]Subcommand, bool) {
 	text := strings.ReplaceAll(strings.Join(append([]string{it.head}, it.about...), gap), ", ", gap)
 	for text != "" {
 		var name string
-		if name, text = cutColumn(text); !isCommandName(strings.TrimSuffix(name, ",")) {
+		if name, text = cutColumn(text); !IsCommandName(strings.TrimSuffix(name, ",")) {
 			return nil, false
 		}
 		names = append(names, Subcommand{Name: strings.TrimSuffix(name, ",")})
@@ -199,7 +208,7 @@ func (d *document) dispatched(items []item, forms [][]operand) []Subcommand {
 			found.add(d.commandsIn(items[i])...)
 		}
 		for _, name := range last.choices {
-			if isCommandName(name) && strings.Contains(last.text, ",") {
+			if IsCommandName(name) && strings.Contains(last.text, ",") {
 				found.add(Subcommand{Name: name})
 			}
 		}

@@ -14,8 +14,8 @@
 //     options.go sorts them into options, by the conventions in style.go;
 //   - assignments.go reads a table of key=value operands, and commands.go the
 //     lists that are left;
-//   - summary.go and hints.go read the prose, and implied.go the options that
-//     have no row;
+//   - summary.go, hints.go and status.go read the prose, and implied.go the
+//     options that have no row;
 //   - about.go and infer.go draw types, choices and defaults from descriptions.
 //
 // Set.go joins the mentions of one option, and merge.go the readings of one command.
@@ -77,6 +77,7 @@ func parse(name, text string, source Source) *Command {
 	syn.addTo(options, source, names)
 	d.addSynonyms(options)
 	d.addIntroduced(options)
+	d.countMentions(options)
 
 	c := &Command{
 		Name:         name,
@@ -88,21 +89,28 @@ func parse(name, text string, source Source) *Command {
 		Commands:     commands,
 		Levels:       hasLevels(rows, options),
 		EndOfOptions: d.hasEndOfOptions(syn),
+		Interleaved:  syn.interleaved,
+		AnswersWith1: d.answersWith1(),
 		Scopes:       syn.scopes,
+	}
+	if slices.ContainsFunc(usage, isUnbalanced) { // what seems required may only have lost its bracket
+		widen(c.Positionals, nil)
 	}
 	if len(assignments) > 0 {
 		c.Positionals = slices.DeleteFunc(c.Positionals, func(p Positional) bool { return p.Name == "operand" })
 	}
-	if n := len(c.Positionals); n > 0 && (isCommandNoun(c.Positionals[n-1].Name) || isExpression(c.Positionals[n-1].Name)) {
-		c.Positionals[n-1].Repeatable = true // these are several words, even if the usage shows one
+	if n := len(c.Positionals); n > 0 {
+		last := &c.Positionals[n-1] // these are several words, even if the usage shows one
+		last.Repeatable = last.Repeatable || isCommandNoun(last.Name) || isExpression(last.Name)
 	}
 	d.describeOperands(c, items)
 	d.markExpression(c, syn)
 	if !d.manual {
 		c.Refused = d.refused() || tabled == 0 && d.refers()
-		c.MoreHelp, c.Topics, c.MoreCommands = d.moreHelp(), d.topics(), d.moreCommands()
+		c.MoreHelp, c.Topics, c.MoreCommands = d.moreHelp(), d.topics(items), d.moreCommands()
 	}
-	if c.Confidence = confidenceIn(c, tabled, syn); c.Confidence == Low {
+	c.Confidence = confidenceIn(c, tabled, syn)
+	if c.Confidence == Low {
 		c.Description = ""
 	}
 	return c

@@ -33,6 +33,9 @@ func (d *document) refers() bool {
 
 func isComplaint(text string) bool {
 	text = strings.ToLower(clip(text, maxSpec))
+	if containsAny(text, "error:", "[error]", "fatal:") {
+		return true
+	}
 	rejects := mentions(text, "unknown unrecognized unrecognised invalid illegal bad unexpected unsupported") ||
 		containsAny(text, "no such", "not a valid", "not recognized", "not defined")
 	return rejects && (mentions(text, "option options flag switch argument arguments command subcommand parameter") || strings.Contains(text, "-help"))
@@ -57,9 +60,17 @@ func (d *document) moreHelp() [][]string {
 }
 
 // topics finds the other texts that are said to have options of this command:
-// those of "--help={a|b}", and "PROGRAM help TOPIC" where options are spoken of.
-func (d *document) topics() [][]string {
+// those of "--help={a|b}", those in a list for "--help=TOPIC", and
+// "PROGRAM help TOPIC" where options are spoken of.
+func (d *document) topics(items []item) [][]string {
 	var found [][]string
+	if d.mentionsText("--help=topic", "--help=<topic>") {
+		for _, it := range items {
+			if mentions(it.in.title, "topics") && isKeyword(it.head) {
+				found = withRequest(found, []string{"--help=" + it.head})
+			}
+		}
+	}
 	for _, l := range d.lines {
 		if list, ok := strings.CutPrefix(firstWord(l.text), "--help="); ok && strings.Contains(list, "|") && !mentions(list, fuller) {
 			for topic := range terms(clip(list, maxSpec)) {
@@ -80,9 +91,14 @@ func (d *document) topics() [][]string {
 	return found
 }
 
+// mentionsText reports whether a line holds one of the parts, which are in small letters.
+func (d *document) mentionsText(parts ...string) bool {
+	return slices.ContainsFunc(d.lines, func(l line) bool { return containsAny(strings.ToLower(l.text), parts...) })
+}
+
 // withRequest adds a way of asking for help, if it is new and there is room.
 func withRequest(found [][]string, args []string) [][]string {
-	const limit = 8
+	const limit = 24
 	if args == nil || len(found) == limit || slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
 		return found
 	}

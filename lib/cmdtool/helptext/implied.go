@@ -55,3 +55,23 @@ func (d *document) addIntroduced(set *optionSet) {
 		}
 	}
 }
+
+// countMentions sets how often the text names each option. A mention in an example counts double.
+func (d *document) countMentions(set *optionSet) {
+	for _, l := range d.lines {
+		for word := range strings.FieldsSeq(l.text) {
+			word = strings.TrimLeft(word, "[(\"'`")
+			if !startsWithFlag(word) {
+				continue
+			}
+			o := set.byFlag[word[:flagLen(word)]]
+			switch {
+			case o == nil, l.role == optionLine && startsWithFlag(l.text):
+			case l.in.topic == aboutExamples:
+				o.Mentions += 2
+			default:
+				o.Mentions++
+			}
+		}
+	}
+}

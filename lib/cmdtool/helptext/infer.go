@@ -46,10 +46,15 @@ func (o *Option) infer(a about, in *section, st style) {
 	if o.Value == None {
 		o.inferHiddenValue(a, in, st)
 	}
+	o.Ordered = a.dependsOnPlace()
 	if o.Value == None {
-		if o.Default == "true" || strings.Contains(a.lower, "(default true)") {
-			o.Default, o.Negation = "true", o.Flags[len(o.Flags)-1]+"=false"
-		} else {
+		off := o.Flags[len(o.Flags)-1] + "=false"
+		switch {
+		case o.Default == "true" || strings.Contains(a.lower, "(default true)"):
+			o.Default, o.Negation = "true", off
+		case o.Default == "false" && st.bareSwitches: // the row is about turning it off
+			o.Default, o.Negation = "", off
+		default:
 			o.Default = ""
 		}
 		return
@@ -108,7 +113,7 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 		if hasAnyPrefix(preset, "true", "false") {
 			return
 		}
-	case takesValues(in.title):
+	case hasAnyPrefix(a.lower, "(string)", "(integer)", "(list)", "(long)"), takesValues(in.title):
 	case st.tagged || a.describesValue(st.silent):
 		value = Optional // likely, but the bare flag stays possible
 	default:

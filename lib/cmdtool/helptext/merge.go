@@ -20,6 +20,12 @@ func Merge(readings ...*Command) *Command {
 		}
 		if c.Source == FromTopic {
 			set.addUnknown(c.Options)
+			if len(all.Usage) == 0 && len(all.Commands) == 0 { // the first help only names the topics
+				all.absorbUsage(c)
+			}
+			if all.Confidence == Low && c.Confidence != Low {
+				all.Confidence = Medium
+			}
 			continue
 		}
 		all.Name = cmp.Or(all.Name, c.Name)
@@ -28,6 +34,7 @@ func Merge(readings ...*Command) *Command {
 			all.Description = c.Description
 		}
 		all.EndOfOptions, all.Levels = all.EndOfOptions || c.EndOfOptions, all.Levels || c.Levels
+		all.Interleaved, all.AnswersWith1 = all.Interleaved || c.Interleaved, all.AnswersWith1 || c.AnswersWith1
 		if all.Confidence == Low {
 			all.Refused = all.Refused || c.Refused
 		}
@@ -76,5 +83,6 @@ func (c *Command) absorbUsage(other *Command) {
 
 // isOrdinaryUse reports whether a usage form is not that of a mode which a flag selects.
 func isOrdinaryUse(form string) bool {
-	return !slices.ContainsFunc(parseTerms(form), func(t term) bool { return t.isFlag() && strings.HasPrefix(t.text, "--") })
+	selectsMode := func(t term) bool { return t.isFlag() && strings.HasPrefix(t.text, "--") }
+	return !slices.ContainsFunc(parseTerms(form), selectsMode)
 }

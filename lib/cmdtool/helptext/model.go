@@ -22,6 +22,12 @@ type Command struct {
 	// EndOfOptions reports that the text shows "--" as the end of options, or
 	// is that of a program with the GNU form of usage, which promises the same.
 	EndOfOptions bool `json:"end_of_options,omitempty"`
+	// Interleaved reports that the usage puts options among the operands, as in
+	// "[option | image]... output".
+	Interleaved bool `json:"interleaved,omitempty"`
+	// AnswersWith1 reports that the text gives exit status 1 for an answer, such
+	// as that files differ, and not for a failure.
+	AnswersWith1 bool `json:"answers_with_1,omitempty"`
 	// Scopes, in argv order, are the arguments that take options of their own.
 	Scopes []Scope `json:"scopes,omitempty"`
 
@@ -90,6 +96,10 @@ type Option struct {
 	Late bool `json:"late,omitempty"`
 	// Final reports that no word after the option's value is read as an option.
 	Final bool `json:"final,omitempty"`
+	// Ordered reports that the option acts on the operands before or after it.
+	Ordered bool `json:"ordered,omitempty"`
+	// Mentions is how often the text speaks of the option, which tells how common it is.
+	Mentions int `json:"mentions,omitempty"`
 }
 
 // Value says whether an option takes a value.

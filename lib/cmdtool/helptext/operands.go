@@ -150,3 +150,14 @@ func (d *document) describeOperands(c *Command, items []item) {
 		}
 	}
 }
+
+// IsPassedOn reports whether an operand, by its name and its index, starts
+// another command that this one runs.
+func IsPassedOn(name string, index int) bool {
+	for word := range strings.SplitSeq(name, "_") {
+		if oneOf(word, "command cmd prog script") || index > 0 && strings.HasPrefix(word, "arg") {
+			return true
+		}
+	}
+	return false
+}

@@ -58,7 +58,8 @@ func (set *optionSet) addUnknown(options []Option) {
 }
 
 func (set *optionSet) hasLongFlag() bool {
-	return slices.ContainsFunc(set.options, func(o *Option) bool { return strings.HasPrefix(o.Flags[len(o.Flags)-1], "--") })
+	isLong := func(o *Option) bool { return strings.HasPrefix(o.Flags[len(o.Flags)-1], "--") }
+	return slices.ContainsFunc(set.options, isLong)
 }
 
 // isExample reports whether o is only another text's option with a value glued
@@ -125,13 +126,17 @@ func (o *Option) absorb(other Option) {
 	}
 	// A flag that is merely named, with no word about it, denies no value.
 	merelyNamed := other.Value == None && other.Description == "" && o.Description != ""
+	if o.Value == None && o.Description == "" && other.Description != "" {
+		o.Value = other.Value // and likewise if it came first
+	}
 	o.Description = cmp.Or(o.Description, other.Description)
 	o.Default = cmp.Or(o.Default, other.Default)
 	o.Repeatable = o.Repeatable || other.Repeatable
 	o.Trailing, o.Late, o.Final = o.Trailing || other.Trailing, o.Late || other.Late, o.Final || other.Final
+	o.Ordered, o.Mentions = o.Ordered || other.Ordered, max(o.Mentions, other.Mentions)
 	switch {
 	case other.Value == None:
-	case o.Value == None:
+	case len(o.Attach) == 0:
 		o.Attach, o.Placeholders, o.Variadic = other.Attach, other.Placeholders, other.Variadic
 		o.Type, o.Choices, o.ChoicesOpen, o.AliasOf = other.Type, other.Choices, other.ChoicesOpen, ""
 	default:

@@ -15,6 +15,9 @@ type style struct {
 	negated bool
 	// silent reports that a long table shows hardly any placeholders.
 	silent bool
+	// bareSwitches reports that some switches are shown without "=true" or "=false".
+	// Where all have one, it is only their default.
+	bareSwitches bool
 	// valued holds the placeholder first shown for each flag, and varied the
 	// flags that are also shown with another.
 	valued map[string]string
@@ -38,6 +41,8 @@ func (d *document) styleOf(rows []*row) style {
 				others++
 			}
 		}
+		isShown := func(s spelling) bool { return s.value != None || s.preset != "" || oneOf(s.flag, "-h -help --help") }
+		st.bareSwitches = st.bareSwitches || !slices.ContainsFunc(r.spellings, isShown)
 		st.tagged = st.tagged || slices.ContainsFunc(r.about, func(l string) bool { return strings.Contains(l, "[boolean]") })
 	}
 	st.wordFlags = words*4 > others

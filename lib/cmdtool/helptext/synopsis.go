@@ -15,6 +15,7 @@ type synopsis struct {
 	forms        [][]operand
 	scopes       []Scope
 	endOfOptions bool
+	interleaved  bool
 	// namesOptions reports that a form has a placeholder such as "[OPTIONS]".
 	namesOptions bool
 	// gnu reports that it is written as the GNU standards have it.
@@ -25,6 +26,8 @@ type synopsis struct {
 	// Of the form being read:
 	scoping     string // the placeholder for options that the latest scope has
 	afterDashes bool   // "--" stands before the next operand
+	placed      int    // the operands so far
+	among       bool   // a placeholder for options has followed one of them
 	under       string // the first operand, if it cannot be left out
 }
 
@@ -48,13 +51,13 @@ type operand struct {
 }
 
 // context is what the enclosing groups say of a term.
-type context struct{ enclosed, optional, repeats bool }
+type context struct{ enclosed, optional, repeats, alternative bool }
 
 func readSynopsis(forms [][]term, table *optionSet, st style) *synopsis {
 	s := &synopsis{table: table, style: st, clustered: map[[2]string]bool{}}
 	s.style.wordFlags = st.wordFlags || len(table.options) == 0 && hasWordFlags(forms)
 	for _, terms := range forms {
-		s.afterDashes, s.under, s.scoping = false, "", ""
+		s.afterDashes, s.under, s.scoping, s.placed, s.among = false, "", "", 0, false
 		s.forms = append(s.forms, s.sequence(terms, context{}))
 	}
 	return s
@@ -71,7 +74,7 @@ func (s *synopsis) readFragments(fragments [][]term) {
 // sequence records the options among terms, and returns the operands.
 func (s *synopsis) sequence(terms []term, ctx context) []operand {
 	var operands []operand
-	certain := false // the latest operand is there whenever the rest of terms is
+	present := false // the latest operand is there whenever the rest of terms is
 	for i := 0; i < len(terms); i++ {
 		t, before := terms[i], len(operands)
 		switch {
@@ -80,6 +83,7 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 		case t.standsForOptions():
 			s.namesOptions = true
 			s.gnu = s.gnu || t.isGNUOptions() && s.table.hasLongFlag()
+			s.among = s.among || s.placed > 0 || ctx.repeats && ctx.alternative
 			s.noteScope(terms[i:], ctx)
 		case t.onlyFlags():
 			i += s.flags(t, terms[i+1:], ctx, i == 0)
@@ -88,15 +92,20 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 			operands = append(operands, s.group(t, ctx)...)
 		case s.isAssignment(t.text):
 		case namesOperand(t.text):
-			operands = append(operands, operand{text: t.text, optional: ctx.optional, repeats: ctx.repeats || t.repeats, afterDashes: s.afterDashes})
-			if s.afterDashes = false; s.under == "" && !ctx.optional {
+			operands = append(operands, operand{
+				text: t.text, optional: ctx.optional, repeats: ctx.repeats || t.repeats, afterDashes: s.afterDashes,
+			})
+			s.interleaved = s.interleaved || s.among && !s.afterDashes
+			s.afterDashes = false
+			s.placed++
+			if s.under == "" && !ctx.optional {
 				s.under = t.text
 			}
 		}
 		if len(operands) > before {
 			// Two plain words in brackets may be one name, as in "[tty device]".
-			operands[before].needsPrevious = certain && (t.group != nil || !ctx.optional)
-			certain = t.group == nil
+			operands[before].needsPrevious = present && (t.group != nil || !ctx.optional)
+			present = t.group == nil
 		}
 	}
 	return operands
@@ -115,8 +124,14 @@ func (s *synopsis) isAssignment(w string) bool {
 
 // group reads a group. Of alternatives, the one with most operands speaks for all.
 func (s *synopsis) group(t term, ctx context) []operand {
-	ctx = context{enclosed: true, optional: ctx.optional || t.optional, repeats: ctx.repeats || t.repeats}
-	if values, _ := choicesIn(t.text); values != nil && !t.hasFlag() {
+	// In "[a | b ...]" the ellipsis is meant for both.
+	last := t.group[len(t.group)-1]
+	repeats := t.repeats || t.offersOptions() && len(last) > 0 && last[len(last)-1].repeats
+	ctx = context{
+		enclosed: true, optional: ctx.optional || t.optional, repeats: ctx.repeats || repeats,
+		alternative: t.offersOptions(),
+	}
+	if values, _ := choicesIn(t.text); values != nil && !t.hasFlag() && !ctx.alternative {
 		return []operand{{text: t.text, optional: ctx.optional, repeats: ctx.repeats, choices: values}}
 	}
 	if name, ok := t.phrase(); ok && name == "" {
@@ -163,6 +178,11 @@ func (t term) phrase() (string, bool) {
 	first, last := strings.ToLower(words[0].text), strings.ToLower(words[len(words)-1].text)
 	isNoun := oneOf(last, pathNouns+" name") || strings.HasSuffix(last, "s") && !mentions(last, "args arguments")
 	return t.text, plain && stem(first) != stem(last) && isNoun && !isCommandNoun(first)
+}
+
+// offersOptions reports whether t is a choice between options and an operand, as in "[option | image]".
+func (t term) offersOptions() bool {
+	return len(t.group) == 2 && len(t.group[0]) == 1 && t.group[0][0].standsForOptions() && !t.hasFlag()
 }
 
 // listsValues reports whether t reads "[-t one | two | three]".
@@ -255,7 +275,10 @@ func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool
 			}
 			known := set.byFlag[o.Flags[at]]
 			known.Repeatable = known.Repeatable || o.Repeatable && !known.Variadic
-			if m.clustered && source == FromMan && len(known.Flags) == 1 && known.Attach[known.Flags[0]] == Separate {
+			switch {
+			case m.clustered && known.Value == Optional && known.Placeholders[0] == "" && known.Attach[o.Flags[at]] == Separate:
+				known.dropValue() // the value was only guessed from words such as "The number of lines"
+			case m.clustered && source == FromMan && len(known.Flags) == 1 && known.Attach[known.Flags[0]] == Separate:
 				known.Value = Optional // a manual's row may be about a built-in command's flag
 			}
 			if m.enclosed && known.Value == None && known.AliasOf == "" && o.Value != None || known.Value == o.Value && len(o.Flags) > 1 {

@@ -167,7 +167,7 @@ func (d *document) arguments(forms []string) [][]term {
 		if piped := d.afterPipe(form); piped != "" && !d.isProgram(firstWord(form)) {
 			form = piped
 		}
-		terms := withoutProse(parseTerms(form))
+		terms := withoutProse(parseTerms(balance(form)))
 		if len(terms) == 0 {
 			continue
 		}
@@ -234,6 +234,32 @@ func (d *document) findFragments() [][]term {
 }
 
 func isUnclosed(text string) bool { return strings.Count(text, "[") > strings.Count(text, "]") }
+
+func isUnbalanced(text string) bool { return strings.Count(text, "[") != strings.Count(text, "]") }
+
+// balance closes each bracket that a form leaves open, before the next bracketed word.
+func balance(form string) string {
+	if !isUnclosed(form) {
+		return form
+	}
+	var closed strings.Builder
+	ends, open := bracketEnds(form), 0
+	for i := 0; i < len(form); i++ {
+		switch {
+		case ends[i] > 0:
+			closed.WriteString(form[i : ends[i]+1])
+			i = ends[i]
+			continue
+		case form[i] == '[':
+			open++
+		case strings.HasPrefix(form[i:], " ["):
+			closed.WriteString(strings.Repeat("]", open))
+			open = 0
+		}
+		closed.WriteByte(form[i])
+	}
+	return closed.String() + strings.Repeat("]", open)
+}
 
 func isFragment(text string) bool {
 	return hasAnyPrefix(text, "[-", "[ -") && !strings.Contains(text, "]"+gap)

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,62 +47,79 @@ func (p *Policy) Admit(s *toolspec.Spec) *Denial {
 	return nil
 }
 
-// Narrow hides what the policy denies from the schemas of one program's tools,
-// and shows its value rules there. A value rule that fits no argument is an
-// error, since the argument that was meant would go unchecked.
-func (p *Policy) Narrow(specs []*toolspec.Spec) error {
-	matched := map[string]bool{"*": true}
-	for _, s := range specs {
+// Narrow hides what the policy denies from a tool's schema, and shows its value
+// rules there. The tool's argv must then be understood word for word.
+func (p *Policy) Narrow(s *toolspec.Spec) {
+	s.Strict = true
+	for prefix, option := range optionsOf(s) {
+		option.Hidden = !slices.ContainsFunc(p.AllowedOptions, func(entry string) bool { return names(entry, prefix, option) })
+	}
+	for _, rule := range p.ValueRules {
+		for param := range s.Params() {
+			if param.Is(rule.JSONName) {
+				param.Description = strings.TrimSpace(param.Description + " (must match " + rule.Pattern + ")")
+			}
+		}
+	}
+}
+
+// optionsOf yields each option of a tool, with the prefix that an entry of
+// allowed_options needs for it. The options of a parent need its name, so that
+// allowing "-c" for a subcommand does not also allow a global "-c".
+func optionsOf(s *toolspec.Spec) iter.Seq2[string, *toolspec.Param] {
+	return func(yield func(string, *toolspec.Param) bool) {
 		for _, param := range slices.Concat(s.Operands, s.Options) {
-			param.Hidden = len(param.Flags) > 0 && !p.allows(param, "", matched)
+			if len(param.Flags) > 0 && !yield("", param) {
+				return
+			}
 		}
 		for _, parent := range s.Parents {
 			for _, param := range parent.Options {
-				param.Hidden = !p.allows(param, filepath.Base(s.Command[parent.Before-1])+" ", matched)
+				if !yield(filepath.Base(s.Command[parent.Before-1])+" ", param) {
+					return
+				}
 			}
+		}
+	}
+}
+
+// names reports whether an entry of allowed_options names an option that needs this prefix.
+func names(entry, prefix string, option *toolspec.Param) bool {
+	name, ok := strings.CutPrefix(entry, prefix)
+	return ok && !strings.Contains(name, " ") && (name == "*" || option.Is(name))
+}
+
+// Warn tells the user what in the policy has no effect on one program's tools.
+func (p *Policy) Warn(specs []*toolspec.Spec) {
+	unmatched := slices.DeleteFunc(slices.Clone(p.AllowedOptions), func(entry string) bool { return entry == "*" })
+	for _, s := range specs {
+		for prefix, option := range optionsOf(s) {
+			unmatched = slices.DeleteFunc(unmatched, func(entry string) bool { return names(entry, prefix, option) })
 		}
 		if denial := p.Admit(s); denial != nil && denial.Rule != "allowed_commands" {
 			diag.Printf("%s is left out: %s", s.Name, denial.Reason)
 		}
 	}
-	for _, entry := range p.AllowedOptions {
-		if !matched[entry] {
-			diag.Printf("allowed_options: %q matches no option of %s", entry, specs[0].Line())
-		}
+	for _, entry := range unmatched {
+		diag.Printf("allowed_options: %q matches no option of the allowed commands of %s", entry, specs[0].Line())
 	}
+}
+
+// CheckRules returns an error for a value rule that fits no argument of one
+// program's tools, since the argument that was meant would go unchecked.
+func (p *Policy) CheckRules(specs []*toolspec.Spec) error {
 	for _, rule := range p.ValueRules {
-		if !rule.annotate(specs) && specs[0].Confidence != helptext.Low {
+		found := rule.JSONName == toolspec.Stdin || rule.JSONName == toolspec.Cwd || specs[0].Confidence == helptext.Low
+		for _, s := range specs {
+			for param := range s.Params() {
+				found = found || param.Is(rule.JSONName)
+			}
+		}
+		if !found {
 			return fmt.Errorf("value_rules: %s has no argument %q; mcp-helpschema lists them", specs[0].Line(), rule.JSONName)
 		}
 	}
 	return nil
-}
-
-// allows reports whether an entry that starts with prefix names an option, and
-// notes each that does. The options of a parent need its name as the prefix, so
-// that allowing "-c" for a subcommand does not also allow a global "-c".
-func (p *Policy) allows(option *toolspec.Param, prefix string, matched map[string]bool) bool {
-	allowed := false
-	for _, entry := range p.AllowedOptions {
-		name, ok := strings.CutPrefix(entry, prefix)
-		if ok && !strings.Contains(name, " ") && (name == "*" || option.Is(name)) {
-			allowed, matched[entry] = true, true
-		}
-	}
-	return allowed
-}
-
-// annotate adds the rule to the descriptions that it concerns, and reports whether there are any.
-func (r ValueRule) annotate(specs []*toolspec.Spec) bool {
-	found := r.JSONName == toolspec.Stdin || r.JSONName == toolspec.Cwd
-	for _, s := range specs {
-		for param := range s.Params() {
-			if param.Is(r.JSONName) {
-				param.Description, found = strings.TrimSpace(param.Description+" (must match "+r.Pattern+")"), true
-			}
-		}
-	}
-	return found
 }
 
 // Judge returns nil if a call of a tool that [Policy.Narrow] has seen may run.
@@ -119,7 +137,8 @@ func (p *Policy) Judge(s *toolspec.Spec, call *toolspec.Call) *Denial {
 	}
 	for _, use := range call.Uses {
 		if use.Hidden {
-			return &Denial{"allowed_options", fmt.Sprintf("%s (%s) is not an allowed option; the tool's schema lists those that are", use.Name, strings.Join(use.Flags, ", "))}
+			const reason = "%s (%s) is not an allowed option; the tool's schema lists those that are"
+			return &Denial{"allowed_options", fmt.Sprintf(reason, use.Name, strings.Join(use.Flags, ", "))}
 		}
 	}
 	return nil

@@ -25,22 +25,24 @@ const levelFlag = "-"
 // parents, or nil.
 func New(command []string, models []*helptext.Command) *Spec {
 	model := models[len(models)-1]
-	s := &Spec{Name: toolName(command), Description: model.Description, Command: command, Confidence: model.Confidence}
-	names := namespace{Stdin: 1, Cwd: 1}
+	s := &Spec{Name: Name(command), Description: model.Description, Command: command, Confidence: model.Confidence}
+	names := namespace{Argv: 1, Stdin: 1, Cwd: 1}
 	for i, parent := range models[:len(models)-1] {
 		if parent != nil && parent.Confidence != helptext.Low && len(parent.Options) > 0 {
-			name := names.claim(maxProperty, toolName(command[i:i+1])+"_options")
-			s.Parents = append(s.Parents, Parent{Name: name, Before: i + 1, Options: options(parent.Options, namespace{})})
+			name := names.claim(maxProperty, Name(command[i:i+1])+"_options")
+			own := options(parent.Options, namespace{})
+			s.Parents = append(s.Parents, Parent{Name: name, Before: i + 1, Options: own})
 		}
 	}
 	if model.Confidence == helptext.Low {
 		s.Operands = []*Param{{
 			Name: "args", Value: helptext.Required, Type: helptext.String, Repeatable: true, Verbatim: true,
-			Description: "The command line after the command, one word each. Low confidence: the help could not be read, so nothing is checked",
+			Description: "The same as argv",
 		}}
 		return s
 	}
-	s.EndOfOptions = model.EndOfOptions
+	s.EndOfOptions, s.Interleaved, s.AnswersWith1 = model.EndOfOptions, model.Interleaved, model.AnswersWith1
+	s.usage = model.Usage
 	own, topical := byTopic(model.Options)
 	s.addOptions(own, model.Positionals, names)
 	s.addOperands(model, names)
@@ -56,7 +58,11 @@ func New(command []string, models []*helptext.Command) *Spec {
 	return s
 }
 
-// byTopic parts the options of a command's own texts from those of topics, which come last.
+// Unread returns a stand-in for the tool of a command whose help has not been
+// read yet. It has argv, but no options or operands.
+func Unread(command []string) *Spec { return &Spec{Command: command, unread: true} }
+
+// byTopic separates the options of a command's own texts from those of topics, which come last.
 func byTopic(all []helptext.Option) (own, topical []helptext.Option) {
 	if i := slices.IndexFunc(all, func(o helptext.Option) bool { return o.Source == helptext.FromTopic }); i >= 0 {
 		return all[:i], all[i:]
@@ -81,7 +87,8 @@ func (s *Spec) addOptions(own []helptext.Option, positionals []helptext.Position
 		names[expressionName] = 1
 		for _, positional := range positionals {
 			if names[positional.Name] == 0 {
-				names[positional.Name], reserved = 1, append(reserved, positional.Name)
+				names[positional.Name] = 1
+				reserved = append(reserved, positional.Name)
 			}
 		}
 	}
@@ -94,7 +101,9 @@ func (s *Spec) addOptions(own []helptext.Option, positionals []helptext.Position
 func (s *Spec) addOperands(model *helptext.Command, names namespace) {
 	positionals := model.Positionals
 	if len(positionals) == 0 && len(model.Usage) == 0 && len(model.Commands) == 0 { // nothing says that there are none
-		positionals = []helptext.Positional{{Name: "operands", Optional: true, Repeatable: true, Description: "Operands, if the command takes any"}}
+		positionals = []helptext.Positional{{
+			Name: "operands", Optional: true, Repeatable: true, Description: "Operands, if the command takes any",
+		}}
 	}
 	for i, positional := range positionals {
 		var usage string
@@ -139,16 +148,16 @@ func options(all []helptext.Option, names namespace) []*Param {
 			Name: names.claim(maxProperty, name, name+"_option"), Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
 			Variadic: o.Variadic, Repeatable: o.Repeatable || o.Late,
 			Trailing: o.Trailing, Late: o.Late, Final: o.Final && o.Value == helptext.Required,
-			Description: o.Description, placeholders: o.Placeholders,
-			source: o.Source,
+			Ordered: o.Ordered, Description: o.Description,
+			placeholders: o.Placeholders, source: o.Source, mentions: o.Mentions,
 		}
 		if len(o.Placeholders) > 1 && !o.Variadic {
 			p.Words, p.Type, p.Repeatable = len(o.Placeholders), helptext.String, true
 		}
 		if o.ChoicesOpen || p.Words > 1 {
 			p.Description = withNote(p.Description, "such as ", strings.Join(o.Choices, ", "))
-		} else if p.Choices = o.Choices; len(p.Choices) > 0 {
-			p.Type = helptext.String
+		} else if len(o.Choices) > 0 {
+			p.Choices, p.Type = o.Choices, helptext.String
 		}
 		if o.Default != "" && !strings.Contains(strings.ToLower(p.Description), "default") {
 			p.Description = withNote(p.Description, "default ", o.Default)
@@ -158,6 +167,9 @@ func options(all []helptext.Option, names namespace) []*Param {
 		}
 		if o.Value == helptext.None && strings.Contains(o.Negation, "=") {
 			p.Off = o.Negation
+			if o.Default == "" { // the description is that of "-x=false"
+				p.Description = withNote("If false: "+p.Description, "", o.Negation)
+			}
 		}
 		params = append(params, p)
 	}
@@ -262,14 +274,16 @@ func (s *Spec) unlist() {
 	}
 }
 
-// Confine keeps the tool from running its subcommands. Help may not list them
-// all, so if strict is set it also loses every operand that could be one.
+// Confine keeps the tool's operands from selecting a subcommand. Help may not list
+// them all, so if strict is set the tool also loses every operand that could be one.
 func (s *Spec) Confine(subcommands []helptext.Subcommand, strict bool) {
 	if len(subcommands) == 0 {
 		return
 	}
 	for _, sub := range subcommands {
-		s.Subcommands = append(append(s.Subcommands, sub.Name), sub.Aliases...)
+		if !slices.Contains(s.Subcommands, sub.Name) {
+			s.Subcommands = append(append(s.Subcommands, sub.Name), sub.Aliases...)
+		}
 	}
 	selects := func(p *Param) bool { return strings.Contains(p.Name, "command") || strings.Contains(p.Name, "cmd") }
 	if i := slices.IndexFunc(s.Operands, selects); i >= 0 {
@@ -278,5 +292,34 @@ func (s *Spec) Confine(subcommands []helptext.Subcommand, strict bool) {
 	s.Operands = slices.DeleteFunc(s.Operands, func(p *Param) bool { return strict && !p.AfterDashes })
 	for _, p := range s.Operands {
 		p.Required, p.Expected = false, false
+	}
+}
+
+// Fix tells the tool that the last n words of its command are arguments, as in
+// "make test". The operands that they fill are no longer the caller's to give.
+func (s *Spec) Fix(n int) {
+	words, filled := s.Command[len(s.Command)-n:], 0
+	for len(words) > 0 {
+		length, _ := s.OptionLength(words)
+		if length == 0 {
+			filled++
+		} else if p := s.option(words[0]); p != nil && len(s.Operands) > 0 && carries(p, s.Operands[0]) {
+			filled++
+		}
+		words = words[max(length, 1):]
+	}
+	// The operands of a command that runs another are that one's arguments, so more may follow.
+	open := s.passesOn()
+	for ; filled > 0 && len(s.Operands) > 0; filled-- {
+		p := s.Operands[0]
+		if p.Repeatable && (open || len(s.Operands) > 1 && !s.Operands[1].AfterDashes) {
+			p.Required, p.Expected = false, false
+			break
+		}
+		s.Strict = s.Strict || p.Repeatable // or argv could add to it
+		s.Operands = s.Operands[1:]
+	}
+	if len(s.Operands) > 0 {
+		s.Operands[0].Needs = ""
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"mcpipe/lib/internal/text"
 	"mcpipe/lib/raw"
@@ -13,13 +15,18 @@ import (
 
 // A Call is a tool's arguments, found to fit its schema.
 type Call struct {
-	Stdin *string // nil if absent
-	Cwd   string
-	Uses  []Use
+	Stdin    *string // nil if absent
+	Cwd      string
+	Timeout  time.Duration // 0 if absent
+	FullHelp bool
+	// Words holds argv. It is nil in a call that gives properties.
+	Words []string
+	// Uses are in the order of the call. For Words there are none until [Call.Parse].
+	Uses []Use
 
-	spec *Spec
-	// Read so far:
-	entries, values int
+	spec    *Spec
+	before  map[int][]string // the parents' words, by the index of the word of Command that they precede
+	entries int              // read so far
 }
 
 // A Use is one occurrence of an option or operand on the command line.
@@ -38,61 +45,78 @@ const (
 	maxEntries = 2000    // its properties that are not null, with the entries of its lists of options
 )
 
+// A member is one property of a call.
+type member struct{ name, value string }
+
 // Read checks arguments, a JSON object, against the schema. An error names
-// every mistake and says how to mend it.
+// every mistake and says how to fix it.
 func (s *Spec) Read(arguments string) (*Call, error) {
 	const maxMistakes = 8
 	c := &Call{spec: s}
+	members, err := membersOf(arguments)
+	if err == nil {
+		members, err = s.dropBlanks(members)
+	}
+	if err != nil {
+		return c, err
+	}
 	var mistakes []error
-	seen := map[string]bool{}
-	for name, value := range raw.Members(arguments) {
-		if c.values += countValues(value, 0, maxValues); c.values > maxValues {
-			return c, fmt.Errorf("over the limit of %d values; make several calls", maxValues)
-		}
-		var err error
-		switch {
-		case seen[name]:
-			err = errors.New("given twice")
-		case value != "null": // which some clients send for every property that is not used
-			err = c.read(name, value)
-		}
-		seen[name] = true
-		if err != nil {
-			mistakes = append(mistakes, fmt.Errorf("%s: %w", excerpt(name), err))
+	for _, m := range s.withDefaults(members) {
+		if err := c.read(m.name, m.value); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s: %w", excerpt(m.name), err))
 		}
 		if len(mistakes) == maxMistakes {
 			break
 		}
 	}
-	if len(mistakes) == 0 {
+	switch {
+	case len(mistakes) > 0, c.FullHelp:
+	case len(c.Words) > 0 && len(c.Uses) > 0:
+		return c, fmt.Errorf("%s: cannot be mixed with %s; put all options and operands in %[1]s, or none",
+			Argv, cmp.Or(c.Uses[0].list, c.Uses[0].Name))
+	case c.Words == nil || len(c.Uses) > 0:
+		c.Words = nil
 		mistakes = c.checkWhole()
 	}
 	return c, errors.Join(mistakes...)
 }
 
+// membersOf returns the properties of a call. It leaves out those that are null,
+// which some clients send for every property that is not used.
+func membersOf(arguments string) ([]member, error) {
+	var members []member
+	seen, values := map[string]bool{}, 0
+	for name, value := range raw.Members(arguments) {
+		values += countValues(value, 0, maxValues)
+		switch {
+		case values > maxValues:
+			return nil, fmt.Errorf("over the limit of %d values; make several calls", maxValues)
+		case len(members) > maxEntries:
+			return nil, errTooManyEntries
+		case seen[name]:
+			return nil, fmt.Errorf("%s: given twice", excerpt(name))
+		case value != "null":
+			members = append(members, member{name, value})
+		}
+		seen[name] = true
+	}
+	return members, nil
+}
+
 func (c *Call) read(name, value string) error {
-	s := c.spec
-	if err := cmp.Or(c.countEntry(), s.saved.check(name, value)); err != nil {
+	s, p := c.spec, c.spec.param(name)
+	lists := s.lists()
+	at := slices.IndexFunc(lists, func(l list) bool { return l.name == name })
+	value, err := unwrapText(value, p, at >= 0 || name == Argv)
+	if err := cmp.Or(err, c.countEntry(), s.saved.check(name, value)); err != nil {
 		return err
 	}
-	if (name == Stdin || name == Cwd) && s.saved.has(name) {
-		if value[0] != '"' {
-			return fmt.Errorf("want a string, not %s", excerpt(value))
-		}
-		if text := raw.String(value); name == Stdin {
-			c.Stdin = &text
-		} else {
-			c.Cwd = text
-		}
-		return nil
-	}
-	for _, l := range s.lists() {
-		if l.name == name {
-			return c.readList(l, value)
-		}
-	}
-	p := find(slices.Concat(s.Operands, s.Options), func(p *Param) bool { return p.Name == name && !p.Unlisted })
-	if p == nil {
+	switch {
+	case slices.Contains([]string{Argv, Stdin, Cwd, Timeout, FullHelp}, name) && s.Has(name):
+		return c.readCommon(name, value)
+	case at >= 0:
+		return c.readList(lists[at], value)
+	case p == nil:
 		return s.unknown(excerpt(name))
 	}
 	occurrences, err := p.decode(value, s.isLast(p))
@@ -102,9 +126,45 @@ func (c *Call) read(name, value string) error {
 	return err
 }
 
+// readCommon reads a property that is neither an option nor an operand.
+func (c *Call) readCommon(name, value string) (err error) {
+	switch name {
+	case Argv:
+		c.Words, err = decodeArgv(value)
+		return err
+	case Timeout:
+		const longest = 1e9 // seconds that a Duration can hold
+		seconds, err := strconv.ParseFloat(strings.Trim(value, `"`), 64)
+		if err != nil || !(seconds >= 0) {
+			return fmt.Errorf("want a number of seconds, not %s", excerpt(value))
+		}
+		c.Timeout = time.Duration(min(seconds, longest) * float64(time.Second))
+		return nil
+	case FullHelp:
+		if value != "true" && value != "false" {
+			return fmt.Errorf("want true or false, not %s", excerpt(value))
+		}
+		c.FullHelp = value == "true"
+		return nil
+	}
+	if value[0] != '"' {
+		return fmt.Errorf("want a string, not %s", excerpt(value))
+	}
+	given := raw.String(value)
+	if name == Cwd {
+		c.Cwd = given
+	} else {
+		c.Stdin = &given
+	}
+	return nil
+}
+
+var errTooManyEntries = fmt.Errorf("over the limit of %d options", maxEntries)
+
 func (c *Call) countEntry() error {
-	if c.entries++; c.entries > maxEntries {
-		return fmt.Errorf("over the limit of %d options", maxEntries)
+	c.entries++
+	if c.entries > maxEntries {
+		return errTooManyEntries
 	}
 	return nil
 }
@@ -115,7 +175,7 @@ func (s *Spec) unknown(name string) error {
 	if p := find(s.Listed(), spelt); p != nil {
 		return fmt.Errorf("no such argument; it is called %s", p.Name)
 	}
-	names := []string{Stdin, Cwd}
+	names := slices.DeleteFunc([]string{Argv, Stdin, Cwd, Timeout}, func(name string) bool { return !s.Has(name) })
 	for _, l := range s.lists() {
 		if p := find(l.options, spelt); p != nil {
 			return fmt.Errorf("no such argument; put %q in the list %s", p.entry(), l.name)
@@ -124,7 +184,8 @@ func (s *Spec) unknown(name string) error {
 	}
 	var operands []string
 	for _, p := range s.Listed() {
-		if names = append(names, p.Name); len(p.Flags) == 0 {
+		names = append(names, p.Name)
+		if len(p.Flags) == 0 {
 			operands = append(operands, p.Name)
 		}
 	}
@@ -133,9 +194,18 @@ func (s *Spec) unknown(name string) error {
 		advice = "operands go in " + strings.Join(operands, ", ") + "; " + advice
 	}
 	if near := suggest(name, names); near != "" {
-		return fmt.Errorf("no such argument; %s (%s)", near, advice)
+		return fmt.Errorf("no such argument; %s (%s)%s", near, advice, s.orArgv())
 	}
-	return fmt.Errorf("no such argument; each option is a property of its own, named after its long flag in snake_case; %s", advice)
+	return fmt.Errorf("no such argument; each option is a property of its own, "+
+		"named after its long flag in snake_case; %s%s", advice, s.orArgv())
+}
+
+// orArgv returns the end of an error that argv is a way around, or "".
+func (s *Spec) orArgv() string {
+	if s.Strict || !s.Has(Argv) {
+		return ""
+	}
+	return ". Or give all the words in " + Argv
 }
 
 // Is reports whether name is any spelling of p: a flag, its property, a flag
@@ -148,7 +218,8 @@ func (p *Param) Is(name string) bool {
 		return slices.Contains(p.Flags, name)
 	}
 	word := snake(name)
-	return p.Name == name || word != "" && slices.ContainsFunc(p.Flags, func(flag string) bool { return snake(flag) == word })
+	spells := func(flag string) bool { return snake(flag) == word }
+	return p.Name == name || word != "" && slices.ContainsFunc(p.Flags, spells)
 }
 
 // Values returns each word that the call gives for the argument with this
@@ -174,16 +245,18 @@ func (c *Call) checkWhole() []error {
 	var mistakes []error
 	for _, p := range c.spec.Listed() {
 		if (p.Required || p.Expected && c.misses(p)) && len(c.of(p)) == 0 {
-			mistakes = append(mistakes, fmt.Errorf("%s: required, but not given", p.Name))
+			mistakes = append(mistakes, fmt.Errorf("%s: required, but not given%s", p.Name, c.spec.orArgv()))
 		}
 		if p.Needs != "" && len(c.of(p)) > 0 && !c.gives(p.Needs) {
-			mistakes = append(mistakes, fmt.Errorf(`%s: would be read as %s, so give that too (for input from stdin, most commands take "-")`, p.Name, p.Needs))
+			mistakes = append(mistakes, fmt.Errorf(
+				`%s: would be read as %s, so give that too (for input from stdin, most commands take "-")`, p.Name, p.Needs))
 		}
 	}
 	inExpression := slices.ContainsFunc(c.Uses, func(u Use) bool { return u.list == expressionName })
 	for _, u := range c.Uses {
 		if u.Trailing && u.list == "" && inExpression {
-			return append(mistakes, fmt.Errorf("%s: its place is unclear beside %s; put %q in that list", u.Name, expressionName, u.entry()))
+			return append(mistakes, fmt.Errorf(
+				"%s: its place is unclear beside %s; put %q in that list", u.Name, expressionName, u.entry()))
 		}
 	}
 	for _, l := range c.spec.lists() {

@@ -2,73 +2,158 @@ package toolspec
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"mcpipe/lib/cmdtool/helptext"
+	"mcpipe/lib/raw"
 )
 
-// manyTools is the number of tools past which what they share is not worth describing in each.
-const manyTools = 10
+// fullHelp is the property of a tool that has more properties than its schema shows.
+var fullHelp = property{FullHelp, described(`{"type":"boolean"}`, "Only list all options"), rankAlways}
 
-// Fit makes the schemas of specs come to at most budget bytes, if descriptions of
-// options are all that stands in the way. It cuts them short and then drops them,
-// the least needed first.
-func Fit(specs []*Spec, budget int) {
-	type ranked struct {
-		*Param
-		need float64
-	}
-	var all []ranked
-	for _, s := range specs {
-		if s.terse = len(specs) > manyTools; s.terse {
-			for _, p := range s.Operands {
-				p.usage = ""
-			}
-			for _, p := range s.Options {
-				if p.source == helptext.FromTopic {
-					p.Description = ""
-				}
-			}
+// Fit returns the schemas that a client is to see, which come to at most budget
+// bytes. If the whole schemas are larger, descriptions are cut short and then the
+// least needed properties are left out. A call can still give those.
+//
+// No property is required, since argv can replace them all. A saved tool without
+// argv keeps its schema, as it would have no way to say what was left out.
+func Fit(specs []*Spec, budget int) []json.RawMessage {
+	tools := make([][]property, len(specs))
+	schemas := make([]json.RawMessage, len(specs))
+	size := 0
+	for i, s := range specs {
+		schemas[i] = s.Schema()
+		if s.Has(Argv) {
+			tools[i] = s.properties()
+			schemas[i] = s.listing(tools[i], true)
 		}
-		budget -= len(s.Schema())
-		options := filter(s.Options, listed)
-		for i, p := range options {
-			// Texts put the common options first, and the short help precedes the manual.
-			all = append(all, ranked{p, p.opacity() * float64(len(options)) / float64(i+1)})
-		}
+		size += len(schemas[i])
 	}
-	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Compare(a.need, b.need) })
-	for _, shrink := range []func(string) string{clip, func(string) string { return "" }} {
-		for _, p := range all {
-			if budget >= 0 {
-				return
-			}
-			budget += len(p.schema())
-			p.Description = shrink(p.Description)
-			budget -= len(p.schema())
+	if size <= budget {
+		return schemas
+	}
+	var all []*property
+	for i, properties := range tools {
+		if properties == nil {
+			budget -= len(schemas[i])
+		} else {
+			budget -= len(specs[i].listing(nil, false))
+		}
+		for j := range properties {
+			properties[j].schema = clipDescription(properties[j].schema, properties[j].rank)
+			all = append(all, &properties[j])
 		}
 	}
+	slices.SortStableFunc(all, func(a, b *property) int { return cmp.Compare(b.rank, a.rank) })
+	for _, p := range all {
+		cost := len(p.name) + len(p.schema) + len(`"":,`)
+		if cost > budget && p.rank < rankAlways {
+			p.schema = ""
+		} else {
+			budget -= cost
+		}
+	}
+	for i, properties := range tools {
+		if count := len(properties); count > 0 {
+			kept := slices.DeleteFunc(properties, func(p property) bool { return p.schema == "" })
+			schemas[i] = specs[i].listing(kept, len(kept) == count)
+		}
+	}
+	return schemas
 }
 
-// opacity says how little an option's name tells of its use. A switch's name tells
-// most of it, a value's form has to be told, and a letter tells nothing.
-func (p *Param) opacity() float64 {
+// listing returns the schema with these properties, which are all of the tool's if whole is set.
+func (s *Spec) listing(properties []property, whole bool) json.RawMessage {
+	whole = whole && !s.unread
+	if !whole {
+		properties = append(slices.Clip(properties), fullHelp)
+	}
+	return json.RawMessage(objectOf(properties, whole))
+}
+
+// commonWords are names that many programs give to their everyday options.
+var commonWords = strings.Fields(`all output format file recursive force message name type count number
+	list json quiet dry_run filter since until limit max_count sort reverse ignore_case exclude include
+	delete global directory user author short long oneline stat header data in out`)
+
+// rank says how likely a model is to want the option at index i of n, from 0 to 10.
+// Help gives common options a letter too, mentions them often and lists them early.
+func (p *Param) rank(i, n int) float64 {
+	rank := 1 - float64(i)/float64(n) + min(math.Log2(float64(1+p.mentions)), 3)
+	hasLetter := slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 })
 	switch {
-	case len(p.Name) == 1:
-		return 10
-	case p.Value == helptext.Required && len(p.Choices) == 0:
-		return 3
+	case p.Name == "help" || p.Name == "version" || mentionsAny(p.Description, "deprecated", "obsolete"):
+		return 0
+	case p.source == helptext.FromTopic && !hasLetter:
+		return rank / 4
+	case hasLetter:
+		rank += 2
 	}
-	return 1
+	if p.source == helptext.FromHelp {
+		rank++
+	}
+	if slices.Contains(commonWords, p.Name) {
+		rank += 3
+	}
+	return rank
 }
 
-// clip cuts a description to its first words.
-func clip(description string) string {
-	const limit = 64
-	if len(description) <= limit {
-		return description
+func mentionsAny(description string, words ...string) bool {
+	description = strings.ToLower(description)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(description, word) })
+}
+
+// clipDescription cuts an option's description to its first words. The notes
+// that say how to give a value stay.
+func clipDescription(schema string, rank float64) string {
+	const limit = 56
+	description := raw.String(schema, "description")
+	if len(description) <= limit || rank >= rankList && rank != rankOperand || strings.Contains(description, "must match") {
+		return schema
 	}
 	end := strings.LastIndex(description[:limit-len("...")], " ")
-	return strings.TrimRight(description[:max(end, 0)], ",;:") + "..."
+	short := strings.TrimRight(description[:max(end, 0)], ",;:") + "..."
+	if strings.Contains(description, bareNote) && !strings.Contains(short, bareNote) {
+		short += " (" + bareNote + ")"
+	}
+	return raw.Set(schema, raw.Quote(short), "description")
+}
+
+// Reference returns the tool's usage and a line for each operand and option, for a
+// model to read. If there are words, it has only the lines that hold one of them.
+func (s *Spec) Reference(words []string) string {
+	var text strings.Builder
+	for _, form := range s.usage {
+		fmt.Fprintln(&text, "usage:", form)
+	}
+	words = strings.Fields(strings.ToLower(strings.Join(words, " ")))
+	for _, p := range filter(slices.Concat(s.Operands, s.Options), visible) {
+		line := fmt.Sprintf("%s (%s) %s  %s", p.Name, p.Kind(), strings.Join(p.Flags, " "), p.Description)
+		if p.Unlisted {
+			line = fmt.Sprintf("%s (%s, in argv)  %s", strings.Join(p.Flags, " "), p.Kind(), p.Description)
+		}
+		if len(words) == 0 || mentionsAny(line, words...) {
+			fmt.Fprintln(&text, strings.TrimSpace(line))
+		}
+	}
+	return text.String()
+}
+
+// Kind says in a word what p takes, such as "boolean", "[string]" or "path...".
+func (p *Param) Kind() string {
+	kind := string(p.Type)
+	if len(p.Choices) > 0 {
+		kind = strings.Join(p.Choices, "|")
+	}
+	if p.Value == helptext.Optional {
+		kind = "[" + kind + "]"
+	}
+	if p.Value != helptext.None && (p.Repeatable || p.Variadic) {
+		kind += "..."
+	}
+	return kind
 }

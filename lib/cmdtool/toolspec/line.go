@@ -10,7 +10,7 @@ import (
 	"mcpipe/lib/cmdtool/helptext"
 )
 
-// A line is a command line in the making, or the first reason why there is none.
+// A line is a command line that is being built, or the first reason why there is none.
 type line struct {
 	argv []string
 	err  error
@@ -40,7 +40,8 @@ func (l *line) fail(u Use, err error) {
 // operand adds an operand that no "--" protects from being an option.
 func (l *line) operand(u Use) {
 	word := u.Values[0]
-	special := isDashed(word) || strings.Contains(word, "=") && l.flags.has(word) || l.expression && slices.Contains(operators, word)
+	special := isDashed(word) || strings.Contains(word, "=") && l.flags.has(word) ||
+		l.expression && slices.Contains(operators, word)
 	switch {
 	case l.err != nil:
 	case u.Type == helptext.Path && (special || strings.HasPrefix(word, "@")): // to some, @FILE is a file of options
@@ -57,12 +58,19 @@ func (l *line) operand(u Use) {
 func carriers(known []*Param, operand *Param) string {
 	var names []string
 	for _, p := range known {
-		if listed(p) && p.Type == helptext.String && slices.Contains(operand.Unless, p.Name) &&
-			slices.ContainsFunc(p.placeholders, func(word string) bool { return operand.Is(strings.ToLower(snake(word))) }) {
+		if listed(p) && carries(p, operand) {
 			names = append(names, p.Name)
 		}
 	}
 	return cmp.Or(strings.Join(names, " or "), "an option that takes a value")
+}
+
+// carries reports whether an option takes an operand's text as its value, as
+// "-e PATTERN" does for PATTERN.
+func carries(option, operand *Param) bool {
+	namesOperand := func(placeholder string) bool { return operand.Is(strings.ToLower(snake(placeholder))) }
+	return option.Type == helptext.String && slices.Contains(operand.Unless, option.Name) &&
+		slices.ContainsFunc(option.placeholders, namesOperand)
 }
 
 func (l *line) options(uses []Use) {
@@ -76,7 +84,8 @@ func (l *line) options(uses []Use) {
 			l.add(u.bareFlag() + u.specifier)
 		default:
 			words, err := u.spell(l.flags)
-			if l.add(words...); err != nil {
+			l.add(words...)
+			if err != nil {
 				l.fail(u, err)
 			}
 		}
@@ -114,7 +123,8 @@ func (u Use) spell(known flagSet) ([]string, error) {
 	words := []string{flag}
 	for _, value := range u.Values {
 		switch {
-		case !isDashed(value), u.Value == helptext.Required && !u.Variadic && isInert(value) && !known.has(value[:2]):
+		case !isDashed(value),
+			u.Value == helptext.Required && !u.Variadic && isInert(value) && !known.has(value[:2]):
 			words = append(words, value)
 		case u.Type == helptext.Path:
 			words = append(words, "./"+value)
@@ -123,7 +133,8 @@ func (u Use) spell(known flagSet) ([]string, error) {
 		case single && len(flag) == 2 && !known.has(flag+value):
 			return []string{flag + value}, nil
 		default:
-			return nil, fmt.Errorf("%q could be read as an option; write it so that it does not start with a dash", excerpt(value))
+			return nil, fmt.Errorf("%q could be read as an option; write it so that it does not start with a dash",
+				excerpt(value))
 		}
 	}
 	return words, nil
@@ -166,8 +177,10 @@ func (set flagSet) has(word string) bool {
 	return set[flag]
 }
 
-// isCluster reports whether word could be options in the style without a dash,
-// which some commands accept as their first argument.
-func (set flagSet) isCluster(word string) bool {
-	return word != "" && !strings.ContainsFunc(word, func(letter rune) bool { return !set["-"+string(letter)] })
+// mayBeCluster reports whether word could be options in the style without a dash,
+// which commands such as tar accept as their first argument.
+func (s *Spec) mayBeCluster(word string) bool {
+	unknown := func(letter rune) bool { return withFlag(s.Options, "-"+string(letter)) == nil }
+	return word != "" && len(s.Command) == 1 && len(s.Operands) > 0 && s.Operands[0].Type == helptext.Path &&
+		s.hasLongOptions() && !strings.ContainsFunc(word, unknown)
 }

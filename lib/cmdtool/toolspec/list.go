@@ -69,7 +69,8 @@ func (c *Call) readList(l list, value string) error {
 		return fmt.Errorf("want a list, not %s. %s", excerpt(value), l.description(c.spec))
 	}
 	groups := []string{value}
-	if items := slices.Collect(raw.Items(value)); l.scope != nil && len(items) > 0 && !slices.ContainsFunc(items, notArray) {
+	items := slices.Collect(raw.Items(value))
+	if l.scope != nil && len(items) > 0 && !slices.ContainsFunc(items, notArray) {
 		groups = items
 	}
 	for index, group := range groups {
@@ -101,10 +102,12 @@ func (l list) read(entry string) (Use, error) {
 	}
 	name, value, valued := strings.Cut(entry, "=")
 	var use Use
-	if base, specifier, ok := strings.Cut(name, ":"); ok && l.scope != nil && strings.Trim(specifier, specifierLetters) == "" {
+	base, specifier, specified := strings.Cut(name, ":")
+	if specified && l.scope != nil && strings.Trim(specifier, specifierLetters) == "" {
 		name, use.specifier = base, ":"+specifier
 	}
-	if use.Param = find(l.options, func(p *Param) bool { return p.Name == name }); use.Param == nil {
+	use.Param = find(l.options, func(p *Param) bool { return p.Name == name })
+	if use.Param == nil {
 		name = excerpt(name)
 		use.Param = find(l.options, func(p *Param) bool { return p.Is(name) })
 	}
@@ -143,7 +146,8 @@ func (l list) unknown(name string) error {
 	if len(names) > maxNamed {
 		names = append(names[:maxNamed], "and more")
 	}
-	return fmt.Errorf(`no such option; an entry is "name" or "name=value", and the names are %s`, strings.Join(names, ", "))
+	return fmt.Errorf(`no such option; an entry is "name" or "name=value", and the names are %s`,
+		strings.Join(names, ", "))
 }
 
 // entry shows how the option is written in a list.

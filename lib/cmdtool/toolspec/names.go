@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpipe/lib/internal/text"
 )
 
 // maxName leaves a server's name and a client's prefix room in the 60
@@ -20,14 +22,14 @@ func isAlnum(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 
-// snake joins the runs of ASCII letters and digits in text with underscores.
-func snake(text string) string {
+// snake joins the runs of ASCII letters and digits in s with underscores.
+func snake(s string) string {
 	name := make([]byte, 0, maxProperty)
-	for i, r := range text {
+	for i, r := range s {
 		if !isAlnum(r) {
 			continue
 		}
-		if len(name) > 0 && !isAlnum(rune(text[i-1])) {
+		if len(name) > 0 && !isAlnum(rune(s[i-1])) {
 			name = append(name, '_')
 		}
 		name = append(name, byte(r))
@@ -35,24 +37,37 @@ func snake(text string) string {
 	return string(name)
 }
 
+// checksumLength is the length of what [shorten] puts at the end of a name.
+const checksumLength = len("_0000")
+
 // shorten cuts name to at most limit characters, keeping distinct names apart.
 func shorten(name string, limit int) string {
 	if len(name) <= limit {
 		return name
 	}
-	return fmt.Sprintf("%s_%04x", name[:limit-5], crc32.ChecksumIEEE([]byte(name))&0xffff)
+	return fmt.Sprintf("%s_%04x", name[:limit-checksumLength], crc32.ChecksumIEEE([]byte(name))&0xffff)
 }
 
-func toolName(command []string) string {
+// Name returns the name of a command's tool.
+func Name(command []string) string {
 	var words []string
 	for _, word := range command {
-		words = append(words, strings.TrimSuffix(filepath.Base(word), ".exe"))
+		word = filepath.Base(word)
+		if extension := filepath.Ext(word); extension == ".exe" || extension == ".cmd" {
+			word = strings.TrimSuffix(word, extension)
+		}
+		words = append(words, word)
 	}
 	name := snake(strings.ReplaceAll(strings.Join(words, " "), "+", "p"))
 	if name == "" || name[0] <= '9' { // some providers want a letter first
 		name = strings.TrimSuffix("run_"+name, "_")
 	}
 	return shorten(name, maxName)
+}
+
+// MayBeBelow reports whether name could be that of a tool below the tool called parent.
+func MayBeBelow(name, parent string) bool {
+	return strings.HasPrefix(name, text.Clip(parent+"_", maxName-checksumLength))
 }
 
 // namingFlag returns the first of the longest kind of flags.
@@ -94,7 +109,8 @@ type namespace map[string]int
 func (n namespace) claim(limit int, candidates ...string) string {
 	first := shorten(candidates[0], limit)
 	for _, name := range candidates {
-		if name = shorten(name, limit); n[name] == 0 {
+		name = shorten(name, limit)
+		if n[name] == 0 {
 			n[name] = 1
 			return name
 		}
@@ -108,16 +124,16 @@ func (n namespace) claim(limit int, candidates ...string) string {
 	}
 }
 
-// Distinguish numbers the tools that share a name with an earlier one.
-func Distinguish(specs []*Spec) {
-	names := namespace{}
-	for _, s := range specs {
-		if names[s.Name] == 0 {
-			names[s.Name] = 1 // not claimed, since a saved name may be long
-		} else {
-			s.Name = names.claim(maxName, s.Name)
-		}
+// Names hands out the names of tools. The zero value is not ready; use make.
+type Names namespace
+
+// Claim returns name, with a number after it if it is taken.
+func (n Names) Claim(name string) string {
+	if n[name] > 0 {
+		return namespace(n).claim(maxName, name)
 	}
+	n[name] = 1 // as it is, since a saved name may be long
+	return name
 }
 
 // suggest returns a question that names what name was most likely meant to be, or
@@ -133,7 +149,8 @@ func suggest(name string, names []string) string {
 		}
 	}
 	for _, candidate := range names {
-		if least > 1 && len(near) < maxNamed && !slices.Contains(near, candidate) && (hasWords(candidate, name) || hasWords(name, candidate)) {
+		related := hasWords(candidate, name) || hasWords(name, candidate)
+		if related && least > 1 && len(near) < maxNamed && !slices.Contains(near, candidate) {
 			near = append(near, candidate)
 		}
 	}

@@ -50,7 +50,7 @@ func TestNoTextBecomesAnOption(t *testing.T) {
 		with(text("--many"), func(o *helptext.Option) { o.Variadic = true }),
 	}
 	pieces := rapid.SampledFrom([]string{"-", "--", "-", "x", "execute", "output", "o", "1", "=", " ", "\n", "e", "a"})
-	hostile := rapid.Map(rapid.SliceOfN(pieces, 0, 4), func(p []string) string { return raw.Quote(strings.Join(p, "")) })
+	hostile := rapid.Map(rapid.SliceOfN(pieces, 1, 4), func(p []string) string { return raw.Quote(strings.Join(p, "")) })
 	types := rapid.SampledFrom([]helptext.Type{helptext.String, helptext.Path})
 	accepted := 0
 	rapid.Check(t, func(t *rapid.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -24,44 +25,25 @@ const (
 type mapping struct {
 	Format int `json:"format"`
 	*Spec
+	// Digest is that of the tool as it was saved. It tells whether the tool has been edited since.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Save returns the tool with its mapping in _meta, which is all that [Load] needs.
 func (s *Spec) Save() mcp.Tool {
-	meta := raw.Object(metaKey, raw.Marshal(mapping{format, s}))
-	return mcp.Tool{Name: s.Name, Description: s.Description, InputSchema: s.Schema(), Meta: json.RawMessage(meta)}
+	schema := s.Schema()
+	meta := raw.Object(metaKey, raw.Marshal(mapping{format, s, s.digest(string(schema))}))
+	return mcp.Tool{Name: s.Name, Description: s.Description, InputSchema: schema, Meta: json.RawMessage(meta)}
 }
 
-// saved is the schema of a loaded tool, which its owner may have edited. A nil
-// *saved stands for a schema that we make ourselves.
-type saved struct {
-	schema string
-	// properties has a validator for each property with a keyword that [Param.decode] does not enforce.
-	properties map[string]*jsonschema.Resolved
-}
-
-func (s *saved) has(name string) bool {
-	if s == nil {
-		return true
+// digest sums up the mapping and a schema, but for the descriptions.
+func (s *Spec) digest(schema string) string {
+	sum := crc32.NewIEEE()
+	fmt.Fprint(sum, raw.Marshal(s), raw.Get(schema, "required"))
+	for name, property := range raw.Members(raw.Get(schema, "properties")) {
+		fmt.Fprint(sum, name, raw.Delete(property, "description"))
 	}
-	_, ok := s.properties[name]
-	return ok
-}
-
-func (s *saved) constrains(name string) bool { return s != nil && s.properties[name] != nil }
-
-func (s *saved) check(name, value string) error {
-	if !s.constrains(name) {
-		return nil
-	}
-	var instance any
-	if err := json.Unmarshal([]byte(value), &instance); err != nil {
-		return err
-	}
-	if err := s.properties[name].Validate(instance); err != nil {
-		return fmt.Errorf("does not fit its schema, %s", raw.Get(s.schema, "properties", name))
-	}
-	return nil
+	return fmt.Sprintf("%08x", sum.Sum32())
 }
 
 // Load returns the tools of a saved tools/list response, or of its result. The
@@ -76,7 +58,8 @@ func Load(document []byte) ([]*Spec, error) {
 	if result := raw.Get(list, "result"); result != "" {
 		list = result
 	}
-	if list = raw.Get(list, "tools"); !strings.HasPrefix(list, "[") {
+	list = raw.Get(list, "tools")
+	if !strings.HasPrefix(list, "[") {
 		return nil, errors.New("it has no list of tools; make it with mcp-helpschema")
 	}
 	var specs []*Spec
@@ -93,8 +76,9 @@ func Load(document []byte) ([]*Spec, error) {
 func load(tool string) (*Spec, error) {
 	s := &Spec{Name: raw.String(tool, "name"), Description: raw.String(tool, "description")}
 	meta := raw.Get(tool, "_meta", metaKey)
+	unfit := func(r rune) bool { return !isAlnum(r) && r != '_' && r != '-' }
 	switch version := raw.Get(meta, "format"); {
-	case s.Name == "" || strings.ContainsFunc(s.Name, func(r rune) bool { return !isAlnum(r) && r != '_' && r != '-' }):
+	case s.Name == "" || strings.ContainsFunc(s.Name, unfit):
 		return nil, errors.New("a name must be letters, digits, _ and -, or some clients refuse every tool")
 	case version == "":
 		return nil, fmt.Errorf("its _meta has no %q with a format; make the file with mcp-helpschema", metaKey)
@@ -103,13 +87,18 @@ func load(tool string) (*Spec, error) {
 	}
 	decoder := json.NewDecoder(strings.NewReader(meta))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&mapping{Spec: s}); err != nil {
+	stored := mapping{Spec: s}
+	if err := decoder.Decode(&stored); err != nil {
 		return nil, fmt.Errorf("%s: %s", metaKey, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if err := s.checkMapping(); err != nil {
 		return nil, fmt.Errorf("%s: %w", metaKey, err)
 	}
-	return s, s.adopt(raw.Get(tool, "inputSchema"))
+	schema := raw.Get(tool, "inputSchema")
+	// Any edit may be a restriction, which argv must not get around.
+	edited := stored.Digest != s.digest(schema)
+	s.Strict = s.Strict || edited || len(s.Subcommands) > 0
+	return s, s.adopt(schema)
 }
 
 func (s *Spec) checkMapping() error {
@@ -145,19 +134,20 @@ func (s *Spec) checkMapping() error {
 
 // adopt makes schema the tool's own.
 func (s *Spec) adopt(schema string) error {
+	keywords := []string{"type", "properties", "required", "additionalProperties", "description", "title", "$schema"}
 	for keyword := range raw.Members(schema) {
-		if !slices.Contains([]string{"type", "properties", "required", "additionalProperties", "description", "title", "$schema"}, keyword) {
+		if !slices.Contains(keywords, keyword) {
 			return fmt.Errorf("inputSchema: %q is not enforced there; put limits on single properties", keyword)
 		}
 	}
 	if raw.String(schema, "type") != "object" {
 		return errors.New(`inputSchema must have the type "object"`)
 	}
-	known := []string{Stdin, Cwd}
+	known := []string{Argv, Stdin, Cwd, Timeout}
 	for _, l := range s.lists() {
 		known = append(known, l.name)
 	}
-	s.saved = &saved{schema: schema, properties: map[string]*jsonschema.Resolved{}}
+	s.saved = &saved{schema: schema, properties: map[string]savedProperty{}}
 	params := map[string]*Param{}
 	for _, p := range slices.Backward(s.Listed()) {
 		params[p.Name] = p
@@ -171,7 +161,13 @@ func (s *Spec) adopt(schema string) error {
 		if err != nil {
 			return fmt.Errorf("the property %q: %w", name, err)
 		}
-		s.saved.properties[name] = validator
+		s.saved.properties[name] = savedProperty{property, validator}
+		if p != nil {
+			p.Description = raw.String(property, "description")
+		}
+		if value := cmp.Or(raw.Get(property, "const"), raw.Get(property, "default")); value != "" && value != "null" {
+			s.saved.defaults = append(s.saved.defaults, member{name, value})
+		}
 	}
 	for name := range raw.Items(raw.Get(schema, "required")) {
 		p := params[raw.String(name)]
@@ -181,6 +177,7 @@ func (s *Spec) adopt(schema string) error {
 		p.Required = true
 	}
 	removed := func(p *Param) bool { return !p.Unlisted && !s.saved.has(p.Name) }
+	s.saved.removed, s.saved.lostOperand = filter(s.Options, removed), slices.ContainsFunc(s.Operands, removed)
 	s.Operands, s.Options = slices.DeleteFunc(s.Operands, removed), slices.DeleteFunc(s.Options, removed)
 	return nil
 }
@@ -188,7 +185,7 @@ func (s *Spec) adopt(schema string) error {
 // validatorOf gives p the choices of its property. It returns nil if the property
 // is then as we would write it, but for its description.
 func validatorOf(property string, p *Param) (*jsonschema.Resolved, error) {
-	plain := []string{stringSchema, arrayOf(stringSchema), arrayOf(arrayOf(stringSchema))}
+	plain := []string{stringSchema, numberSchema, arrayOf(stringSchema), arrayOf(arrayOf(stringSchema))}
 	if p != nil {
 		for choice := range raw.Items(cmp.Or(raw.Get(property, "enum"), raw.Get(property, "items", "enum"))) {
 			if p.Type == helptext.String && choice[0] == '"' {

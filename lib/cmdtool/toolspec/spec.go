@@ -1,6 +1,11 @@
-// Package toolspec turns the model of a command into a tool: a JSON schema on
-// one side, and on the other the argv that a call's arguments stand for. It runs
+// Package toolspec turns the model of a command into a tool. It makes the tool's
+// JSON schema, and the command line that a call's arguments stand for. It runs
 // nothing and reads no file.
+//
+// Start with [Spec], which [New] builds from a model and [Load] from a saved tool.
+// [Fit] gives the schemas that a client sees. [Spec.Read] checks a call, and
+// [Call.Argv] gives its command line. A call has either typed properties or the
+// plain words of argv, which [Call.Parse] reads where something must judge them.
 package toolspec
 
 import (
@@ -11,10 +16,13 @@ import (
 	"mcpipe/lib/cmdtool/helptext"
 )
 
-// The properties that every tool has beside its options and operands.
+// The properties that tools have beside their options and operands.
 const (
-	Stdin = "stdin"
-	Cwd   = "cwd"
+	Argv     = "argv"
+	Stdin    = "stdin"
+	Cwd      = "cwd"
+	Timeout  = "timeout_seconds"
+	FullHelp = "full_help"
 )
 
 // A Spec is one tool. Its JSON form is the mapping in a saved tool's _meta.
@@ -35,9 +43,17 @@ type Spec struct {
 	// Subcommands are words that the first operand must not be, since they
 	// would make another command of this one.
 	Subcommands []string `json:"subcommands,omitempty"`
+	// Interleaved reports that options apply to the operands around them, so
+	// each keeps the place that the call gives it.
+	Interleaved bool `json:"interleaved,omitempty"`
+	// AnswersWith1 reports that exit status 1 is an answer, such as "they differ".
+	AnswersWith1 bool `json:"answers_with_1,omitempty"`
+	// Strict reports that the words of argv must pass [Call.Parse].
+	Strict bool `json:"strict,omitempty"`
 
-	terse bool   // stdin, cwd, the parents' lists and the topics' options go without descriptions
-	saved *saved // nil unless the tool was loaded
+	usage  []string
+	unread bool   // the command's help has not been read yet
+	saved  *saved // nil unless the tool was loaded
 }
 
 // A Parent is a command above a subcommand.
@@ -65,6 +81,7 @@ type Param struct {
 	Trailing    bool `json:"trailing,omitempty"`
 	Late        bool `json:"late,omitempty"`
 	Final       bool `json:"final,omitempty"`
+	Ordered     bool `json:"ordered,omitempty"`
 	AfterDashes bool `json:"after_dashes,omitempty"`
 	// Needs names the operand in whose place this one would be read, if that were left out.
 	Needs string `json:"needs,omitempty"`
@@ -93,6 +110,7 @@ type Param struct {
 
 	placeholders []string
 	source       helptext.Source
+	mentions     int
 	usage        string // the line that shows an operand for which help has no words
 }
 
@@ -103,6 +121,27 @@ func (s *Spec) Params() iter.Seq[*Param] {
 		groups = append(groups, parent.Options)
 	}
 	return slices.Values(slices.Concat(groups...))
+}
+
+// Has reports whether the tool takes one of the properties that are neither
+// options nor operands. An option or operand of the same name comes first.
+func (s *Spec) Has(name string) bool {
+	if s.param(name) != nil {
+		return false
+	}
+	if name == FullHelp { // it tells of what [Fit] left out, so it goes with argv
+		return s.Has(Argv)
+	}
+	return s.saved.has(name)
+}
+
+// param returns the operand or option that has this property, or nil.
+func (s *Spec) param(name string) *Param {
+	named := func(p *Param) bool { return p.Name == name && !p.Unlisted }
+	if p := find(s.Operands, named); p != nil {
+		return p
+	}
+	return find(s.Options, named)
 }
 
 // Line returns the command as a user would type it.
@@ -130,6 +169,8 @@ func listed(p *Param) bool { return !p.Unlisted && !p.Hidden }
 func isScoped(p *Param) bool { return p.Scoped }
 
 func isTrailing(p *Param) bool { return p.Trailing }
+
+func isAfterDashes(p *Param) bool { return p.AfterDashes }
 
 func visible(p *Param) bool { return !p.Hidden }
 

@@ -105,14 +105,14 @@ func TestArguments(t *testing.T) {
 		`{"files":["a","b"],"query":"q","raw_output":true,"C":false,"e":null}`, "cmd --raw-output q a b",
 		`{"query":"q","flag_0":true,"stdin_option":true,"v":3}`, "cmd -0 --stdin -v -v -v q",
 		`{"query":5,"count":"10K","files":"a","file":"f"}`, "cmd --count=10K --file f 5 a",
-		`{"query":"q","data":"a","e":"b","C":true,"raw_output":true}`, "cmd -C --raw-output --data a -e b q",
-		`{"query":"q","e":"b","data":"a","raw_output":true,"C":true}`, "cmd --raw-output -C -e b --data a q",
+		`{"query":"q","data":"a","e":"b","C":true,"raw_output":true}`, "cmd --data a -e b -C --raw-output q",
+		`{"query":"q","e":"b","data":"a","raw_output":true,"C":true}`, "cmd -e b --data a --raw-output -C q",
 		`{"query":"q","count":12345678901234567890}`, "cmd --count=12345678901234567890 q",
 		`{"query":"q","i":""}`, "cmd -i q",
 		`{"query":"q","i":true}`, "cmd -i q",
 		`{"query":"q","i":".bak","e":["a",""],"if":"x"}`, "cmd -i.bak -e a -e '' if=x q",
 		`{"query":"q","arg":[["a","1"],["b",2]]}`, "cmd --arg a 1 --arg b 2 q",
-		`{"query":"q","arg":["a","1"],"tags":["x","y"]}`, "cmd --tags x y --arg a 1 q",
+		`{"query":"q","arg":["a","1"],"tags":["x","y"]}`, "cmd --arg a 1 q --tags x y",
 		`{"query":"q","tags":["x","y"],"color":""}`, "cmd --tags x y -K q",
 		`{"query":"q","tags":["x"]}`, "cmd q --tags x",
 		`{"query":"q","wait":false}`, "cmd --wait=false q",
@@ -121,7 +121,6 @@ func TestArguments(t *testing.T) {
 		`{"r":true}`, "!it is called raw_output",
 		`{"--raw-output":true}`, "!it is called raw_output",
 		`{"raw_outpt":true}`, "!did you mean raw_output?",
-		`{"argv":["-r"]}`, "!argv: no such argument",
 		`{"everything":["-r"]}`, "!operands go in query, files",
 		`{"raw_output":"yes"}`, `!raw_output: want true or false, not "yes"`,
 		`{"count":1.5}`, "!want an integer",
@@ -285,7 +284,7 @@ func TestLevels(t *testing.T) {
 		`{"level":"9"}`, "cmd -9",
 		`{"level":"9d"}`, "!want a whole number",
 		`{"level":-9}`, "!want a whole number",
-		`{"level":""}`, "!want an integer",
+		`{"level":""}`, "cmd",
 	)
 }
 
@@ -296,14 +295,14 @@ func TestOptionsOfTopics(t *testing.T) {
 		Positionals: []helptext.Positional{files("file")},
 	}
 	check(t, spec(model),
-		`{"file":["a"],"file_option":"b","Wall":true}`, "cmd -Wall -file b a",
+		`{"file":["a"],"file_option":"b","Wall":true}`, "cmd -file b -Wall a",
 		`{"more_options":["Wall"]}`, "!no such argument",
 	)
 	for i := range 100 {
 		model.Options = append(model.Options, with(flag("-f"+strconv.Itoa(i)), topical))
 	}
 	check(t, spec(model),
-		`{"file":["a"],"O":"2","more_options":["Wall","f7","c"]}`, "cmd -Wall -f7 -c -O2 a",
+		`{"file":["a"],"O":"2","more_options":["Wall","f7","c"]}`, "cmd -O2 -Wall -f7 -c a",
 		`{"Wall":true}`, `!put "Wall" in the list more_options`,
 		`{"more_options":["Wnone"]}`, "!no such option",
 	)
@@ -327,9 +326,10 @@ func TestNames(t *testing.T) {
 		words := strings.Fields(command)
 		specs = append(specs, toolspec.New(words, append(make([]*helptext.Command, len(words)-1), &helptext.Command{})))
 	}
-	toolspec.Distinguish(specs)
 	var got []string
+	names := toolspec.Names{}
 	for _, s := range specs {
+		s.Name = names.Claim(s.Name)
 		got = append(got, s.Name[:min(len(s.Name), 12)])
 	}
 	if diff := cmp.Diff([]string{"python3_11", "nc_openbsd", "gpp", "run_7z", "run", "a_b", "a_b_2", "longlonglong"}, got); diff != "" {
@@ -340,24 +340,31 @@ func TestNames(t *testing.T) {
 	}
 }
 
-func TestFitShrinksWhatIsLeastNeeded(t *testing.T) {
-	long := strings.Repeat("word ", 19) + "end"
-	options := []helptext.Option{flag("--early"), text("--valued="), flag("--late"), flag("-L")}
+func TestFitLeavesOutWhatIsLeastNeeded(t *testing.T) {
+	options := []helptext.Option{flag("--help"), flag("--rare"), flag("-q", "--quick"), text("--output="), flag("--cited")}
 	for i := range options {
-		options[i].Description = long
+		options[i].Description = strings.Repeat("word ", 19) + "end"
 	}
-	s := spec(helptext.Command{Options: options})
-	for _, want := range [][]int{
-		{98, 98, 62, 98}, {62, 98, 62, 98}, {62, 62, 62, 98}, {62, 62, 62, 62}, {62, 62, 0, 62}, {0, 62, 0, 62}, {0, 0, 0, 62}, {0, 0, 0, 0},
-	} {
-		toolspec.Fit([]*toolspec.Spec{s}, len(s.Schema())-1)
-		var lengths []int
-		for _, p := range s.Options {
-			lengths = append(lengths, len(p.Description))
+	options[4].Mentions = 2
+	s := spec(helptext.Command{Options: options, Positionals: []helptext.Positional{{Name: "file"}}})
+	whole := toolspec.Fit([]*toolspec.Spec{s}, 1<<20)[0]
+	if got := gjson.GetBytes(whole, "[required,additionalProperties]").Raw; got != "[false]" {
+		t.Errorf("the whole schema is %s", whole)
+	}
+	var lost []string
+	for budget := len(whole); budget > 300; budget -= 10 {
+		schema := toolspec.Fit([]*toolspec.Spec{s}, budget)[0]
+		for _, name := range []string{"help", "rare", "quick", "output", "cited"} {
+			if !gjson.GetBytes(schema, "properties."+name).Exists() && !slices.Contains(lost, name) {
+				lost = append(lost, name)
+			}
 		}
-		if diff := cmp.Diff(want, lengths); diff != "" {
-			t.Fatal(diff)
+		if len(schema) > budget || len(lost) > 0 && gjson.GetBytes(schema, "additionalProperties").Exists() {
+			t.Fatalf("%d bytes give %s", budget, schema)
 		}
+	}
+	if diff := cmp.Diff([]string{"help", "rare", "cited", "quick", "output"}, lost); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -24,8 +24,9 @@ func (p *Param) decode(value string, last bool) ([][]string, error) {
 	items := []string{value}
 	if value[0] == '[' {
 		items = slices.Collect(raw.Items(value))
-		isText := (len(p.Flags) > 0 || last) && len(p.Choices) == 0 && (p.Type == helptext.String || p.Type == helptext.Path)
-		if !p.Repeatable && !p.Variadic && !isText {
+		isText := len(p.Choices) == 0 && (p.Type == helptext.String || p.Type == helptext.Path)
+		mayRepeat := p.Repeatable || p.Variadic || isText && (len(p.Flags) > 0 || last)
+		if !mayRepeat && len(items) > 0 {
 			return nil, p.mismatch(value)
 		}
 		if (p.Words > 1 || p.Variadic) && slices.ContainsFunc(items, notArray) {
@@ -57,7 +58,8 @@ func countValues(value string, depth, limit int) int {
 	}
 	n := 0
 	for item := range raw.Items(value) {
-		if n += max(1, countValues(item, depth+1, limit-n)); n > limit {
+		n += max(1, countValues(item, depth+1, limit-n))
+		if n > limit {
 			break
 		}
 	}
@@ -101,7 +103,7 @@ func (p *Param) decodeWords(item string) ([]string, error) {
 		switch {
 		case scalar[0] == '"':
 			words[i] = raw.String(scalar)
-		case scalar[0] != '-' && (scalar[0] < '0' || scalar[0] > '9'):
+		case !isNumber(scalar):
 			return nil, p.mismatch(scalar)
 		case p.Type == helptext.Integer:
 			words[i] = strings.TrimSuffix(scalar, ".0")
@@ -112,15 +114,20 @@ func (p *Param) decodeWords(item string) ([]string, error) {
 	return words, p.check(words)
 }
 
+// isNumber reports whether a JSON value is a number.
+func isNumber(value string) bool { return value[0] == '-' || '0' <= value[0] && value[0] <= '9' }
+
+var errNUL = errors.New("a command line cannot hold a NUL character; pass such text in " + Stdin)
+
 // check returns an error unless each word is a value of p.
 func (p *Param) check(words []string) error {
 	for _, word := range words {
 		switch {
 		case strings.ContainsRune(word, 0):
-			return errors.New("a command line cannot hold a NUL character; pass such text in " + Stdin)
+			return errNUL
 		case len(p.Choices) > 0 && !slices.Contains(p.Choices, word):
 			return fmt.Errorf("want one of %s, not %q", strings.Join(p.Choices, ", "), excerpt(word))
-		case slices.Contains(p.Flags, levelFlag) && strings.Trim(word, "0123456789") != "": // "-" and any other text is an option
+		case slices.Contains(p.Flags, levelFlag) && !isDigits(word): // "-" and any other text is an option
 			return fmt.Errorf("want a whole number, not %q", excerpt(word))
 		case !numeric(p.Type, word):
 			return p.mismatch(strconv.Quote(word))
@@ -129,6 +136,8 @@ func (p *Param) check(words []string) error {
 	return nil
 }
 
+func isDigits(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
+
 // numeric reports whether word suits a type, if that is a number's. A sign and a
 // unit may come with the digits, as in "+5" and "10K".
 func numeric(t helptext.Type, word string) bool {
@@ -136,7 +145,7 @@ func numeric(t helptext.Type, word string) bool {
 		return true
 	}
 	digits := strings.TrimLeft(word, "+-.")
-	return digits != "" && '0' <= digits[0] && digits[0] <= '9' && (t == helptext.Number || !strings.Contains(word, "."))
+	return digits != "" && isDigits(digits[:1]) && (t == helptext.Number || !strings.Contains(word, "."))
 }
 
 func (p *Param) mismatch(got string) error {

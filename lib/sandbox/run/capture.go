@@ -3,6 +3,7 @@ package run
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ const (
 type capture struct {
 	limit       int // the most text that will be asked for
 	binaryLimit int
+	copy        io.Writer // if set, it gets the whole stream
 
 	mu    sync.Mutex
 	head  []byte // the first bytes
@@ -32,6 +34,9 @@ type capture struct {
 }
 
 func (c *capture) Write(p []byte) (int, error) {
+	if c.copy != nil {
+		_, _ = c.copy.Write(p)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.total += int64(len(p))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -34,6 +35,8 @@ type Request struct {
 	MaxOutput int
 	// MaxBinary, if larger, is the bound on a Stdout that is not text.
 	MaxBinary int
+	// StdoutCopy and StderrCopy, if set, get all that the command prints. They must not fail.
+	StdoutCopy, StderrCopy io.Writer
 	// Terminal runs the command on a pseudo-terminal. All that it prints comes
 	// back in Stdout, as plain text.
 	Terminal bool
@@ -56,11 +59,13 @@ type Result struct {
 	// start of the output, with no mark.
 	Binary bool
 	// Exact is what was printed, if Stdout differs from it and is too short to be surely text.
-	Exact     []byte
-	Truncated bool
-	TimedOut  bool
-	Duration  time.Duration
-	Hint      string // the likely flag or limit behind a failure, or what else needs saying
+	Exact []byte
+	// Truncated means that StdoutCut or StderrCut is set.
+	StdoutCut, StderrCut bool
+	Truncated            bool
+	TimedOut             bool
+	Duration             time.Duration
+	Hint                 string // the likely flag or limit behind a failure, or what else needs saying
 }
 
 // AddHint adds a sentence, which may be empty, to the Hint.

@@ -29,7 +29,10 @@ type streams struct {
 }
 
 func newStreams(r Request) *streams {
-	return &streams{stdout: &capture{limit: r.MaxOutput, binaryLimit: r.MaxBinary}, stderr: &capture{limit: r.MaxOutput}}
+	return &streams{
+		stdout: &capture{limit: r.MaxOutput, binaryLimit: r.MaxBinary, copy: r.StdoutCopy},
+		stderr: &capture{limit: r.MaxOutput, copy: r.StderrCopy},
+	}
 }
 
 // attach gives c its streams. Given input is never typed at the terminal, which
@@ -164,6 +167,6 @@ func (s *streams) result(r Request) Result {
 	if result.Hint != "" && !cutOut && s.stdout.size() <= maxDoubtful {
 		result.Exact, _ = s.stdout.start()
 	}
-	result.Truncated = cutOut || cutErr
+	result.StdoutCut, result.StderrCut, result.Truncated = cutOut, cutErr, cutOut || cutErr
 	return result
 }

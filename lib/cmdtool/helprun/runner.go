@@ -25,15 +25,10 @@ const (
 	sizeLimit = 5 << 20
 )
 
-// The limits of one tree.
-const (
-	maxCommands = 5000
-	maxOptions  = 200_000 // a parent's count again for each subcommand, whose tool has them too
-	maxKiB      = 64 << 10
-)
-
 // helpEnv asks for plain English help, in one piece.
-var helpEnv = []string{"LC_ALL=C.UTF-8", "LANGUAGE=en", "NO_COLOR=1", "TERM=dumb", "PAGER=cat", "MANPAGER=cat", "COLUMNS=200", "MANWIDTH=200"}
+var helpEnv = []string{
+	"LC_ALL=C.UTF-8", "LANGUAGE=en", "NO_COLOR=1", "TERM=dumb", "PAGER=cat", "MANPAGER=cat", "COLUMNS=200", "MANWIDTH=200",
+}
 
 // slots bounds the commands that run at once, across all readers.
 var slots = make(chan struct{}, 2*runtime.NumCPU())
@@ -41,21 +36,26 @@ var slots = make(chan struct{}, 2*runtime.NumCPU())
 // A Reader runs commands for their help. It is safe for concurrent use.
 type Reader struct {
 	config sandbox.Config
+	noMan  bool
 
-	once     sync.Once // opens the sandbox, which a cached reading does not need
+	once     sync.Once // opens the sandbox
 	box      *sandbox.Sandbox
 	err      error
 	renderer []string
+	manuals  sync.Map // from a program's path to its *manual
 }
 
 // NewReader returns a Reader for the commands that config names. They can read
 // what config grants, but cannot write or use the network.
-func NewReader(config sandbox.Config) *Reader { return &Reader{config: config} }
+func NewReader(config sandbox.Config, noMan bool) *Reader {
+	return &Reader{config: config, noMan: noMan}
+}
 
 func (r *Reader) open() error {
 	r.once.Do(func() {
 		config := r.config
-		if r.renderer = Renderer(); r.renderer != nil {
+		r.renderer = Renderer()
+		if r.renderer != nil {
 			config.Commands = append(slices.Clip(config.Commands), r.renderer[0])
 		}
 		r.box, r.err = sandbox.New(config.ForHelp())
@@ -71,91 +71,76 @@ func (r *Reader) Close() {
 	}
 }
 
-// A survey is the reading of one tree.
-type survey struct {
+// A session is the reading of one command.
+type session struct {
 	*Reader
-	Options
-	manual *manual
-
-	partial atomic.Bool             // something was not read that another try might read
-	fail    context.CancelCauseFunc // ends the survey with an error
-
-	commands, options, kib atomic.Int64 // read so far
+	partial atomic.Bool // something was not read that another try might read
 }
 
-// survey starts one, which the caller ends with its fail.
-func (r *Reader) survey(ctx context.Context, c Command, o Options) (context.Context, *survey) {
-	s := &survey{Reader: r, Options: o, manual: newManual(c.Path)}
-	ctx, s.fail = context.WithCancelCause(ctx)
-	return ctx, s
-}
-
-// count adds n to a total, and ends the survey if that passes its limit.
-func (s *survey) count(total *atomic.Int64, n, limit int, unit string) {
-	if total.Add(int64(n)) > int64(limit) {
-		s.fail(fmt.Errorf("over the limit of %d %s; lower -depth, or name single subcommands", limit, unit))
-	}
-}
+func (r *Reader) newSession() *session { return &session{Reader: r} }
 
 // An invocation is one command line that may print help.
 type invocation struct {
-	argv     []string
+	Argv     []string
+	Terminal bool
 	stdin    *string
-	terminal bool
 }
 
 func (c Command) with(args ...string) invocation {
-	return invocation{argv: slices.Concat([]string{c.Path}, c.Words[1:], args)}
+	return invocation{Argv: slices.Concat([]string{c.Path}, c.Words[1:], args)}
 }
 
 // printed is what one invocation gave.
 type printed struct {
+	from      invocation
 	text      string
+	took      time.Duration
 	finished  bool   // the command ended by itself
 	complaint string // after a failure, the gist of it and the sandbox's hint
 }
 
 // output runs a command and returns the help in what it prints, on whichever
 // stream and with whatever status.
-func (s *survey) output(ctx context.Context, in invocation) printed {
-	if err := s.open(); err != nil {
-		s.fail(err)
-	}
+func (s *session) output(ctx context.Context, in invocation) printed {
+	out, status := s.run(ctx, in)
+	diag.Debugf("%s: exit status %d, %d bytes in %v", toolspec.Quote(in.Argv), status, len(out.text), out.took)
+	return out
+}
+
+// run is [session.output] without its line in the log. The status is -1 if the command did not start.
+func (s *session) run(ctx context.Context, in invocation) (out printed, status int) {
 	slots <- struct{}{}
 	defer func() { <-slots }()
-	if ctx.Err() != nil {
-		return printed{}
-	}
 	result, err := run.Run(ctx, s.box, run.Request{
-		Argv: in.argv, Env: helpEnv, Stdin: in.stdin, Terminal: in.terminal, Timeout: timeLimit, MaxOutput: sizeLimit,
+		Argv: in.Argv, Env: helpEnv, Stdin: in.stdin, Terminal: in.Terminal, Timeout: timeLimit, MaxOutput: sizeLimit,
 	})
-	line := toolspec.Quote(in.argv)
+	line := toolspec.Quote(in.Argv)
 	switch {
 	case err != nil:
 		s.partial.Store(true)
 		diag.Debugf("%s: %v", line, err)
-		return printed{}
+		return printed{}, -1
 	case result.TimedOut:
 		s.partial.Store(true)
 		diag.Printf("%s did not end within %v", line, timeLimit)
 	}
-	diag.Debugf("%s: exit status %d, %d bytes in %v", line, result.ExitCode, len(result.Stdout)+len(result.Stderr), result.Duration)
 	if result.Binary {
 		result.Stdout = nil
 	}
 	if result.ExitCode == 0 && len(result.Stdout) >= len(result.Stderr) { // stderr has only warnings
 		result.Stderr = nil
 	}
-	out := printed{text: string(result.Stderr) + string(result.Stdout), finished: !result.TimedOut}
-	if err := helptext.CheckSize(out.text); err != nil {
+	// Help may show a default below HOME, which here is the sandbox's and may differ at each start.
+	text := strings.ReplaceAll(string(result.Stderr)+string(result.Stdout), s.box.Home(), "~")
+	if err := helptext.CheckSize(text); err != nil {
 		diag.Printf("what %s printed is %v", line, err)
-		return printed{}
+		return printed{}, result.ExitCode
 	}
-	s.count(&s.kib, len(out.text)>>10, maxKiB, "KiB of help")
+	out = printed{from: in, text: text, took: result.Duration, finished: !result.TimedOut}
 	if stderr := strings.TrimSpace(string(result.Stderr)); result.ExitCode != 0 && stderr != "" {
 		out.complaint = strings.TrimSpace(fmt.Sprintf("It said %q. %s", gist(stderr), result.Hint))
 	}
-	return out
+	return out, result.ExitCode
 }
 
 // gist returns a complaint on one line: all of a short one, or else its last line.
