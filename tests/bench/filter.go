@@ -8,6 +8,18 @@ import (
 
 func init() {
 	sections["rules"] = manyRules
+	sections["stages"] = func() {
+		filter := func(name string, flags ...string) contender {
+			return overStdio(name, slices.Concat([]string{"mcp-filter"}, flags, []string{"--", "yardstick", "server"})...)
+		}
+		pinAndAsk := []string{"-pin", write("pins.json", ""), "-ask", "delete_*"}
+		race(0,
+			filter("no options"),
+			filter("-pin, and an -ask that does not match", pinAndAsk...),
+			filter("-allow", "-allow", write("tools.json", `{"echo":1,"bl*":1,"secret":0}`)),
+			filter("-audit", "-audit", write("calls.log", "")),
+			filter("-check true", "-check", "true"))
+	}
 	sections["eras"] = translatedCalls
 	sections["chain"] = func() {
 		stage := []string{"mcp-filter", "-deny", "secret", "--"}
