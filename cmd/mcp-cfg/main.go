@@ -1,4 +1,4 @@
-// Mcp-cfg adds, lists and removes MCP servers in the configs of AI clients.
+// Mcp-cfg adds, lists, moves and removes MCP servers in the configs of AI clients.
 package main
 
 import (
@@ -26,30 +26,35 @@ var clientNames = strings.Join(clients.Names(), ", ")
 
 func main() {
 	where := []cli.Flag{
-		&cli.StringSliceFlag{Name: "client", Usage: "a `CLIENT` (repeats): " + clientNames + ", or all that are found"},
+		&cli.StringSliceFlag{
+			Name: "client", Usage: "a `CLIENT` (repeats): " + clientNames + ", or all that are found",
+		},
 		&cli.StringFlag{Name: "scope", Usage: "the `SCOPE`: user, project, or Claude Code's local"},
 		flags.File("config-path", "use `FILE` in place of the client's own"),
 	}
 	name := &cli.StringFlag{Name: "name", Usage: "the server's `NAME`"}
 	dryRun := &cli.BoolFlag{Name: "dry-run", Usage: "show the difference and change nothing"}
+	noCheck := &cli.BoolFlag{Name: "no-check", Usage: "do not start the server first"}
 	server := slices.Concat(where, []cli.Flag{
 		name,
 		&cli.StringFlag{Name: "url", Usage: "a remote server's `URL`, in place of a chain"},
-		&cli.StringSliceFlag{Name: "env", KeepSpace: true, Usage: "set `NAME[=VALUE]` for the chain; NAME alone passes it on (repeats)"},
+		&cli.StringSliceFlag{
+			Name: "env", KeepSpace: true, Usage: "set `NAME[=VALUE]` for the chain; NAME alone passes it on (repeats)",
+		},
 		&cli.StringSliceFlag{Name: "header", Usage: "send `'NAME: VALUE'` to the URL (repeats)"},
 		flags.Time("startup-timeout", 0, "let the server take `TIME` to start"),
 	})
 	forms := []string{"-client CLIENT [OPTION]... [-- CHAIN...]", "-client CLIENT [OPTION]... -url URL"}
 	app.Main(app.Program{
 		Name:    program,
-		Summary: "Add, list and remove MCP servers in the configs of AI clients.",
+		Summary: "Add, list, move and remove MCP servers in the configs of AI clients.",
 		Usage:   []string{"COMMAND [OPTION]... [-- CHAIN...]", "COMMAND -help"},
 		Commands: []app.Program{{
 			Name: "install", Summary: "Try a server, then add it to clients; by default, mcp-registry.", Usage: forms,
 			Flags: slices.Concat(server, []cli.Flag{
 				dryRun,
 				&cli.BoolFlag{Name: "force", Usage: "replace a different entry of the same name"},
-				&cli.BoolFlag{Name: "no-check", Usage: "do not start the chain first"},
+				noCheck,
 			}),
 			Run: selecting(add),
 		}, {
@@ -62,6 +67,13 @@ func main() {
 		}, {
 			Name: "remove", Summary: "Take a server out of clients.", Usage: []string{"-client CLIENT [OPTION]... [NAME]"},
 			Flags: slices.Concat(where, []cli.Flag{name, dryRun}), Run: selecting(remove),
+		}, {
+			Name: "adopt", Summary: "Move clients' servers into mcp-registry, and give each client that one entry.",
+			Usage: []string{"[-client CLIENT]... [OPTION]..."},
+			Flags: []cli.Flag{where[0], dryRun, noCheck}, Run: selecting(adopt),
+		}, {
+			Name: "undo", Summary: "Take back the last install, remove or adopt.",
+			Flags: []cli.Flag{dryRun}, Run: selecting(undo),
 		}, {
 			Name: "serve", Summary: "Be an MCP server with the read-only tools list and snippet.",
 			Flags: []cli.Flag{flags.MaxMessage()}, Run: selecting(serve),
@@ -176,6 +188,24 @@ func remove(r run) error {
 		return app.Usagef("the name is empty")
 	}
 	return r.editor().Remove(r.Ctx, r.where, cmp.Or(name, install.DefaultName))
+}
+
+func adopt(r run) error {
+	err := r.noOperands()
+	if err == nil && r.where.Empty() {
+		r.where, err = install.Select(r.host, []string{"all"}, "", "")
+	}
+	if err != nil {
+		return err
+	}
+	return r.editor().Adopt(r.Ctx, r.where)
+}
+
+func undo(r run) error {
+	if err := r.noOperands(); err != nil {
+		return err
+	}
+	return r.editor().Undo(r.Ctx)
 }
 
 func serve(r run) error {

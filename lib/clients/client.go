@@ -33,6 +33,8 @@ type Client struct {
 	// FollowsProject says that it starts every server in the folder that the user works in.
 	FollowsProject bool
 
+	// MergesFiles says that one program reads all of the user's files. Otherwise each is an edition's own.
+	MergesFiles bool
 	// ProjectVariable is how its files refer to the project's folder, or "".
 	ProjectVariable string
 

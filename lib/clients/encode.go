@@ -51,6 +51,21 @@ func (c *Client) Encode(e Entry) (string, error) {
 	return o.String(), w.err
 }
 
+// Passing returns the settings of one of the client's entries, changed to pass on these variables too.
+func (c *Client) Passing(e Entry, names []string) string {
+	settings := e.Settings.Raw
+	for _, name := range names {
+		switch key := c.shape.passEnv; {
+		case e.Env[name] != nil:
+		case key != "":
+			settings = raw.Set(settings, raw.Append(cmp.Or(raw.Get(settings, key), "[]"), raw.Quote(name)), key)
+		default:
+			settings = raw.Set(settings, raw.Quote(c.Refer(name)), c.shape.env, name)
+		}
+	}
+	return settings
+}
+
 // An object is the keys and values of a JSON object, in order.
 type object []string
 
@@ -91,9 +106,7 @@ func (w *encoder) stdio(o *object, e Entry) {
 			env.add(name, w.spell(name, value))
 		}
 	}
-	for _, word := range append([]Text{e.Command}, e.Args...) {
-		words = append(words, word.String())
-	}
+	words = append(words, e.Argv()...)
 	if s.stdioType != "" {
 		o.add("type", w.quote(s.stdioType))
 	}
@@ -154,7 +167,8 @@ func (w *encoder) spell(what string, t Text) string {
 	for _, p := range t {
 		switch {
 		case p.Plain() && !c.Read(p.Raw).Plain():
-			w.fail("%s would take part of %s for a variable, and has no way to escape it: keep the value in a variable and write ${NAME}", c.Title, what)
+			w.fail("%s would take part of %s for a variable, and has no way to escape it: "+
+				"keep the value in a variable and write ${NAME}", c.Title, what)
 		case p.Var == "":
 			b.WriteString(p.Raw)
 		case c.syntax.shell && p.Default != nil:
@@ -164,7 +178,8 @@ func (w *encoder) spell(what string, t Text) string {
 		case c.Refer(p.Var) != "":
 			b.WriteString(c.Refer(p.Var))
 		default:
-			w.fail("%s cannot fill in ${%s} in %s, and its value is not written unasked: %s", c.Title, p.Var, what, c.shape.wayOut())
+			w.fail("%s cannot fill in ${%s} in %s, and its value is not written unasked: %s",
+				c.Title, p.Var, what, c.shape.wayOut())
 		}
 	}
 	return w.quote(b.String())

@@ -38,6 +38,18 @@ type Entry struct {
 	Err      error        // why the entry cannot be used
 }
 
+// Argv returns the command and its arguments as they are written, or nil for a URL.
+func (e Entry) Argv() []string {
+	if e.Command == nil {
+		return nil
+	}
+	argv := []string{e.Command.String()}
+	for _, arg := range e.Args {
+		argv = append(argv, arg.String())
+	}
+	return argv
+}
+
 // builtIn reports whether v switches on a part of the client, and is no server.
 func builtIn(v gjson.Result) bool {
 	kind := configedit.Get(v, "type").Str

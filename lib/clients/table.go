@@ -124,7 +124,7 @@ var table = sync.OnceValue(func() []*Client {
 	}, {
 		Name: "opencode", Title: "OpenCode", key: "mcp", program: "opencode",
 		handshakes: []string{"opencode"}, FollowsProject: true, upward: toCheckout,
-		trusted: []string{".opencode", ".openai"},
+		trusted: []string{".opencode", ".openai"}, MergesFiles: true,
 		user: func(h Host) []string {
 			if file := h.variable("OPENCODE_CONFIG", ""); file != "" {
 				return []string{file}

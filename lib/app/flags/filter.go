@@ -13,7 +13,9 @@ func Filter() []cli.Flag {
 		&cli.StringSliceFlag{Name: "deny", Usage: "deny what matches `GLOB` (repeats; wins)"},
 		&cli.BoolFlag{Name: "read-only", Usage: "allow only tools that are annotated as read-only"},
 		&cli.StringSliceFlag{Name: "ask", Usage: "ask the user before what matches `GLOB` runs (repeats)"},
-		&cli.StringSliceFlag{Name: "check", Usage: "allow a call only if `CMD` exits with 0 on its params (repeats)"},
+		As(IsForeign, &cli.StringSliceFlag{
+			Name: "check", Usage: "allow a call only if `CMD` exits with 0 on its params (repeats)",
+		}),
 		file("pin", "record the tools in `FILE`, and withhold those that change"),
 		&cli.BoolFlag{Name: "accept", Usage: "show how the server differs from -pin, record that, and exit"},
 		&cli.BoolFlag{Name: "init", Usage: "write a starter file for -allow from the server, and exit"},

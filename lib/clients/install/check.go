@@ -24,9 +24,11 @@ const checkTimeout = 30 * time.Second
 // desktopEnv returns the little that a client started from the desktop passes on.
 func desktopEnv(h clients.Host) map[string]string {
 	env := map[string]string{"PATH": "/usr/bin:/bin"}
-	names := []string{"HOME", "USER", "LOGNAME", "TMPDIR", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"} // a sign-in opens a browser
+	// A sign-in opens a browser.
+	names := strings.Fields("HOME USER LOGNAME TMPDIR BROWSER DISPLAY WAYLAND_DISPLAY XAUTHORITY")
 	if h.OS == "windows" {
-		names = []string{"PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "TEMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES"}
+		names = strings.Fields(`PATH PATHEXT SYSTEMROOT SYSTEMDRIVE COMSPEC TEMP USERPROFILE USERNAME
+			APPDATA LOCALAPPDATA PROGRAMFILES`)
 	}
 	for _, name := range names {
 		if value, set := h.Env(name); set {
@@ -41,6 +43,10 @@ func desktopEnv(h clients.Host) map[string]string {
 func (d *draft) command(h clients.Host, secrets *mask.Masker) (cmd child.Command) {
 	secrets.Learn(d.Entry)
 	env := desktopEnv(h)
+	if d.file.Scope == clients.Project { // its programs go by name
+		env["PATH"], _ = h.Env("PATH")
+		h.Dir = d.startIn
+	}
 	for _, name := range slices.Sorted(maps.Keys(d.Env)) {
 		if value, err := d.Env[name].Expand(h); err != nil {
 			d.note("checking without %s: %v", name, err)
@@ -59,7 +65,7 @@ func (d *draft) command(h clients.Host, secrets *mask.Masker) (cmd child.Command
 		}
 		cmd.Argv = append(cmd.Argv, value)
 	}
-	cmd.Dir = cmp.Or(d.Cwd.String(), filepath.VolumeName(h.Dir)+string(filepath.Separator))
+	cmd.Dir = cmp.Or(d.startIn, filepath.VolumeName(h.Dir)+string(filepath.Separator))
 	return cmd
 }
 
@@ -84,7 +90,8 @@ func (e *Editor) check(ctx context.Context, d *draft) error {
 	if err != nil {
 		said := secrets.Text(strings.TrimSpace(err.Error()+"\n"+stderr.String()), &secrets)
 		err = fmt.Errorf("the chain fails when started from %s with a bare environment: %s\n"+
-			"pass variables with -env NAME and give files by their full paths, or use -no-check", cmd.Dir, strings.ReplaceAll(said, "\n", "\n    "))
+			"pass variables with -env NAME and give files by their full paths, or use -no-check",
+			cmd.Dir, strings.ReplaceAll(said, "\n", "\n    "))
 	} else {
 		fmt.Fprintf(e.Out, "%s starts and lists %s\n", d.Name, plural(tools, "tool"))
 	}

@@ -35,7 +35,7 @@ func retry(file clients.File, edit func(*config) error) error {
 		}
 		doc, err := file.Parse(disk.Data)
 		if err != nil {
-			return fmt.Errorf("%w; the file is left as it is: mend it first", err)
+			return fmt.Errorf("%w; the file is left as it is: correct it first", err)
 		}
 		if err := edit(&config{file, disk, doc}); !errors.Is(err, safefile.ErrChanged) {
 			return err
@@ -56,7 +56,8 @@ func (c *config) diff(edited *configedit.Document) string {
 	if !c.disk.Exists() {
 		from = "/dev/null"
 	}
-	return linediff.Unified(from, c.Path, c.doc.Text(), edited.Text(), func(text string) string { return all.Text(text, &old) })
+	hide := func(text string) string { return all.Text(text, &old) }
+	return linediff.Unified(from, c.Path, c.doc.Text(), edited.Text(), hide)
 }
 
 // without returns the document with no entry at path.
@@ -88,10 +89,11 @@ func (c *config) without(path []string) (*configedit.Document, error) {
 // readNear reads a backup if it may differ from text in one small place alone.
 func readNear(backup string, text []byte) (data []byte, near bool) {
 	const small = 4 << 10 // far more than the maps around an entry take
-	if info, err := os.Stat(backup); err != nil || max(int(info.Size())-len(text), len(text)-int(info.Size())) > small {
+	info, err := os.Stat(backup)
+	if err != nil || max(int(info.Size())-len(text), len(text)-int(info.Size())) > small {
 		return nil, false
 	}
-	data, err := textfile.ReadBytes(backup)
+	data, err = textfile.ReadBytes(backup)
 	head, tail := linediff.Common(data, text)
 	return data, err == nil && len(text)-head-tail <= small
 }

@@ -10,23 +10,30 @@ import (
 
 	"mcpipe/lib/clients"
 	"mcpipe/lib/clients/mask"
+	"mcpipe/lib/registry/serverlist"
 )
 
 // A draft is a server's entry for one client.
 type draft struct {
 	clients.Entry
 	client  *clients.Client
-	chain   Chain // empty if the client connects by itself
+	file    clients.File
+	listed  []string // the variables that it passes on for mcp-registry's list
+	secret  bool     // the user has typed out what looks like a secret
+	startIn string   // where the client will start it, or "" if that may be anywhere
+	chain   chain    // empty if the client connects by itself
 	encoded string
 	notes   []string // what the user should know about it
 }
 
-func (s Server) draft(h clients.Host, c *clients.Client) (*draft, error) {
-	d := &draft{client: c}
+func (s Server) draft(h clients.Host, file clients.File) (*draft, error) {
+	c := file.Client
+	d := &draft{client: c, file: file}
 	d.StartupTimeout, d.Env, d.Headers = s.StartupTimeout, map[string]clients.Text{}, map[string]clients.Text{}
 	for _, env := range s.Env {
 		name, value, found := strings.Cut(env, "=")
-		if d.Env[name] = c.Typed(value); !found {
+		d.Env[name] = c.Typed(value)
+		if !found {
 			d.Env[name] = clients.Reference(name)
 		}
 	}
@@ -48,6 +55,12 @@ func (s Server) draft(h clients.Host, c *clients.Client) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	if serverlist.IsRegistry(d.Argv()) && c.Name != clients.Registry {
+		if s.variables == nil {
+			s.variables = listOf(h, d.Entry).Variables()
+		}
+		d.serveList(s.variables)
+	}
 	d.Name = cmp.Or(s.Name, strings.ReplaceAll(word(name, "-"), "_", "-")) // Gemini CLI splits tools' names at _
 	switch startup, calls := c.Timeout(); {
 	case s.StartupTimeout == 0:
@@ -61,18 +74,20 @@ func (s Server) draft(h clients.Host, c *clients.Client) (*draft, error) {
 	return d, err
 }
 
-// noteSecrets says so if the user has typed out what looks like a secret. It is
-// still written: many clients have no other way, and a look can mislead.
+// noteSecrets says so if the user has typed out what looks like a secret. It may
+// still go into a private file, since many clients have no other way.
 func (s Server) noteSecrets(d *draft) {
 	instead := "; to keep it out, put it in a variable and write ${NAME}, in single quotes"
 	if d.client.Refer("NAME") == "" {
 		instead = ""
 	}
 	if mask.HasSecret(s.Chain) {
-		d.note("an argument looks like a secret: it will be in %s's file, and on a command line that other users can read; "+
-			"if the server can take it from a variable, use -env", d.client.Title)
+		d.secret = true
+		d.note("an argument looks like a secret: it will be in %s's file, and on a command line that other users "+
+			"can read; if the server can take it from a variable, use -env", d.client.Title)
 	}
-	if mask.HasSecret(slices.Concat(s.Env, s.Headers, []string{s.URL})) {
+	if values := slices.Concat(s.Env, s.Headers, []string{s.URL}); mask.HasSecret(values) || mask.HasKey(values) {
+		d.secret = true
 		d.note("a value looks like a secret, and will be in %s's file%s", d.client.Title, instead)
 	}
 }

@@ -7,13 +7,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/internal/fspath"
 )
 
 // foreign adds the arguments of another's program.
 func (r *resolver) foreign(args []string) {
-	r.Argv = append(r.Argv, args...)
 	for _, arg := range args {
 		r.findRelative(arg)
+		if strings.Trim(arg, `./\`) == "" {
+			r.refuseHome(arg)
+		}
+		if filepath.IsAbs(arg) && r.inProject(arg) {
+			arg = r.explicitPath(arg)
+		}
+		r.Argv = append(r.Argv, arg)
 	}
 	if slices.Contains([]string{"npx", "bunx", "uvx"}, r.Subject) {
 		r.Subject = cmp.Or(shortName(packageOf(args)), r.Subject)
@@ -24,7 +32,7 @@ func (r *resolver) foreign(args []string) {
 func (r *resolver) findRelative(arg string) {
 	parts := strings.FieldsFunc(arg, func(c rune) bool { return strings.ContainsRune(" \t\n=:,;\"'", c) })
 	for _, word := range append(parts, arg) {
-		if _, err := os.Stat(filepath.Join(r.host.Dir, word)); err == nil && word != "" && !os.IsPathSeparator(word[0]) {
+		if word != "" && !os.IsPathSeparator(word[0]) && fspath.Exists(filepath.Join(r.host.Dir, word)) {
 			r.Relative = cmp.Or(r.Relative, word)
 		}
 	}

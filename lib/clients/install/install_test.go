@@ -68,6 +68,18 @@ func (g grammar) draw(t *rapid.T, key string) string {
 	return rapid.SampledFrom([]string{"", "\ufeff"}).Draw(t, "mark") + strings.ReplaceAll(text, "KEY", key)
 }
 
+func TestMain(m *testing.M) {
+	state, err := os.MkdirTemp("", "state")
+	if err == nil {
+		err = os.Setenv("XDG_STATE_HOME", state)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(state)
+	m.Run()
+}
+
 func TestInstallThenRemoveRestoresTheBytes(t *testing.T) {
 	diag.Silence()
 	text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune("\"'\\#${}[],:&*/ \n\r\tan0"))))

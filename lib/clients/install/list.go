@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"mcpipe/lib/clients"
 	"mcpipe/lib/clients/mask"
+	"mcpipe/lib/internal/fspath"
 )
 
 // A Listing is one server of one client, with its secrets masked.
@@ -54,6 +56,38 @@ func List(h clients.Host, where Selection) ([]Listing, error) {
 		}
 	}
 	return listings, errors.Join(failures...)
+}
+
+// withoutValues returns l as a model may see it. A password can look like anything,
+// so nothing is left of its arguments but the names of long options, nor of its URL but the host.
+func (l Listing) withoutValues() Listing {
+	const hidden = "***"
+	if program, _, isLine := strings.Cut(l.Command, " "); isLine && !fspath.Exists(l.Command) {
+		l.Command = program + " " + hidden
+		if strings.Contains(program, "=") {
+			l.Command = hidden
+		}
+	}
+	takesValue := false // the word before may
+	for i, arg := range l.Args {
+		name, _, joined := strings.Cut(arg, "=")
+		long := strings.HasPrefix(name, "--") && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == ""
+		switch {
+		case !long || takesValue:
+			l.Args[i] = hidden
+		case joined:
+			l.Args[i] = name + "=" + hidden
+		}
+		takesValue = strings.HasPrefix(arg, "-") && !joined
+	}
+	if l.URL != "" {
+		address, err := url.Parse(l.URL)
+		l.URL = hidden
+		if err == nil && address.Host != "" && !strings.Contains(address.Path, "@") {
+			l.URL = address.Scheme + "://" + address.Host + "/" + hidden
+		}
+	}
+	return l
 }
 
 func listing(f clients.File, e clients.Entry) Listing {
@@ -103,7 +137,8 @@ func (l Listing) summary() string {
 
 // shown quotes a word that has spaces, or characters that a terminal would obey.
 func shown(word string) string {
-	if quoted := strconv.Quote(word); word == "" || strings.Contains(word, " ") || quoted[1:len(quoted)-1] != strings.ReplaceAll(word, `\`, `\\`) {
+	quoted := strconv.Quote(word)
+	if word == "" || strings.Contains(word, " ") || quoted[1:len(quoted)-1] != strings.ReplaceAll(word, `\`, `\\`) {
 		return quoted
 	}
 	return word

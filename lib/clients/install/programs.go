@@ -14,7 +14,6 @@ type program struct {
 	runsOperands bool     // the operands, and what follows "--", are commands
 	runsNext     bool     // what follows "--" is a chain on this machine
 	runsInImage  bool     // what follows "--" is a command within a container
-	dirFlags     []string // flags that replace the working folder; the first is added if none is given
 	variables    []string // say where the program's own files, or its engine, are
 }
 
@@ -27,7 +26,6 @@ var programs = []program{{
 	name:         "mcp-exec",
 	flags:        func() []cli.Flag { return flags.Exec(0) },
 	runsOperands: true,
-	dirFlags:     []string{"dir", "workspace"},
 }, {
 	name:         "mcp-helpschema",
 	flags:        flags.Helpschema,
@@ -45,7 +43,10 @@ var programs = []program{{
 		"CONTAINER_HOST", "CONTAINER_CONNECTION", "XDG_RUNTIME_DIR",
 	},
 }, {
-	name:      "mcp-registry",
-	flags:     flags.Registry,
-	variables: []string{"MCPORTER_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"},
+	name:  "mcp-registry",
+	flags: flags.Registry,
+	variables: []string{
+		configVariable, "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE",
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "GOOSE_PATH_ROOT",
+	},
 }}

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,12 +10,11 @@ import (
 
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/clients"
-	"mcpipe/lib/transport/child"
 )
 
-// A Chain is a command line that no longer depends on where it starts, as far
-// as that can be known: the arguments of other people's programs are untouched.
-type Chain struct {
+// A chain is a command line that means what the user typed when a client starts it.
+// That holds as far as can be known: the arguments of other people's programs are untouched.
+type chain struct {
 	Argv []string
 	Env  map[string]string // what it needs of the user's environment
 	// Passed names the variables that our programs were told to read, which may be secret.
@@ -26,10 +24,13 @@ type Chain struct {
 
 	// Subject is the program, package, image or URL at the chain's end, which can lend it a name.
 	Subject string
-	// NeedsDir says that a program was given no working folder. Dir is the one
-	// added to Argv, or "" if the user's is too wide to grant.
+	// NeedsDir says that mcp-exec was given no folder for its commands. Dir is the
+	// one added to Argv, or "" if none is.
 	NeedsDir bool
 	Dir      string
+	// ReadsStart says that mcp-exec will expose the folder that it is started in.
+	// Follows says that this is meant, as that folder is the user's project.
+	ReadsStart, Follows bool
 	// Relative is a word for another's program that names a file or folder in the
 	// user's working folder. If there is one, the chain must start there.
 	Relative string
@@ -37,127 +38,168 @@ type Chain struct {
 	Missing error
 }
 
-// Resolve makes programs, and the paths given to our own programs, absolute.
-// Words for which verbatim is true are left for the client to fill in.
-func Resolve(h clients.Host, argv []string, verbatim func(word string) bool) Chain {
-	r := resolver{Chain{Env: map[string]string{}}, h, verbatim}
-	if path := r.searchPath(); h.OS != "windows" && path != "" { // there, desktop programs get the user's PATH
-		r.Env["PATH"] = path
+// A placement says where a chain will be started, and so how its paths are to be written.
+// By default it may start anywhere, and they are absolute.
+type placement struct {
+	follows         bool   // it starts in whichever project the user works in
+	project         string // it starts in this project, on any machine
+	projectVariable string // how the client refers to that folder, or ""
+	// verbatim reports whether a word is left for the client to fill in.
+	verbatim func(word string) bool
+}
+
+// resolve rewrites the programs of a chain, and the paths given to our own programs.
+func resolve(h clients.Host, argv []string, p placement) (chain, error) {
+	r := resolver{chain: chain{Env: map[string]string{}}, placement: p, host: h}
+	if path := r.searchPath(); h.OS != "windows" { // there, desktop programs get the user's PATH
+		r.keep("PATH", path)
 	}
-	for len(argv) > 0 {
-		argv = r.stage(argv)
+	for rest := argv; len(rest) > 0; {
+		rest = r.link(rest)
 	}
-	return r.Chain
+	if p.follows && (r.pinned || r.Relative != "") {
+		p.follows = false
+		return resolve(h, argv, p)
+	}
+	return r.chain, r.err
 }
 
 type resolver struct {
-	Chain
-	host     clients.Host
-	verbatim func(string) bool
+	chain
+	placement
+	host   clients.Host
+	pinned bool // mcp-exec names something of this project, so it cannot follow the user to another
+	err    error
 }
 
-// stage adds the first program of argv, and returns the chain that follows it.
-func (r *resolver) stage(argv []string) (next []string) {
+// keep gives the chain a variable of this machine, unless the entry is for others too.
+func (r *resolver) keep(name, value string) {
+	if value != "" && r.project == "" {
+		r.Env[name] = value
+	}
+}
+
+// link adds the first program of argv, and returns the chain that follows it.
+func (r *resolver) link(argv []string) (next []string) {
 	r.Argv = append(r.Argv, r.program(argv[0]))
 	r.Subject = strings.TrimSuffix(filepath.Base(argv[0]), ".exe")
-	i := slices.IndexFunc(programs, func(s program) bool { return s.name == r.Subject })
+	i := slices.IndexFunc(programs, func(p program) bool { return p.name == r.Subject })
 	if i < 0 {
 		r.foreign(argv[1:])
 		return nil
 	}
-	s := programs[i]
-	for _, name := range s.variables {
-		if value, _ := r.host.Env(name); value != "" {
-			if name == "MCPORTER_CONFIG" {
-				value = r.host.Abs(value)
-			}
-			r.Env[name] = value
+	p := programs[i]
+	for _, name := range p.variables {
+		value, _ := r.host.Env(name)
+		if value != "" && name == configVariable {
+			value = r.host.Abs(value)
 		}
+		r.keep(name, value)
 	}
 	own, rest := argv[1:], []string(nil)
 	if end := slices.Index(own, "--"); end >= 0 {
 		own, rest = own[:end], own[end:]
 	}
-	r.Argv = append(r.Argv, r.arguments(s, own)...)
-	if s.runsNext && rest != nil {
+	args, given := r.arguments(p, own)
+	confines := p.name == "mcp-exec" && given["server"]
+	if p.name == "mcp-exec" {
+		args = append(r.workingFolder(given, confines), args...)
+	}
+	r.Argv = append(r.Argv, args...)
+	if (p.runsNext || confines) && rest != nil {
 		r.Argv = append(r.Argv, rest[0])
 		return rest[1:]
 	}
 	for _, word := range rest {
-		r.Argv = append(r.Argv, r.operand(s, word))
+		r.Argv = append(r.Argv, r.operand(p, word))
 	}
-	if s.runsInImage && len(rest) > 1 { // a command within an image says more than the image
-		r.Subject = Resolve(r.host, rest[1:], r.verbatim).Subject
+	if p.runsInImage && len(rest) > 1 { // a command within an image says more than the image
+		inner, _ := resolve(r.host, rest[1:], placement{verbatim: r.verbatim}) // its paths are not ours to judge
+		r.Subject = inner.Subject
 	}
 	return nil
 }
 
-// arguments resolves what one of our programs is given before any "--".
-func (r *resolver) arguments(s program, args []string) []string {
-	args = slices.Clone(args)
-	needsDir := s.dirFlags != nil
-	all := slices.Concat(s.flags(), flags.Common())
+// arguments resolves what one of our programs is given before any "--". It also returns which flags are there.
+func (r *resolver) arguments(p program, args []string) ([]string, map[string]bool) {
+	args, given := slices.Clone(args), map[string]bool{}
+	all := slices.Concat(p.flags(), flags.Common())
 	for i := 0; i < len(args); i++ {
 		if len(args[i]) < 2 || args[i][0] != '-' {
-			args[i] = r.operand(s, args[i])
+			args[i] = r.operand(p, args[i])
 			continue
 		}
 		flag, value, joined := strings.Cut(args[i], "=")
 		name := strings.TrimPrefix(flag[1:], "-")
 		declared := flags.Find(all, name)
-		needsDir = needsDir && !slices.Contains(s.dirFlags, name)
+		given[name] = value != "false"
 		switch {
 		case declared != nil && !declared.TakesValue():
 		case joined:
-			args[i] = flag + "=" + r.value(declared, value)
+			args[i] = flag + "=" + r.value(p, declared, value)
 		case i+1 < len(args):
 			i++
-			args[i] = r.value(declared, args[i])
+			args[i] = r.value(p, declared, args[i])
 		}
-		if flags.Is(declared, flags.IsTemplate) {
+		if flags.Is(declared, flags.IsTemplate) && !flags.Is(declared, flags.IsPath) { // a path is no secret
 			r.Expanded = append(r.Expanded, args[i])
 		}
 	}
-	if r.NeedsDir = needsDir; needsDir && !r.holdsHome() {
-		r.Dir = r.host.Dir
-		return append([]string{"-" + s.dirFlags[0], r.Dir}, args...)
-	}
-	return args
+	return args, given
 }
 
-// holdsHome reports whether the working folder is HOME or above it.
-func (r *resolver) holdsHome() bool {
-	home, _ := filepath.EvalSymlinks(r.host.Home)
-	below, err := filepath.Rel(r.host.Dir, cmp.Or(home, r.host.Home))
-	return err == nil && filepath.IsLocal(below)
+// workingFolder returns the flag, if any, that mcp-exec needs to work where the user means.
+// A confined server is given no folder unasked.
+func (r *resolver) workingFolder(given map[string]bool, confines bool) []string {
+	r.pinned = r.pinned || given["dir"]
+	if given["dir"] || given["workspace"] {
+		return nil
+	}
+	switch {
+	case r.projectVariable != "":
+		return []string{"-dir", r.projectVariable}
+	case r.project != "":
+	case r.follows:
+		r.ReadsStart, r.Follows = true, true
+	case confines || r.host.HoldsHome(r.host.Dir):
+		r.ReadsStart, r.NeedsDir = true, !confines
+	default:
+		r.NeedsDir, r.Dir = true, r.host.Dir
+		return []string{"-dir", r.Dir}
+	}
+	return nil
 }
 
 // operand leaves a command's bare name as it is, since tools and rules go by
 // that name, and PATH finds it.
-func (r *resolver) operand(s program, word string) string {
+func (r *resolver) operand(p program, word string) string {
 	if strings.Contains(word, "://") {
 		r.Subject = word
 	}
-	if !s.runsOperands || word == "--" {
+	if !p.runsOperands || word == "--" {
 		return word
 	}
 	command, _, _ := strings.Cut(word, " ") // subcommands may follow
 	if _, err := os.Stat(r.host.Abs(word)); err == nil {
 		command = word
 	}
-	if r.Subject == s.name {
+	if r.Subject == p.name {
 		r.Subject = filepath.Base(command)
 	}
 	if filepath.Base(command) != command {
-		return r.path(command) + word[len(command):]
+		r.pinned = r.pinned || r.isRelative(command)
+		return r.explicitPath(command) + word[len(command):]
 	}
 	return word
 }
 
-func (r *resolver) value(flag cli.Flag, value string) string {
+func (r *resolver) value(p program, flag cli.Flag, value string) string {
 	switch {
+	case flags.Is(flag, flags.IsFile) && value == "-": // a standard stream
+	case flags.Is(flag, flags.IsFile):
+		return r.flagPath(value)
 	case flags.Is(flag, flags.IsPath):
-		return r.path(value)
+		return r.grant(p, value)
 	case flags.Is(flag, flags.IsVariable) && !strings.Contains(value, "="):
 		r.Passed = append(r.Passed, value)
 	case flags.Is(flag, flags.IsForeign):
@@ -167,45 +209,13 @@ func (r *resolver) value(flag cli.Flag, value string) string {
 	case flags.Is(flag, flags.IsProgram):
 		return r.program(value)
 	case flags.Is(flag, flags.IsTextOrFile) && strings.HasPrefix(value, "@"):
-		return "@" + r.path(value[1:])
-	case flags.Is(flag, flags.IsMount) && !filepath.IsAbs(value):
-		if source, target, found := strings.Cut(value, ":"); found && !r.verbatim(value) {
-			return r.path(source) + ":" + target
-		}
-		return r.path(value)
+		return "@" + r.flagPath(value[1:])
+	case flags.Is(flag, flags.IsMount) && !r.verbatim(value):
+		volume := filepath.VolumeName(value)
+		source, _, _ := strings.Cut(value[len(volume):], ":")
+		source = volume + source
+		r.refuseHome(source)
+		return r.explicitPath(source) + value[len(source):]
 	}
 	return value
-}
-
-func (r *resolver) path(path string) string {
-	if path == "" || r.verbatim(path) {
-		return path
-	}
-	return r.host.Abs(path)
-}
-
-// program keeps symbolic links: they outlive upgrades, and select virtual environments.
-func (r *resolver) program(name string) string {
-	if r.verbatim(name) {
-		return name
-	}
-	if filepath.Base(name) != name {
-		name = r.path(name)
-	}
-	path, err := child.LookPath(name)
-	r.Missing = cmp.Or(r.Missing, err)
-	return cmp.Or(path, name)
-}
-
-// searchPath returns the user's PATH without what is repeated, relative or
-// gone. All the rest is needed: a server may run any program at any call.
-func (r *resolver) searchPath() string {
-	path, _ := r.host.Env("PATH")
-	var folders []string
-	for _, folder := range filepath.SplitList(path) {
-		if info, err := os.Stat(folder); err == nil && info.IsDir() && filepath.IsAbs(folder) && !slices.Contains(folders, folder) {
-			folders = append(folders, folder)
-		}
-	}
-	return strings.Join(folders, string(filepath.ListSeparator))
 }

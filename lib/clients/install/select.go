@@ -60,23 +60,46 @@ func (s *Selection) add(c *clients.Client) {
 // Empty reports whether the user named no client.
 func (s Selection) Empty() bool { return !s.all && s.clients == nil }
 
-// each calls do with the file to write for each client. One client's failure
-// does not stop the others.
+var errNoneFound = errors.New("found no client on this machine: name one with -client")
+
+// each calls do with the file to write for each client.
 func (s Selection) each(h clients.Host, do func(clients.File) error) error {
 	if s.clients == nil {
-		return errors.New("found no client on this machine: name one with -client")
+		return errNoneFound
 	}
+	return s.eachClient(func(c *clients.Client) error {
+		file, err := s.target(h, c)
+		if err != nil {
+			return err
+		}
+		return do(file)
+	})
+}
+
+// eachClient calls do for each client. One client's failure does not stop the others.
+func (s Selection) eachClient(do func(*clients.Client) error) error {
 	var failures []error
 	for _, c := range s.clients {
-		file, err := s.target(h, c)
-		if err == nil {
-			err = do(file)
-		}
-		if err != nil {
+		if err := do(c); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", c.Name, err))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// holder returns the file in which the client finds a server within target's scope, or else target.
+func (s Selection) holder(h clients.Host, target clients.File, name string) clients.File {
+	files := slices.DeleteFunc(target.Client.Files(h), func(f clients.File) bool { return f.Scope != target.Scope })
+	if s.path != "" || len(files) < 2 {
+		return target
+	}
+	for _, file := range append([]clients.File{target}, files...) {
+		entries, _ := file.Entries() // a fault of target is reported when it is edited
+		if slices.ContainsFunc(entries, func(e clients.Entry) bool { return e.Name == name }) {
+			return file
+		}
+	}
+	return target
 }
 
 func (s Selection) target(h clients.Host, c *clients.Client) (clients.File, error) {

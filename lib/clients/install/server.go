@@ -1,5 +1,9 @@
 // Package install is mcp-cfg: it turns what a user asks for into each client's
 // entry, tries that entry, and adds, lists and removes entries in clients' files.
+//
+// Start with [Editor], which has a method for each command that writes. draft.go
+// makes a client's entry, resolve.go makes its paths right, adopt.go moves servers
+// into the registry's list, and journal.go records each change for undo.go.
 package install
 
 import (
@@ -26,6 +30,9 @@ type Server struct {
 	Env            []string      `json:"env"`     // NAME=VALUE, or NAME to pass a variable on
 	Headers        []string      `json:"headers"` // NAME: VALUE
 	StartupTimeout time.Duration `json:"-"`
+
+	// variables are those that mcp-registry's list names. If it is nil, the list is read.
+	variables []string
 }
 
 // Validate reports what is wrong with s for every client. Its messages leave
@@ -35,7 +42,8 @@ func (s Server) Validate() error {
 	case s.URL != "" && len(s.Chain) > 0:
 		return errors.New("give -url or a chain, not both")
 	case servesHTTP(s.Chain):
-		return errors.New("a client cannot start mcp-http, which does not talk on stdio: run it yourself, and give its address with -url")
+		return errors.New("a client cannot start mcp-http, which does not talk on stdio: " +
+			"run it yourself, and give its address with -url")
 	case s.URL == "" && len(s.Headers) > 0:
 		return errors.New("-header needs -url")
 	case s.URL != "" && len(s.Env) > 0:

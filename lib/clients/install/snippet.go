@@ -13,12 +13,11 @@ type Snippet struct {
 	Notes  []string `json:"notes,omitempty"`
 }
 
-// Snippets returns what Install would add to each selected file. It reads no
-// file and starts nothing.
+// Snippets returns what Install would add to each selected file. It starts nothing.
 func Snippets(h clients.Host, where Selection, s Server) ([]Snippet, error) {
 	var snippets []Snippet
 	err := where.each(h, func(file clients.File) error {
-		d, err := s.draft(h, file.Client)
+		d, err := s.draft(h, file)
 		if err != nil {
 			return err
 		}

@@ -4,38 +4,41 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"mcpipe/lib/clients"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
+	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/toolserver"
 )
 
 // Tools returns list and snippet, for a model. Neither writes a file or
 // starts a program, and neither takes a path to read.
 func Tools(h clients.Host) []toolserver.Tool {
-	where := fmt.Sprintf(`"client":{"type":"string","enum":%s},"scope":{"type":"string","enum":["user","project","local"]}`, raw.Marshal(clients.Names()))
+	where := `"client":{"type":"string","enum":` + raw.Marshal(clients.Names()) + `},` +
+		`"scope":{"type":"string","enum":["user","project","local"]}`
+	const texts = `"type":"array","items":{"type":"string"}`
 	readOnly := &mcp.Annotations{ReadOnly: true}
 	return []toolserver.Tool{{
 		Tool: mcp.Tool{
 			Name:        "list",
-			Description: "List the MCP servers in the configs of the user's AI clients, with secrets masked.",
+			Description: "List the MCP servers in the configs of the user's AI clients, with their values masked.",
 			InputSchema: json.RawMessage(`{"type":"object","properties":{` + where + `},"additionalProperties":false}`),
 			Annotations: readOnly,
 		},
 		Run: func(_ context.Context, call *toolserver.Call) (mcp.ToolResult, error) { return listTool(h, call) },
 	}, {
 		Tool: mcp.Tool{
-			Name:        "snippet",
-			Description: "Show the config text that adds an MCP server to a client, for the user to paste. With no chain and no url, the server is mcp-registry.",
+			Name: "snippet",
+			Description: "Show the config text that adds an MCP server to a client, for the user to paste. " +
+				"With no chain and no url, the server is mcp-registry.",
 			InputSchema: json.RawMessage(`{"type":"object","properties":{` + where + `,` +
 				`"name":{"type":"string","description":"The server's name."},` +
-				`"chain":{"type":"array","items":{"type":"string"},"description":"The command and its arguments."},` +
+				`"chain":{` + texts + `,"description":"The command and its arguments."},` +
 				`"url":{"type":"string","description":"A remote server's address, in place of a chain."},` +
-				`"env":{"type":"array","items":{"type":"string"},"description":"NAME=VALUE, or NAME to pass a variable on."},` +
-				`"headers":{"type":"array","items":{"type":"string"},"description":"NAME: VALUE, where ${VAR} refers to a variable."}` +
+				`"env":{` + texts + `,"description":"NAME=VALUE, or NAME to pass a variable on."},` +
+				`"headers":{` + texts + `,"description":"NAME: VALUE, where ${VAR} refers to a variable."}` +
 				`},"required":["client"],"additionalProperties":false}`),
 			Annotations: readOnly,
 		},
@@ -62,8 +65,12 @@ func listTool(h clients.Host, call *toolserver.Call) (mcp.ToolResult, error) {
 		Servers    []Listing `json:"servers"`
 		Unreadable []string  `json:"unreadable,omitempty"`
 	}
-	if result.Servers, err = List(h, where); err != nil {
+	result.Servers, err = List(h, where)
+	if err != nil {
 		result.Unreadable = strings.Split(err.Error(), "\n")
+	}
+	for i, listing := range result.Servers {
+		result.Servers[i] = listing.withoutValues()
 	}
 	return mcp.Structured(result), nil
 }
@@ -83,6 +90,9 @@ func snippetTool(h clients.Host, call *toolserver.Call) (mcp.ToolResult, error) 
 	where, err := Select(h, []string{args.Client}, args.Scope, "")
 	if err != nil {
 		return mcp.ToolResult{}, err
+	}
+	if serverlist.ConfigOf(args.Chain) != "" || strings.Contains(strings.Join(args.Env, " "), configVariable) {
+		args.variables = []string{} // a model may not have us read a file of its choice
 	}
 	snippets, err := Snippets(h, where, args.Server)
 	if err != nil {

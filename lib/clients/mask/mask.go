@@ -154,18 +154,6 @@ func (m *Masker) Word(word string) string {
 	})
 }
 
-// HasSecret reports whether typed words hold what is likely to be a secret. It is
-// surer than the masks, which also hide every variable's value and every query.
-func HasSecret(words []string) bool {
-	const (
-		name  = `(?:key|token|secret|password|passwd|authorization|cookie)`
-		value = `["']?` + scheme + `[^\s\x00"'&/~.-][^\s\x00"'&]{7,}`
-	)
-	reference := regexp.MustCompile(`\$?\{[\w:-]+\}|\$\w+`)
-	secret := regexp.MustCompile(`(?i)` + name + `["']?[=:] ?` + value + `|\x00-[\w-]*` + name + `\x00` + value + `|://[^/:@\s]*:[^\s\x00/]+@`)
-	return secret.MatchString(reference.ReplaceAllString(strings.Join(words, "\x00"), " "))
-}
-
 // looksRandom tells a key from a name such as server-filesystem-2: it changes
 // often between lower case, upper case and digits.
 func looksRandom(s string) bool {

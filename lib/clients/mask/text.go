@@ -16,6 +16,12 @@ func (m *Masker) Learn(entries ...clients.Entry) {
 		m.Words(append([]clients.Text{e.Command, e.URL}, e.Args...))
 		m.Values(e.Env)
 		m.Values(e.Headers)
+		for _, key := range []string{
+			"bearerToken", "bearer_token", "oauthClientSecret", "oauth_client_secret",
+			"oauth.clientSecret", "oauth.client_secret", "auth.CLIENT_SECRET",
+		} {
+			m.Value(key, e.Settings.Get(key).Str)
+		}
 	}
 }
 

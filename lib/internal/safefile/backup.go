@@ -1,67 +1,69 @@
 package safefile
 
 import (
-	"io/fs"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpipe/lib/internal/state"
 )
 
-// Backups returns the paths of the file's backups, newest first.
+// maxBackups is how many backups of one file are kept.
+const maxBackups = 5
+
+// Backups returns the paths of the file's backups, newest first. Those that
+// earlier releases left beside the file, as FILE.bak and FILE.bak.N, come last.
 func (f *File) Backups() []string {
 	var paths []string
-	for _, n := range slices.Backward(f.backupNumbers()) {
-		paths = append(paths, f.backupPath(n))
+	if prefix, err := f.backupPrefix(); err == nil {
+		paths = numbered(prefix)
+	}
+	paths = append(paths, numbered(f.Path+".bak.")...)
+	if _, err := os.Stat(f.Path + ".bak"); err == nil {
+		paths = append(paths, f.Path+".bak")
 	}
 	return paths
 }
 
-// backupPath returns FILE.bak for 0, and FILE.bak.N for later ones.
-func (f *File) backupPath(n int) string {
-	if n == 0 {
-		return f.Path + ".bak"
-	}
-	return f.Path + ".bak." + strconv.Itoa(n)
+// backupPrefix returns the path of the file's backups, less the number at its end.
+// They are private and outside any project, since they may hold secrets that were removed.
+func (f *File) backupPrefix() (string, error) {
+	digest := sha256.Sum256([]byte(f.Path))
+	return state.Path("backups", fmt.Sprintf("%x", digest[:6]), filepath.Base(f.Path)+".")
 }
 
-func (f *File) backupNumbers() []int {
-	entries, _ := os.ReadDir(filepath.Dir(f.Path)) // backUp overwrites nothing, whatever is missed here
-	var numbers []int
+// numbered returns the paths that are prefix and a number, from the highest down.
+func numbered(prefix string) []string {
+	entries, _ := os.ReadDir(filepath.Dir(prefix)) // with no folder there are none
+	var paths []string
 	for _, entry := range entries {
-		name := entry.Name()
-		n, _ := strconv.Atoi(name[strings.LastIndexByte(name, '.')+1:])
-		if n >= 0 && name == filepath.Base(f.backupPath(n)) {
-			numbers = append(numbers, n)
+		if path := filepath.Join(filepath.Dir(prefix), entry.Name()); numberOf(path, prefix) > 0 {
+			paths = append(paths, path)
 		}
 	}
-	slices.Sort(numbers)
-	return numbers
+	slices.SortFunc(paths, func(a, b string) int { return numberOf(b, prefix) - numberOf(a, prefix) })
+	return paths
 }
 
-func (f *File) backUp() (string, error) {
-	next := 0
-	if numbers := f.backupNumbers(); numbers != nil {
-		next = slices.Max(numbers) + 1
-	}
-	path := f.backupPath(next)
-	original, err := os.Open(f.target)
+func numberOf(path, prefix string) int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(path, prefix))
+	return n
+}
+
+// backUp saves the file as it was read. It also returns the older backups that are now too many.
+func (f *File) backUp() (path string, surplus []string, err error) {
+	prefix, err := f.backupPrefix()
 	if err != nil {
-		return "", ErrChanged // it could be read before
+		return "", nil, err
 	}
-	defer original.Close()
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return "", err
+	earlier, next := numbered(prefix), 1
+	if len(earlier) > 0 {
+		next = numberOf(earlier[0], prefix) + 1
 	}
-	var drop fs.FileMode
-	if f.target != f.Path {
-		drop = 0o077 // the target's folder may be all that kept it private
-	}
-	if err := fill(file, f.Data, original, drop); err != nil {
-		os.Remove(path)
-		return "", err
-	}
-	return path, nil
+	path = prefix + strconv.Itoa(next)
+	return path, earlier[min(len(earlier), maxBackups-1):], state.WriteFile(path, f.Data)
 }

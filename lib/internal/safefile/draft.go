@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"mcpipe/lib/internal/state"
 )
 
 // A Draft is the new contents of a file, written beside it under a temporary name.
@@ -21,6 +23,13 @@ type Draft struct {
 // it was read. The draft gets its metadata, or the mode perm if before is nil.
 // The caller must Discard the draft, even after Commit.
 func NewDraft(root *os.Root, path string, before fs.FileInfo, data []byte, perm fs.FileMode) (*Draft, error) {
+	return newDraft(root, path, before, data, perm, false)
+}
+
+// newDraft is [NewDraft]. If private is true, only the owner can read the draft, whatever the original allows.
+func newDraft(
+	root *os.Root, path string, before fs.FileInfo, data []byte, perm fs.FileMode, private bool,
+) (*Draft, error) {
 	var original *os.File
 	if before != nil {
 		var err error
@@ -36,7 +45,7 @@ func NewDraft(root *os.Root, path string, before fs.FileInfo, data []byte, perm 
 	if err != nil {
 		return nil, err
 	}
-	if err := fill(file, data, original, 0); err != nil {
+	if err := fill(file, data, original, private); err != nil {
 		d.Discard()
 		return nil, err
 	}
@@ -55,12 +64,16 @@ func (d *Draft) Commit() error {
 // Discard removes the draft, unless it was committed.
 func (d *Draft) Discard() { _ = d.root.Remove(d.name) }
 
-// fill writes and closes a new file. If original is not nil, the file gets
-// its metadata, less the bits of its mode that are in drop.
-func fill(file *os.File, data []byte, original *os.File, drop fs.FileMode) error {
-	_, err := file.Write(data)
+// fill writes and closes a new file. If original is not nil, the file gets its metadata.
+func fill(file *os.File, data []byte, original *os.File, private bool) (err error) {
+	if private {
+		err = state.Restrict(file.Name())
+	}
+	if err == nil {
+		_, err = file.Write(data)
+	}
 	if err == nil && original != nil {
-		err = CopyMetadata(file, original, drop)
+		err = copyMetadata(file, original, private)
 	}
 	if err != nil {
 		file.Close()

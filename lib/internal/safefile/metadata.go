@@ -9,10 +9,10 @@ import (
 // ErrOwner reports that a new file cannot be given to the original's owner.
 var ErrOwner = errors.New("it belongs to another user or group, and would not stay theirs")
 
-// CopyMetadata gives file the owner, the extended attributes and the mode of original,
-// less the bits of the mode that are in drop. Call it once the contents are
-// written: a write clears some of these.
-func CopyMetadata(file, original *os.File, drop fs.FileMode) error {
+// copyMetadata gives file the owner, the extended attributes and the mode of original.
+// If private is true, it leaves out all that gives others access. Call it once the
+// contents are written: a write clears some of these.
+func copyMetadata(file, original *os.File, private bool) error {
 	want, err := original.Stat()
 	if err != nil {
 		return err
@@ -25,8 +25,14 @@ func CopyMetadata(file, original *os.File, drop fs.FileMode) error {
 		return err
 	}
 	copyAttributes(file, original)
+	mode := want.Mode()
+	if private {
+		mode &^= 0o077 // this masks a POSIX access list too
+	} else {
+		copyAccessList(file, original)
+	}
 	// A file system with no modes refuses the call, but shows the same for every file.
-	if err := file.Chmod(want.Mode() &^ drop); err != nil && got.Mode() != want.Mode() {
+	if err := file.Chmod(mode); err != nil && got.Mode() != want.Mode() {
 		return err
 	}
 	return nil
@@ -49,11 +55,12 @@ func Overwrite(file *os.File, data []byte) error {
 }
 
 // Unchanged reports whether two looks at a path show the same file, not written
-// in between. Nil stands for no file.
+// in between. Nil stands for no file. The earlier must come from an open file or from fspath.Stat.
 func Unchanged(before, now fs.FileInfo) bool {
 	if before == nil || now == nil {
 		return before == now
 	}
 	// Files that a package manager links into place all have one time.
-	return os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) && now.Size() == before.Size() && now.Mode() == before.Mode()
+	return os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) &&
+		now.Size() == before.Size() && now.Mode() == before.Mode()
 }

@@ -22,7 +22,10 @@ func copyOwner(file *os.File, got, want fs.FileInfo) error {
 	return nil
 }
 
-// copyAttributes copies those that it may. Linux keeps access lists among them.
+// copyAccessList has nothing to do: Linux keeps access lists among the extended attributes.
+func copyAccessList(_, _ *os.File) {}
+
+// copyAttributes copies the extended attributes that it may.
 func copyAttributes(file, original *os.File) {
 	const maxAttribute = 64 << 10
 	to, from, buffer := int(file.Fd()), int(original.Fd()), make([]byte, maxAttribute)

@@ -1,11 +1,12 @@
 // Package safefile replaces a file that belongs to another program, which may
 // be running: after a backup, atomically, and only if it has not changed
 // since it was read.
+//
+// Start with [Read] and [File.Replace]. [Draft] is the replacement alone, with no backup.
 package safefile
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +15,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/internal/textfile"
-
-	"github.com/gofrs/flock"
 )
 
 // ErrChanged reports that another program wrote the file. Read it again.
@@ -24,11 +24,13 @@ var ErrChanged = errors.New("another program wrote the file meanwhile")
 
 // A File is a file as it was when it was read.
 type File struct {
-	Path string // as it was named; backups go beside this
-	Data []byte
+	Path   string // as it was named
+	Target string // Path with its symbolic links followed
+	Data   []byte
+	// Private makes Replace close the file to all but its owner.
+	Private bool
 
-	target string      // Path with its symbolic links followed
-	info   fs.FileInfo // nil if there is no file yet
+	info fs.FileInfo // nil if there is no file yet
 }
 
 // Read reads the file at path, or notes that there is none.
@@ -37,13 +39,11 @@ func Read(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, target: target}
-	if f.Data, err = textfile.ReadBytes(target); errors.Is(err, fs.ErrNotExist) {
-		return f, nil
-	} else if err != nil {
-		return nil, err
+	f := &File{Path: path, Target: target, info: fspath.Stat(target)}
+	f.Data, err = textfile.ReadBytes(target)
+	if errors.Is(err, fs.ErrNotExist) {
+		f.info, err = nil, nil
 	}
-	f.info, err = os.Stat(target)
 	return f, err
 }
 
@@ -77,19 +77,27 @@ func (f *File) Linked() bool { return f.Exists() && Linked(f.info) }
 // CheckWritable refuses a file that its owner has made read-only, which a rename would not.
 func (f *File) CheckWritable() error {
 	if f.Exists() && f.info.Mode()&0o200 == 0 {
-		return fmt.Errorf("%s is read-only: make it writable first", f.target)
+		return fmt.Errorf("%s is read-only: make it writable first", f.Target)
 	}
 	return nil
 }
 
+// Mode returns the file's permissions, or 0 if there was no file.
+func (f *File) Mode() fs.FileMode {
+	if !f.Exists() {
+		return 0
+	}
+	return f.info.Mode().Perm()
+}
+
 // Replace gives the file new contents, and returns the path of the backup, or
-// "" for a new file. It keeps the mode, the owner and extended attributes; a
+// "" for a new file. It keeps the mode, the owner and extended attributes. A
 // new file and new folders are private.
 func (f *File) Replace(data []byte) (backup string, err error) {
 	if err := f.CheckWritable(); err != nil {
 		return "", err
 	}
-	folder := filepath.Dir(f.target)
+	folder := filepath.Dir(f.Target)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
@@ -101,22 +109,27 @@ func (f *File) Replace(data []byte) (backup string, err error) {
 		return "", err
 	}
 	defer root.Close()
-	draft, err := NewDraft(root, filepath.Base(f.target), f.info, data, 0o600)
+	draft, err := newDraft(root, filepath.Base(f.Target), f.info, data, 0o600, f.Private)
 	if errors.Is(err, ErrOwner) {
-		return "", fmt.Errorf("%s is left as it is: %w; run this as its owner", f.target, err)
+		return "", fmt.Errorf("%s is left as it is: %w; run this as its owner", f.Target, err)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s is left as it is: %w", f.target, err)
+		return "", fmt.Errorf("%s is left as it is: %w", f.Target, err)
 	}
 	defer draft.Discard()
+	var surplus []string
 	if f.Exists() {
-		if backup, err = f.backUp(); err != nil {
-			return "", fmt.Errorf("saving a backup: %w", err)
+		backup, surplus, err = f.backUp()
+		if err != nil {
+			return "", fmt.Errorf("%s is left as it is, since no backup can be saved: %w", f.Target, err)
 		}
 	}
 	if err := f.swap(draft); err != nil {
 		os.Remove(backup)
 		return "", err
+	}
+	for _, path := range surplus {
+		os.Remove(path)
 	}
 	if !holds(f.Path, data) {
 		return backup, ErrChanged
@@ -124,21 +137,28 @@ func (f *File) Replace(data []byte) (backup string, err error) {
 	return backup, nil
 }
 
-// lock makes our own processes take turns in a folder, and leaves no file there.
-// Where there are no locks, or another program keeps this one, swap still notices a change.
-func lock(folder string) (unlock func()) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	l := flock.New(folder, flock.SetFlag(os.O_RDONLY))
-	_, _ = l.TryLockContext(ctx, 10*time.Millisecond)
-	return func() { _ = l.Unlock() }
+// Delete removes the file, unless it has changed. A symbolic link to it stays.
+func (f *File) Delete() error {
+	unlock := lock(filepath.Dir(f.Target))
+	defer unlock()
+	if !holds(f.Target, f.Data) {
+		return ErrChanged
+	}
+	return os.Remove(f.Target)
 }
+
+// Our own processes take turns in a folder, by a lock that leaves no file there. If
+// it cannot be had within lockTimeout they go on, since swap still notices a change.
+const (
+	lockTimeout = 10 * time.Second
+	lockPoll    = 10 * time.Millisecond
+)
 
 // swap puts the draft in the file's place, unless the file has changed.
 // Clients take no lock, so this comes last and is kept short: the contents
 // are compared first, and the far quicker look at the stamp follows.
 func (f *File) swap(draft *Draft) error {
-	if target, _ := follow(f.Path); target != f.target || f.Exists() && !holds(target, f.Data) {
+	if target, _ := follow(f.Path); target != f.Target || f.Exists() && !holds(target, f.Data) {
 		return ErrChanged
 	}
 	err := draft.Commit()
@@ -146,9 +166,9 @@ func (f *File) swap(draft *Draft) error {
 		return err
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.target, errors.Unwrap(err))
+		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.Target, errors.Unwrap(err))
 	}
-	if folder, err := os.Open(filepath.Dir(f.target)); err == nil {
+	if folder, err := os.Open(filepath.Dir(f.Target)); err == nil {
 		_ = folder.Sync() // makes the rename last, where folders can be synced
 		folder.Close()
 	}
@@ -165,7 +185,8 @@ func holds(path string, data []byte) bool {
 	for chunk := make([]byte, 256<<10); ; {
 		n, err := file.Read(chunk)
 		rest, same := bytes.CutPrefix(data, chunk[:n])
-		if data = rest; !same || err != nil {
+		data = rest
+		if !same || err != nil {
 			return same && errors.Is(err, io.EOF) && len(data) == 0
 		}
 	}

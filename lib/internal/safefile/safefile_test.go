@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -14,6 +15,18 @@ import (
 
 	"mcpipe/lib/internal/safefile"
 )
+
+func TestMain(m *testing.M) {
+	state, err := os.MkdirTemp("", "state")
+	if err == nil {
+		err = os.Setenv("XDG_STATE_HOME", state)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(state)
+	m.Run()
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -30,6 +43,8 @@ func create(t *testing.T, path, text string, mode fs.FileMode) {
 
 func replace(t *testing.T, path, text string) {
 	t.Helper()
+	path, err := filepath.Abs(path)
+	check(t, err)
 	f, err := safefile.Read(path)
 	check(t, err)
 	_, err = f.Replace([]byte(text))
@@ -62,26 +77,42 @@ func TestNewFileIsPrivate(t *testing.T) {
 	want(t, map[string]string{"a": "drwx------ ", "a/f": "-rw------- new"})
 }
 
-func TestBackupsAreNumbered(t *testing.T) {
-	t.Chdir(t.TempDir())
-	create(t, "f", "1", 0o640)
-	replace(t, "f", "2")
-	replace(t, "f", "3")
-	check(t, os.Rename("f.bak.1", "f.bak.9"))
-	replace(t, "f", "4")
-	want(t, map[string]string{"f": "-rw-r----- 4", "f.bak": "-rw-r----- 1", "f.bak.9": "-rw-r----- 2", "f.bak.10": "-rw-r----- 3"})
+func TestTheLastBackupsAreKeptInPrivate(t *testing.T) {
+	folder := t.TempDir()
+	t.Chdir(folder)
+	create(t, "f", "0", 0o644)
+	create(t, "f.bak", "old", 0o600)
+	create(t, "f.bak.1", "less old", 0o600)
+	for n := range 12 {
+		replace(t, "f", strconv.Itoa(n+1))
+	}
+	want(t, map[string]string{"f": "-rw-r--r-- 12", "f.bak": "-rw------- old", "f.bak.1": "-rw------- less old"})
+	f, err := safefile.Read(filepath.Join(folder, "f"))
+	check(t, err)
+	var got []string
+	for _, path := range f.Backups() {
+		data, err := os.ReadFile(path)
+		check(t, err)
+		if info, _ := os.Stat(path); info.Mode() != 0o600 {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+		got = append(got, string(data))
+	}
+	if diff := cmp.Diff([]string{"11", "10", "9", "8", "7", "less old", "old"}, got); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestLinksStay(t *testing.T) {
 	t.Chdir(t.TempDir())
 	create(t, "real", "1", 0o644)
-	for link, target := range map[string]string{"f": "between", "between": "real", "dangling": "made", "f.bak": "elsewhere"} {
+	for link, target := range map[string]string{"f": "between", "between": "real", "dangling": "made"} {
 		check(t, os.Symlink(target, link))
 	}
 	replace(t, "f", "2")
 	replace(t, "dangling", "3")
 	want(t, map[string]string{
-		"f": "-> between", "between": "-> real", "real": "-rw-r--r-- 2", "f.bak": "-> elsewhere", "f.bak.1": "-rw------- 1",
+		"f": "-> between", "between": "-> real", "real": "-rw-r--r-- 2",
 		"dangling": "-> made", "made": "-rw------- 3",
 	})
 }
@@ -93,12 +124,10 @@ func TestOwnerStays(t *testing.T) {
 		t.Skip("only root can give a file away")
 	}
 	replace(t, "f", "2")
-	for _, path := range []string{"f", "f.bak"} {
-		info, err := os.Stat(path)
-		check(t, err)
-		if s := info.Sys().(*syscall.Stat_t); s.Uid != 1234 || s.Gid != 5678 {
-			t.Errorf("%s belongs to %d:%d", path, s.Uid, s.Gid)
-		}
+	info, err := os.Stat("f")
+	check(t, err)
+	if s := info.Sys().(*syscall.Stat_t); s.Uid != 1234 || s.Gid != 5678 {
+		t.Errorf("it belongs to %d:%d", s.Uid, s.Gid)
 	}
 }
 

@@ -20,7 +20,7 @@ var mention = sync.OnceValue(func() *regexp.Regexp {
 // variables returns the names of the variables that the entry asks for, whether or not it can run.
 func (r *entryReader) variables() []string {
 	var names []string
-	for _, part := range slices.Concat(r.mapped()...) {
+	for _, part := range slices.Concat(append(r.settingTexts(), r.entry.Args...)...) {
 		if part.Var != "" && strings.Contains(part.Raw, "{") {
 			names = append(names, part.Var)
 		}
@@ -37,10 +37,10 @@ func (r *entryReader) variables() []string {
 		return names
 	}
 	for _, match := range mention().FindAllStringSubmatch(json, -1) {
-		if _, set := r.host.Env(match[2]); set { // otherwise it may be any word, or a piece of a password
-			names = append(names, match[2])
-		} else if match[1] != "" && r.text("${" + match[1] + "}")[0].Var != "" {
-			names = append(names, match[1])
+		// If no such variable is set, a match may be any word, or a piece of a password.
+		name := match[1] + match[2]
+		if _, set := r.host.Env(name); set || match[1] != "" && !r.imported {
+			names = append(names, name)
 		}
 	}
 	return names

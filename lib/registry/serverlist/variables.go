@@ -199,9 +199,11 @@ func overlay(first map[string]clients.Text, then func(string) (string, bool)) fu
 	}
 }
 
-// mapped returns the values of the entry's variables and headers.
-func (r *entryReader) mapped() []clients.Text {
-	return slices.AppendSeq(slices.Collect(maps.Values(r.entry.Env)), maps.Values(r.entry.Headers))
+// settingTexts returns the entry's texts that may have references, but for its arguments.
+func (r *entryReader) settingTexts() []clients.Text {
+	e := r.entry
+	return slices.Concat([]clients.Text{e.Command, e.Cwd, e.URL},
+		slices.Collect(maps.Values(e.Env)), slices.Collect(maps.Values(e.Headers)))
 }
 
 // lookalike matches what some client would take for a variable.
@@ -213,7 +215,7 @@ var lookalike = sync.OnceValue(func() *regexp.Regexp {
 // It passes over an argument with blanks, which may be a script.
 func (r *entryReader) noteUnfilled() {
 	e := r.entry
-	texts := append(r.mapped(), e.Command, e.Cwd, e.URL)
+	texts := r.settingTexts()
 	for _, arg := range e.Args {
 		if !strings.ContainsAny(arg.String(), " \t\n") {
 			texts = append(texts, arg)
