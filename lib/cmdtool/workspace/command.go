@@ -29,7 +29,8 @@ func (a shellArgs) command() (sandbox.Command, error) {
 			return sandbox.Command{}, fmt.Errorf("commands need a shell: %w", err)
 		}
 	}
-	return sandbox.Command{Argv: []string{shell, "-c", "--", a.Command}, Dir: a.Cwd}, nil
+	// The space keeps a command that starts with a dash from being read as the shell's options.
+	return sandbox.Command{Argv: []string{shell, "-c", " " + a.Command}, Dir: a.Cwd}, nil
 }
 
 // seconds returns a time that was given in seconds, or else fallback.

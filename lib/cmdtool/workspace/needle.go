@@ -62,11 +62,14 @@ func needlesOf(re *syntax.Regexp) []needle {
 }
 
 // selectivity estimates how well needles rule lines out. The weakest of them decides.
-// A byte of a literal counts for as much as four bytes of a run.
+// A byte of a run counts 1, and a byte of a literal from 2 to 9 by its rarity.
 func selectivity(needles []needle) int {
 	weakest := 0
 	for i, n := range needles {
-		score := 4*len(n.literal) + n.run
+		score := n.run
+		for _, b := range n.literal {
+			score += 2 + rarity(b)/8
+		}
 		if i == 0 || score < weakest {
 			weakest = score
 		}

@@ -20,8 +20,8 @@ const maxPath, maxLinks = 4096, 40
 
 var errLongPath = errors.New("the path is over the limit of 4,096 bytes")
 
-// resolve returns the path that name leads to, relative to the workspace and free
-// of links. The end of it need not exist. A path that holds secrets is an error.
+// resolve returns the path that name leads to, relative to the workspace, with slashes and
+// free of links. The end of it need not exist. A path with secrets is an error.
 //
 // It is [os.Root] that confines the file tools. Resolving first lets absolute names and
 // absolute links work while they stay inside, and shows which file is really meant.
@@ -62,7 +62,7 @@ func (w *Workspace) resolve(name string) (string, error) {
 		rest = target + "/" + rest
 	}
 	w.guard.Paths() // brings it up to date with what the user has changed
-	return done, w.checkRead(done)
+	return filepath.ToSlash(done), w.checkRead(done)
 }
 
 // resolveEntry is like resolve, but does not follow a link at the end of name.
@@ -76,7 +76,7 @@ func (w *Workspace) resolveEntry(name string) (string, error) {
 		return w.resolve(name)
 	}
 	dir, err := w.resolve(dir)
-	return filepath.Join(dir, base), err
+	return filepath.ToSlash(filepath.Join(dir, base)), err
 }
 
 // cutWorkspace returns what follows the workspace in an absolute path, and whether the path starts with it.

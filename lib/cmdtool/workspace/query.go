@@ -20,6 +20,7 @@ type query struct {
 	*regexp.Regexp
 	steps   int
 	needles []needle // every match holds at least one; nil if none is known
+	also    []needle // every match holds all of these, which are looked for only within a line
 }
 
 func newQuery(expr string, literal, ignoreCase bool) (*query, error) {
@@ -45,7 +46,15 @@ func newQuery(expr string, literal, ignoreCase bool) (*query, error) {
 		return nil, errors.New("a query is matched against one line at a time, so it cannot hold a line break")
 	}
 	re, err := regexp.Compile(expr)
-	return &query{re, len(prog.Inst), needlesOf(parsed)}, err
+	q := &query{Regexp: re, steps: len(prog.Inst), needles: needlesOf(parsed)}
+	if parsed.Op == syntax.OpConcat {
+		for _, sub := range parsed.Sub {
+			if only := needlesOf(sub); len(only) == 1 && !only[0].ignoreCase {
+				q.also = append(q.also, only[0])
+			}
+		}
+	}
+	return q, err
 }
 
 // A scanner runs a query, and keeps its buffers from one text to the next.
@@ -106,6 +115,9 @@ func (s *scanner) candidate(text []byte, from int) int {
 
 // find returns where the first match in line starts, or -1.
 func (s *scanner) find(line []byte) int {
+	if slices.ContainsFunc(s.also, func(n needle) bool { return n.index(line) == len(line) }) {
+		return -1
+	}
 	// Matching a slice is faster than matching a reader, but it cannot be cancelled.
 	const maxUncancelledSteps = 1 << 30
 	var at []int

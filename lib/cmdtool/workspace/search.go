@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -92,7 +91,7 @@ func (w *Workspace) searchFiles(r request, args searchArgs) (findings, error) {
 	defer end()
 	s := &search{
 		walker: walker, findings: findings{Matches: []match{}},
-		top: filepath.ToSlash(top), named: w.nameFilter(args.Pattern, filepath.ToSlash(top), args.IgnoreCase),
+		top: top, named: w.nameFilter(args.Pattern, top, args.IgnoreCase),
 		limit: min(cmp.Or(args.MaxResults, defaultResults), maxOutput/itemCost), left: maxOutput,
 	}
 	if args.Query == "" {

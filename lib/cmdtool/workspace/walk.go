@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -104,7 +103,7 @@ func (w *walker) walk(top string) error {
 	var rules ignoreRules
 	base := ""
 	if top != "." {
-		for name := range strings.SplitSeq(filepath.ToSlash(top), "/") {
+		for name := range strings.SplitSeq(top, "/") {
 			rules, err = w.addRules(rules, base, w.exists)
 			if err != nil {
 				return err

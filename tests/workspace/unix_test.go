@@ -1,0 +1,34 @@
+//go:build linux || darwin
+
+package workspace_test
+
+import (
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"mcpipe/tests/harness"
+)
+
+func TestNamedPipeIsNotWaitedFor(t *testing.T) {
+	s := open(t, nil)
+	harness.Check(t, unix.Mkfifo(s.path("pipe"), 0o600))
+	s.refuse("read_text_file", `{"path":"pipe"}`, "not a regular file")
+}
+
+func TestModeAndAttributesStay(t *testing.T) {
+	s := open(t, []string{"f", "a"})
+	const mode = 0o750 | os.ModeSetuid
+	harness.Check(t, os.Chmod(s.path("f"), mode))
+	harness.Check(t, os.Link(s.path("f"), s.path("twin")))
+	hasAttributes := unix.Setxattr(s.path("f"), "user.note", []byte("kept"), 0) == nil
+	s.want("write_file", `{"path":"f","content":"b"}`, "f: wrote 1 bytes\n[the file had other hard links, which keep its old contents]")
+	s.holds("twin", "a")
+	if info, err := os.Stat(s.path("f")); err != nil || info.Mode() != mode {
+		t.Errorf("got %v, %v", info.Mode(), err)
+	}
+	if _, err := unix.Getxattr(s.path("f"), "user.note", nil); hasAttributes && err != nil {
+		t.Errorf("the attribute is lost: %v", err)
+	}
+}
