@@ -51,6 +51,7 @@ func run(c *app.Context) error {
 	}
 	app.Logf("listening on %s", server.URL(listener))
 	app.AddBallast()
+	app.UseHalfTheCores()
 	return server.Serve(c.Ctx, listener)
 }
 

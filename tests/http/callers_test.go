@@ -68,6 +68,7 @@ func TestRemovedTokensStopWorking(t *testing.T) {
 
 	rewrite(t, tokens, "")
 	h.Eventually(t, "the last server ended", func() bool { return running(t, pids) == nil })
+	s.bearing("e").post(h.Initialized).status(401)
 	s.post(h.Initialized).status(401)
 }
 

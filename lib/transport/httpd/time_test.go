@@ -3,10 +3,13 @@ package httpd
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/mux"
 	"mcpipe/lib/transport/httpd/auth"
@@ -89,18 +93,22 @@ func newTestServer(t *testing.T, end rpc.End, opts Options) *Server {
 // onFakeClock runs test against a server with room for one session. Its end
 // answers all requests but "hold", and gives test each client.
 func onFakeClock(t *testing.T, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
+	onFakeClockWith(t, Options{MaxSessions: 1, Limit: limit}, test)
+}
+
+func onFakeClockWith(t *testing.T, opts Options, test func(*testing.T, *pipes, <-chan rpc.Conn)) {
 	synctest.Test(t, func(t *testing.T) {
 		clients := make(chan rpc.Conn, 10)
 		end := func(client rpc.Conn) (rpc.Conn, error) {
 			clients <- client
 			hangUp := sync.OnceFunc(func() { client.Close(nil) })
 			return rpc.Funcs{OnClose: func(error) { hangUp() }, OnSend: func(m *rpc.Message) {
-				if m.Method != "hold" {
+				if m.Kind == rpc.Request && m.Method != "hold" {
 					client.Send(m.Reply("{}"))
 				}
 			}}, nil
 		}
-		server := newTestServer(t, end, Options{MaxSessions: 1, Limit: limit})
+		server := newTestServer(t, end, opts)
 		listener := &pipes{make(chan net.Conn), make(chan struct{})}
 		ctx, stop := context.WithCancel(t.Context())
 		var serving sync.WaitGroup
@@ -170,6 +178,50 @@ func TestAbandonedSessionMakesRoom(t *testing.T) {
 		}
 		time.Sleep(61 * time.Minute)
 		want(t, p.send(t, request("POST", second, ping)), 404)
+	})
+}
+
+func TestListeningSessionGivesUpItsSlot(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
+		stream := want(t, p.send(t, request("GET", p.open(t), "")), 200)
+		go func() { _, _ = io.Copy(io.Discard, stream.Body) }()
+		want(t, p.send(t, request("POST", "", hello)), 503)
+		time.Sleep(abandonedAfter + time.Second)
+		p.open(t)
+	})
+}
+
+func TestSealedSessionOutlastsEvictionButNotIdlenessOrAge(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "key")
+	writeErr := os.WriteFile(path, []byte(strings.Repeat("k", minKeySize)), 0o600)
+	key, err := ReadSessionKey(path)
+	if err := errors.Join(writeErr, err); err != nil {
+		t.Fatal(err)
+	}
+	onFakeClockWith(t, Options{MaxSessions: 1, Limit: limit, SessionKey: key}, func(t *testing.T, p *pipes, _ <-chan rpc.Conn) {
+		first := p.open(t)
+		time.Sleep(2 * abandonedAfter)
+		second := p.open(t)
+		time.Sleep(2 * abandonedAfter)
+		want(t, p.send(t, request("POST", first, ping)), 200)
+		time.Sleep(2 * time.Hour)
+		want(t, p.send(t, request("POST", first, ping)), 404)
+		time.Sleep(sealLifetime)
+		want(t, p.send(t, request("POST", second, ping)), 404)
+	})
+}
+
+func TestStalledReaderDoesNotSlowASharedServer(t *testing.T) {
+	onFakeClockWith(t, Options{MaxSessions: 1, Limit: limit, Shared: true}, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
+		want(t, p.send(t, request("GET", p.open(t), "")), 200)
+		start, client := time.Now(), <-clients
+		change := rpc.NewNotification(mcp.ToolsChanged, `{"x":"`+strings.Repeat("x", 100<<10)+`"}`)
+		for range 2 * maxBehind / len(change.Text) {
+			client.Send(change)
+		}
+		if took := time.Since(start); took != 0 {
+			t.Errorf("the server was held up for %v", took)
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -43,7 +44,9 @@ type Tokens struct {
 	// Looking up a digest takes no longer for a token that is nearly right.
 	valid   map[digest]*Grant
 	issued  map[entry]*Grant // all that are not yet revoked
-	problem string           // with the file, as last reported
+	problem error            // with the file, if that is yet to be reported
+	// isPersonal is set if the server started with one token and no other way in.
+	isPersonal bool
 }
 
 type digest [sha256.Size]byte
@@ -79,7 +82,7 @@ func (t *Tokens) Lookup(token string) *Grant {
 		t.statted = time.Now()
 		if info := fspath.Stat(t.File); info != nil && !sameVersion(info, t.info) {
 			t.info = info
-			t.reload()
+			t.reload(false)
 		}
 	}
 	return t.valid[key]
@@ -109,11 +112,11 @@ func (t *Tokens) Watch(ctx context.Context, removed func(callerID string)) {
 		}
 		var callers []string
 		t.mu.Lock()
-		t.reload()
-		if t.text == previous {
+		text := t.reload(previous == "")
+		if text == previous {
 			callers = t.revoke()
 		}
-		previous = t.text
+		previous = text
 		t.mu.Unlock()
 		for _, id := range callers {
 			removed(id)
@@ -121,27 +124,24 @@ func (t *Tokens) Watch(ctx context.Context, removed func(callerID string)) {
 	}
 }
 
-// reload puts the file in force. Its good lines count even if others are bad,
-// since a typing mistake must not keep a removed token alive.
-func (t *Tokens) reload() {
-	text, err := textfile.Read(t.File)
-	if string(text) == t.text {
-		return
+// reload puts the file in force, and returns its text. Its good lines count even
+// if others are bad, since a typing mistake must not keep a removed token alive.
+//
+// A file is empty for a moment when it is rewritten, so that counts only with trustEmpty.
+func (t *Tokens) reload(trustEmpty bool) string {
+	data, readErr := textfile.Read(t.File)
+	text := string(data)
+	if text != t.text && (text != "" || trustEmpty) {
+		t.problem = cmp.Or(readErr, t.apply(text))
 	}
-	t.problem = ""
-	if problem := t.apply(string(text)); err == nil {
-		err = problem
-	}
-	if err != nil {
-		t.problem = err.Error()
-	}
+	return text
 }
 
 // revoke ends the grants that are no longer valid, and returns the callers who have no other.
 func (t *Tokens) revoke() (callers []string) {
-	if t.problem != "" {
-		diag.Printf("%s", t.problem)
-		t.problem = ""
+	if t.problem != nil {
+		diag.Printf("%v", t.problem)
+		t.problem = nil
 	}
 	if len(t.issued) == len(t.valid) {
 		return nil
@@ -169,13 +169,16 @@ func (t *Tokens) apply(text string) error {
 	if extra := sha256.Sum256([]byte(t.Extra)); t.Extra != "" && names[extra] == "" {
 		names[extra] = ""
 	}
+	if t.valid == nil {
+		t.isPersonal = len(names) == 1 && !t.HasIssuer
+	}
 	t.text, t.valid = text, map[digest]*Grant{}
 	for token, name := range names {
 		e := entry{name, token}
 		if t.issued[e] == nil {
 			caller := Caller{ID: name, Name: name}
 			if name == "" {
-				caller = Caller{ID: fmt.Sprintf("token#%.6x", token), IsOperator: len(names) == 1 && !t.HasIssuer}
+				caller = Caller{ID: fmt.Sprintf("token#%.6x", token), IsOperator: t.isPersonal && len(names) == 1}
 			}
 			t.issued[e] = &Grant{Caller: caller, Revoked: make(chan struct{})}
 		}
