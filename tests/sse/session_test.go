@@ -162,7 +162,7 @@ func TestFailedCallGetsOneErrorAndIsNotSentAgain(t *testing.T) {
 	}{
 		"gateway":     {func(v visit) { v.send(502, "text/html", "<h1>Bad Gateway</h1>") }, "502 Bad Gateway"},
 		"cut stream":  {func(v visit) { v.stream(": working\n\n") }, "ended before the answer"},
-		"cut event":   {func(v visit) { v.stream("data: " + v.answer()) }, "ended before the answer"},
+		"cut event":   {func(v visit) { v.stream("data: " + v.answer()[:40]) }, "ended before the answer"},
 		"dropped":     {func(visit) { panic(http.ErrAbortHandler) }, "no answer"},
 		"accepted":    {func(v visit) { v.WriteHeader(http.StatusAccepted) }, "no response to the request"},
 		"page":        {func(v visit) { v.send(200, "text/html", "<html>") }, "text/html"},

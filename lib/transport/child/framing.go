@@ -138,13 +138,8 @@ func (p *process) fromServer(m *rpc.Message) {
 		p.stray(m.Text)
 		return
 	}
-	fault := rpc.Deliver(m, p.client, p)
-	switch {
-	case fault == nil:
-	case m.Kind == rpc.Batch || m.Method != "":
-		fmt.Fprintf(p.log, "%s sent a message that was dropped: %v\n", p.name, fault)
-	default:
-		p.client.Send(lenient.Unnamed(m))
+	if err := lenient.Deliver(m, p.client, p); err != nil {
+		fmt.Fprintf(p.log, "%s sent a message that was dropped: %v\n", p.name, err)
 	}
 }
 

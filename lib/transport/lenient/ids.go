@@ -50,9 +50,17 @@ func keyOf(id rpc.ID) rpc.ID {
 	return key
 }
 
-// Same reports whether a server that answers under one of these ids may mean the other.
-// No two calls that are open on the wire have such ids.
-func Same(a, b rpc.ID) bool { return a == b || keyOf(a) == keyOf(b) }
+// OtherType returns a number as a string and the reverse, or "" for an id that
+// has no such twin. An id and its twin are never both open on the wire.
+func OtherType(id rpc.ID) rpc.ID {
+	switch inner := strings.Trim(string(id), `"`); {
+	case !isNumber(inner):
+		return ""
+	case isString(id):
+		return rpc.ID(inner)
+	}
+	return `"` + id + `"`
+}
 
 func isString(id rpc.ID) bool { return id != "" && id[0] == '"' }
 

@@ -204,9 +204,9 @@ func TestResultsThatNameNoRequestAreNeverPassedOn(t *testing.T) {
 	run(t, func(w *wire) {
 		w.send("", mcp.Initialized, "")
 		w.call("1")
-		w.server.Send(Unnamed(rpc.Parse(`{"jsonrpc":"2.0","result":{}}`)))
+		_ = Deliver(rpc.Parse(`{"jsonrpc":"2.0","result":{}}`), w.server, nil)
 		time.Sleep(time.Hour)
-		w.server.Send(Unnamed(rpc.Parse(`{"jsonrpc":"2.0","result":{"secret":1}}`)))
+		_ = Deliver(rpc.Parse(`{"jsonrpc":"2.0","result":{"secret":1}}`), w.server, nil)
 		w.want("names no request", certainWait)
 
 		// This server reads only integers, and is given those from then on.

@@ -9,10 +9,13 @@ package lenient
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
@@ -54,22 +57,38 @@ type unnamed struct {
 	timer    *time.Timer
 }
 
-// Unnamed returns the response for an end to pass on in place of a broken
-// message that has neither an id nor a method. It may have been any call's answer.
-func Unnamed(broken *rpc.Message) *rpc.Message {
-	if result := raw.Get(broken.Text, "result"); result != "" && broken.Fault.Code != rpc.CodeParse {
-		return &rpc.Message{Kind: rpc.Response, Text: broken.Text, Result: result}
+// Deliver is [rpc.Deliver] for an end within [Wrap]. A broken message with neither
+// an id nor a method may have been any call's answer, and is passed on as that.
+func Deliver(m *rpc.Message, client, server rpc.Conn) error {
+	if m.Kind != rpc.Invalid || m.Method != "" {
+		return rpc.Deliver(m, client, server)
 	}
-	return broken.Fail(rpc.Errorf(rpc.CodeInternal, "the server's answer names no request, and was refused: %v", broken.Fault))
+	var failure, result string
+	if len(m.Text) <= rpc.SalvageWindow && gjson.Valid(m.Text) {
+		failure, result = raw.Get(m.Text, "error"), raw.Get(m.Text, "result")
+	}
+	switch {
+	case failure != "" && failure != "null": // only its envelope is wrong
+		client.Send(rpc.Parse(raw.Object("jsonrpc", `"2.0"`, "id", string(m.ID), "error", failure)))
+	case m.ID != "":
+		return rpc.Deliver(m, client, server)
+	case result != "":
+		client.Send(&rpc.Message{Kind: rpc.Response, Text: m.Text, Result: result})
+	default:
+		client.Send(m.Fail(fmt.Errorf("the server's answer names no request, and was refused: %s", m.Fault.Message)))
+	}
+	return nil
 }
 
-// placeholders are what servers put in place of an id that they have lost.
-var placeholders = []rpc.ID{"", "0", "-1", `""`, `"server-error"`}
+// IsPlaceholder reports whether id is what some servers put in place of an id that they have lost.
+func IsPlaceholder(id rpc.ID) bool {
+	return slices.Contains([]rpc.ID{"", "0", "-1", `""`, `"server-error"`}, id)
+}
 
 // takeUnknown takes a response whose id is that of no call.
 func (c *conn) takeUnknown(reply *rpc.Message) {
 	u, fault := &c.unnamed, reply.Err()
-	if !slices.Contains(placeholders, reply.ID) {
+	if !IsPlaceholder(reply.ID) {
 		dropped(reply, "to "+string(reply.ID)+", which is not an open request")
 		return
 	}

@@ -1,73 +1,141 @@
 package remote
 
+// This file finds out what the body of a response is, whatever its headers say.
+
 import (
-	"context"
+	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"compress/zlib"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"time"
 	"unsafe"
 
+	"github.com/andybalholm/brotli"
+
 	"mcpipe/lib/rpc"
 )
 
-// A download reads the body of an answer. If the message in it is large and
-// downloadRoom is used up, it waits for a place.
-type download struct {
-	body   io.Reader
-	pace   *pacer
-	ctx    context.Context
-	size   int64 // of the message so far
-	waited bool  // for a place
-	placed bool
+const (
+	typeJSON   = "application/json"
+	typeEvents = "text/event-stream"
+)
+
+func mediaType(response *http.Response) string {
+	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(kind))
 }
 
-func (d *download) Read(p []byte) (int, error) {
-	n, err := d.body.Read(p)
-	d.expect(int64(n))
-	return n, err
+// A peekedBody is a body whose first bytes have been looked at.
+type peekedBody struct {
+	io.ReadCloser
+	head   []byte // what is left of those
+	err    error  // of reading them
+	buffer [16]byte
 }
 
-// expect takes note of more bytes of the message.
-func (d *download) expect(more int64) {
-	d.size += more
-	if d.pace.downloaded.Add(more) <= downloadRoom || d.size < largeMessage || d.waited {
-		return
+func peek(body io.ReadCloser) *peekedBody {
+	b := &peekedBody{ReadCloser: body}
+	n, err := io.ReadAtLeast(body, b.buffer[:], len(gzipMagic))
+	b.head = b.buffer[:n]
+	if n == 0 {
+		b.err = err
 	}
-	d.waited = true
-	d.pace.held.Add(1)
-	defer d.pace.held.Add(-1)
-	for waiting := true; waiting; {
-		select {
-		case d.pace.downloads <- struct{}{}:
-			d.placed, waiting = true, false
-		case <-d.ctx.Done():
-			waiting = false
-		case <-time.After(downloadWait):
-			waiting = d.pace.delivering.Load() > 0
+	return b
+}
+
+func (b *peekedBody) Read(p []byte) (int, error) {
+	if len(b.head) == 0 && b.err == nil {
+		return b.ReadCloser.Read(p)
+	}
+	n := copy(p, b.head)
+	b.head = b.head[n:]
+	return n, b.err
+}
+
+const gzipMagic = "\x1f\x8b"
+
+func (b *peekedBody) isGzip() bool { return bytes.HasPrefix(b.head, []byte(gzipMagic)) }
+
+// startsWith reports whether the text of b starts with one of some prefixes.
+func (b *peekedBody) startsWith(prefixes ...string) bool {
+	text := bytes.TrimSpace(bytes.TrimPrefix(b.head, []byte(bom)))
+	for _, prefix := range prefixes {
+		if bytes.HasPrefix(text, []byte(prefix)) {
+			return true
 		}
 	}
+	return false
 }
 
-// deliver calls pass, which hands on the message, and makes d ready for the next.
-func (d *download) deliver(pass func()) {
-	d.pace.held.Add(1)
-	defer d.pace.held.Add(-1)
-	if d.size >= largeMessage {
-		d.pace.delivering.Add(1)
-		defer d.pace.delivering.Add(-1)
+var eventStarts = []string{"event:", "data:", "id:", "retry:", ": "}
+
+// isEventStream reports whether a response is a stream of events, and not one
+// message. It waits for the first bytes, which count for more than the label.
+func isEventStream(response *http.Response) bool {
+	body := peek(response.Body)
+	if body.isGzip() {
+		response.ContentLength = -1
+		body = peek(&decodedBody{ReadCloser: body})
 	}
-	pass()
-	d.reset()
+	response.Body = body
+	switch {
+	case body.startsWith("{", "["):
+		return false
+	case body.startsWith(eventStarts...):
+		return true
+	}
+	return mediaType(response) == typeEvents
 }
 
-// reset gives back what d has taken.
-func (d *download) reset() {
-	if d.placed {
-		<-d.pace.downloads
+// decompress makes a response's body plain, if it says that it is compressed. Some
+// servers and proxies compress whatever Accept-Encoding says.
+func decompress(response *http.Response) {
+	encoding := strings.ToLower(response.Header.Get("Content-Encoding"))
+	if encoding != "" && encoding != "identity" {
+		response.Body, response.ContentLength = &decodedBody{ReadCloser: response.Body, encoding: encoding}, -1
 	}
-	d.pace.downloaded.Add(-d.size)
-	d.size, d.waited, d.placed = 0, false, false
+}
+
+// A decodedBody decompresses a body. It waits for nothing until the first Read,
+// since a stream may be silent for long.
+type decodedBody struct {
+	io.ReadCloser
+	encoding string
+	plain    io.Reader
+	err      error
+}
+
+func (b *decodedBody) Read(p []byte) (int, error) {
+	if b.plain == nil && b.err == nil {
+		b.plain, b.err = b.open()
+	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	return b.plain.Read(p)
+}
+
+func (b *decodedBody) open() (io.Reader, error) {
+	body := peek(b.ReadCloser)
+	switch {
+	case body.isGzip():
+		return gzip.NewReader(body)
+	case len(body.head) < 2, body.startsWith(`{"`, `[{`), body.startsWith(eventStarts...):
+		return body, nil // a proxy has decompressed it, and left the header
+	case b.encoding == "deflate" && body.head[0]&0x0f == 8: // the method in RFC 1950's header
+		return zlib.NewReader(body)
+	case b.encoding == "deflate": // without that header, as RFC 9110, section 8.4.1.2 warns
+		return flate.NewReader(body), nil
+	case b.encoding == "br":
+		return brotli.NewReader(body), nil
+	case b.encoding == "zstd":
+		return nil, fmt.Errorf("it is compressed with %s, which was not asked for and is not supported", b.encoding)
+	}
+	return body, nil
 }
 
 // message returns the message that a body is, and stops early at one over limit.
@@ -76,25 +144,32 @@ func (d *download) message(response *http.Response, limit int) (*rpc.Message, er
 		body string
 		err  error
 	)
-	if size := response.ContentLength; size < 0 {
-		var pile rpc.ChunkBuffer
+	switch size := response.ContentLength; {
+	case size > int64(limit):
+		return rpc.TooLarge("", "", limit), nil
+	case size < 0:
+		var chunks rpc.ChunkBuffer
 		d.body = io.LimitReader(response.Body, int64(limit)+1)
-		err = pile.AddAll(d)
-		body = pile.Take(nil)
-	} else if size <= int64(limit) {
-		d.expect(size)
-		buf := make([]byte, size)
-		_, err = io.ReadFull(response.Body, buf)
-		body = unsafe.String(unsafe.SliceData(buf), size) // buf is not written again
+		err = chunks.AddAll(d)
+		body = chunks.Take(nil)
+	default:
+		d.acquire(int(size))
+		buffer := make([]byte, size)
+		_, err = io.ReadFull(response.Body, buffer)
+		body = unsafe.String(unsafe.SliceData(buffer), size) // buffer is not written again
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case len(body) > limit || response.ContentLength > int64(limit):
+	case len(body) > limit:
 		return rpc.TooLarge("", "", limit), nil
 	}
 	return rpc.Parse(strings.TrimSpace(strings.TrimPrefix(body, bom))), nil
 }
+
+// lingerWait is how long a body may stay open once it has no more to say. One
+// that ends by itself leaves a connection to use again.
+const lingerWait = time.Second
 
 // discard closes a body that says nothing more, after a short wait for its end.
 func discard(body io.ReadCloser) {

@@ -29,13 +29,15 @@ type HeaderCommand struct {
 
 func (c HeaderCommand) run(ctx context.Context, server *url.URL) (http.Header, error) {
 	timeout := cmp.Or(c.Timeout, DefaultCommandTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took over %v; raise -header-command-timeout", timeout))
+	tooSlow := fmt.Errorf("it took over %v; raise -header-command-timeout", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, tooSlow)
 	defer cancel()
 	var out printed
 	cmd := proc.Shell(c.Line)
-	cmd.Env, cmd.Stdout, cmd.WaitDelay = append(os.Environ(), "MCP_REMOTE_SERVER_URL="+server.String()), &out, time.Second
+	cmd.Env = append(os.Environ(), "MCP_REMOTE_SERVER_URL="+server.String())
+	cmd.Stdout, cmd.WaitDelay = &out, time.Second
 	if diag.Debugging() {
-		cmd.Stderr = os.Stderr
+		cmd.Stderr = diag.Stderr
 	}
 	switch err := proc.Run(ctx, cmd); {
 	case len(out) > printedLimit:
@@ -54,7 +56,8 @@ var errPrintedTooMuch = errors.New("it printed over 1 MiB")
 type printed []byte
 
 func (p *printed) Write(b []byte) (int, error) {
-	if *p = append(*p, b...); len(*p) > printedLimit {
+	*p = append(*p, b...)
+	if len(*p) > printedLimit {
 		return 0, errPrintedTooMuch
 	}
 	return len(b), nil

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -12,14 +11,14 @@ import (
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/transport/lenient"
 )
 
-// How long a conversation that is ending waits for messages on their way, and
-// then for the server to take note.
+// How long a conversation that is ending waits.
 const (
-	flushWait  = 2 * time.Second
-	deleteWait = 2 * time.Second
-	hurryWait  = 500 * time.Millisecond
+	flushWait  = 2 * time.Second        // for messages on their way
+	deleteWait = 2 * time.Second        // for the server to delete the session
+	hurryWait  = 500 * time.Millisecond // for that, after a signal
 )
 
 var errClosed = errors.New("the conversation with the server has ended")
@@ -28,7 +27,7 @@ var errClosed = errors.New("the conversation with the server has ended")
 // a worker's goroutine.
 type conn struct {
 	server *Server
-	client rpc.Conn
+	client rpc.Conn        // package lenient, on the client's behalf
 	self   *rpc.Peer       // for requests of our own
 	ctx    context.Context // ends every exchange and stream
 	cancel context.CancelFunc
@@ -38,11 +37,16 @@ type conn struct {
 	modern  atomic.Bool             // the client has spoken the new era
 	legacy  legacyStream
 
-	pace    pacer
-	idle    chan *exchange // to a worker that waits
-	idlers  atomic.Int32
-	sending sync.WaitGroup // exchanges that are still to be answered or accepted
-	running sync.WaitGroup // all goroutines
+	// streamLost is closed when the stream of the GET breaks off, and what was due
+	// on it may be lost. It is nil while there is to be no such stream.
+	streamLost      atomic.Pointer[chan struct{}]
+	answersOnStream atomic.Bool // the server has put an answer there
+
+	pressure *backPressure
+	idle     chan *exchange // to a worker that waits
+	idlers   atomic.Int32
+	sending  sync.WaitGroup // exchanges that are still to be answered or accepted
+	running  sync.WaitGroup // all goroutines
 
 	mu      sync.Mutex
 	barrier <-chan struct{} // what the next message waits for, if anything
@@ -65,39 +69,47 @@ func (s *session) fields(header []field) []field {
 
 // Open is the server as an [rpc.End].
 func (s *Server) Open(client rpc.Conn) (rpc.Conn, error) {
-	c := &conn{server: s, client: client, idle: make(chan *exchange), pace: newPacer()}
+	c := &conn{server: s, self: rpc.NewPeer(nil), idle: make(chan *exchange), pressure: newBackPressure()}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.self = rpc.NewPeer(c)
 	c.session.Store(&session{})
-	return c, nil
+	end := lenient.Wrap(func(client rpc.Conn) (rpc.Conn, error) {
+		c.client = client
+		return c, nil
+	})
+	if err := c.self.Open(end, client.Send, client.Close); err != nil {
+		return nil, err
+	}
+	return c.self.Conn, nil
 }
 
 func (c *conn) Send(m *rpc.Message) {
 	x := &exchange{message: m, version: mcp.Version(m)}
 	if m.Kind == rpc.Request {
-		if refusal := c.force(x); refusal != nil {
-			c.pass(m.Fail(refusal))
+		if refusal := c.pinVersion(x); refusal != nil {
+			c.client.Send(m.Fail(refusal))
 			return
 		}
 	}
-	if call, open := c.calls.Take(m.Cancels()); open {
-		if x.withdraws = call.Value; call.Value.version != "" && c.legacy.endpoint.Load() == nil {
+	call, open := c.calls.Take(m.Cancels())
+	if open {
+		x.cancels = call.Value
+		if call.Value.version != "" && c.legacy.endpoint.Load() == nil {
 			call.Value.cancel() // in the new era, hanging up is the cancellation
 			return
 		}
 	} else if m.Cancels() != "" && c.modern.Load() {
 		return
 	}
-	c.pace.admit()
+	c.pressure.delay()
 	c.start(x)
 }
 
-// start hands x to a worker. Requests overtake each other, but nothing overtakes
-// a notification, which may change what follows and is accepted at once.
+// start hands x to a worker. Requests may overtake each other. Nothing overtakes a
+// notification: it may change what follows, and the server accepts it at once.
 func (c *conn) start(x *exchange) {
 	m := x.message
 	x.ctx, x.cancel = context.WithCancel(c.ctx)
-	c.pace.reserve(x)
+	c.pressure.reserve(x)
 	c.mu.Lock()
 	var err error
 	switch {
@@ -119,7 +131,7 @@ func (c *conn) start(x *exchange) {
 		x.cancel()
 		x.uploaded()
 		if m.Kind == rpc.Request {
-			c.pass(failure(m, err))
+			c.client.Send(failure(m, err))
 		}
 	}
 }
@@ -127,7 +139,7 @@ func (c *conn) start(x *exchange) {
 // dispatch prefers a worker that waits, whose stack has already grown.
 func (c *conn) dispatch(x *exchange) {
 	c.sending.Add(1)
-	c.pace.waiting.Add(1)
+	c.pressure.pending.Add(1)
 	select {
 	case c.idle <- x:
 	default:
@@ -138,70 +150,19 @@ func (c *conn) dispatch(x *exchange) {
 func (c *conn) work(x *exchange) {
 	for x != nil {
 		c.run(x)
-		if x = nil; c.idlers.Add(1) <= crowd {
+		x = nil
+		idlers := c.idlers.Add(1)
+		if idlers <= busyCalls {
 			x = <-c.idle
 		}
 		c.idlers.Add(-1)
 	}
 }
 
-// receive takes what the server has sent in answer to x, or on a stream of its
-// own if x is nil.
-func (c *conn) receive(m *rpc.Message, x *exchange) {
-	if x != nil && m.ID == "" && m.Method == "" && (m.Kind == rpc.Response || m.Kind == rpc.Invalid && m.Fault.Code != rpc.CodeParse) {
-		m = x.claim(m)
-	}
-	if m.Kind == rpc.Response { // the usual case, spared a closure
-		c.route(m, x)
-	} else if err := rpc.Deliver(m, rpc.Funcs{OnSend: func(m *rpc.Message) { c.route(m, x) }}, c); err != nil {
-		diag.Printf("dropped what the server sent: %v", err)
-	}
-}
-
-func (c *conn) route(m *rpc.Message, via *exchange) {
-	if m.Kind != rpc.Response {
-		if via != nil {
-			m = m.WithRelated(via.message.ID)
-		}
-		c.client.Send(m)
-		return
-	}
-	call, open := c.calls.Take(m.ID)
-	if !open {
-		diag.Debugf("dropped an answer to %s, which is not an open request", cmp.Or(m.ID, "null"))
-		return
-	}
-	x := call.Value
-	if x == via {
-		x.answered = true
-	} else if c.legacy.endpoint.Load() == nil {
-		x.cancel()
-	}
-	if again := c.correct(x, m); again != nil {
-		c.start(again)
-		return
-	}
-	switch {
-	case m.Error != "":
-	case x.message.Method == mcp.Initialize:
-		c.begin(m.Result)
-	case x.message.Method == mcp.ListTools && x.version != "":
-		m = c.server.tools.learn(m)
-	}
-	c.pass(m)
-}
-
-// pass hands a response to whoever asked.
-func (c *conn) pass(reply *rpc.Message) {
-	if !c.self.Claim(reply) {
-		c.client.Send(reply)
-	}
-}
-
 func (c *conn) Close(cause error) { c.end(cause != nil, nil) }
 
-// lose hangs up for cause. Calls on their way may still learn that they did not run.
-func (c *conn) lose(cause error) { c.end(false, cause) }
+// hangUp hangs up for cause. Calls on their way may still learn that they did not run.
+func (c *conn) hangUp(cause error) { c.end(false, cause) }
 
 func (c *conn) end(hurry bool, cause error) {
 	if hurry {
@@ -237,7 +198,8 @@ func (c *conn) endSession(wait time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
-	response, err := c.server.do(ctx, &request{method: http.MethodDelete, url: c.server.url, header: session.fields(nil), background: true})
+	r := &request{method: http.MethodDelete, url: c.server.url, header: session.fields(nil), background: true}
+	response, err := c.server.do(ctx, r)
 	if err != nil {
 		diag.Debugf("ending the session: %v", err)
 		return

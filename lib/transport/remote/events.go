@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -19,15 +20,16 @@ import (
 
 const (
 	bom = "\uFEFF"
-	// fieldRoom is what an event may hold beside its message.
-	fieldRoom = 2 * rpc.SalvageWindow
+	// otherFields is what an event may hold beside its message.
+	otherFields = 2 * rpc.SalvageWindow
 	// largeEvent is how much of an event the EventStreamReader gets.
 	largeEvent = 64 << 10
 	// maxSkipped is how far past the limit the end of an event is looked for.
 	maxSkipped = 256 << 20
 )
 
-var errEndless = errors.New("the server sent an event that is over 256 MiB beyond the limit; raise that with -max-message")
+var errEndless = errors.New("the server sent an event that is over 256 MiB beyond the limit; " +
+	"raise that with -max-message")
 
 // An event is what matters here of a server-sent event.
 type event struct {
@@ -53,10 +55,10 @@ func lastData(end string) string { return end[:strings.LastIndexByte(end, '}')+1
 
 // An eventReader reads a stream of events, and keeps a cursor at its place.
 type eventReader struct {
-	feeder feeder
-	cutter *sse.EventStreamReader // nil when a new one is due
-	at     *cursor
-	begun  bool
+	feeder   feeder
+	splitter *sse.EventStreamReader // nil when a new one is due
+	at       *cursor
+	begun    bool
 }
 
 var eventReaders = sync.Pool{New: func() any {
@@ -66,7 +68,7 @@ var eventReaders = sync.Pool{New: func() any {
 func newEventReader(stream io.Reader, at *cursor, limit int) *eventReader {
 	r := eventReaders.Get().(*eventReader)
 	r.feeder.source.Reset(stream)
-	r.feeder, r.at, r.begun = feeder{source: r.feeder.source, limit: limit + fieldRoom}, at, false
+	r.feeder, r.at, r.begun = feeder{source: r.feeder.source, limit: limit + otherFields}, at, false
 	return r
 }
 
@@ -77,26 +79,28 @@ func (r *eventReader) free() {
 	eventReaders.Put(r)
 }
 
-// next returns the next whole event. One that the stream's end cuts off is none.
+// next returns the next whole event. The standard drops a last event that has no
+// blank line after it. Some servers leave that out, so it counts if it holds a message.
 func (r *eventReader) next() (event, error) {
 	if !r.begun {
 		r.begun = true
 		r.feeder.skipBOM()
 	}
-	if r.cutter == nil {
-		r.cutter = sse.NewEventStreamReader(&r.feeder, math.MaxInt) // the feeder keeps the limit
+	if r.splitter == nil {
+		r.splitter = sse.NewEventStreamReader(&r.feeder, math.MaxInt) // the feeder keeps the limit
 	}
-	block, err := r.cutter.ReadEvent()
-	if r.feeder.err != nil {
-		err = r.feeder.err
+	block, err := r.splitter.ReadEvent()
+	if err == nil {
+		before := *r.at
+		e := r.parse(r.feeder.rest.Take(block))
+		e.end, r.feeder.skipped = string(r.feeder.skipped), nil
+		if r.feeder.err == nil || e.end == "" && rpc.Parse(e.data).Kind != rpc.Invalid {
+			return e, nil
+		}
+		*r.at = before
 	}
-	if err != nil {
-		r.cutter = nil
-		return event{}, err
-	}
-	e := r.parse(r.feeder.rest.Take(block))
-	e.end, r.feeder.skipped = string(r.feeder.skipped), nil
-	return e, nil
+	r.splitter = nil
+	return event{}, cmp.Or(r.feeder.err, err)
 }
 
 func (r *eventReader) parse(text string) event {
@@ -105,14 +109,17 @@ func (r *eventReader) parse(text string) event {
 	lines := 0
 	for line := range strings.SplitSeq(text, "\n") {
 		name, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); name {
+		value = strings.TrimPrefix(value, " ")
+		switch name {
 		case "event":
 			e.name = value
 		case "data":
-			if lines++; lines == 1 {
+			lines++
+			if lines == 1 {
 				e.data = value
 				continue
-			} else if lines == 2 {
+			}
+			if lines == 2 {
 				joined.Grow(len(text))
 				joined.WriteString(e.data)
 			}
@@ -121,7 +128,7 @@ func (r *eventReader) parse(text string) event {
 			e.data = joined.String()
 		case "id":
 			if value != r.at.lastID && !strings.ContainsFunc(value, isControl) {
-				r.at.lastID, r.at.fruitless = strings.Clone(value), 0
+				r.at.lastID, r.at.emptyTries = strings.Clone(value), 0
 			}
 		case "retry":
 			if ms, err := strconv.ParseUint(value, 10, 31); err == nil {
@@ -132,11 +139,14 @@ func (r *eventReader) parse(text string) event {
 	return e
 }
 
-// A feeder stands between a stream and the EventStreamReader, which searches its
-// whole buffer after each read, grows it by doubling, knows only some mixes of
-// line ends, and gives up the stream at an event over its limit. A read of the
-// feeder returns only with a full buffer or at the end of an event, all lines end
-// in LF, and of a large event it gives the start and keeps the rest, up to the limit.
+// A feeder stands between a stream and r3labs's EventStreamReader, and keeps it
+// from its weak spots.
+//
+//   - That reader searches its whole buffer after each read. So a read of the
+//     feeder returns only with a full buffer, or at the end of an event.
+//   - It knows only some mixes of line ends. So the feeder ends all lines in LF.
+//   - It grows its buffer by doubling, and gives up the stream at an event over its
+//     limit. So it gets only the start of a large event, and the feeder keeps the rest.
 type feeder struct {
 	source *bufio.Reader
 	limit  int
@@ -154,8 +164,9 @@ type feeder struct {
 
 // skipBOM waits for no more than the shortest event has.
 func (f *feeder) skipBOM() {
-	var start []byte
-	if start, f.err = f.source.Peek(len(bom)); string(start) == bom {
+	start, err := f.source.Peek(len(bom))
+	f.err = err
+	if string(start) == bom {
 		_, _ = f.source.Discard(len(bom))
 	}
 }
@@ -205,7 +216,8 @@ func (f *feeder) step(p []byte) int {
 	case f.size > f.limit && !f.joined:
 		f.skipped = append(f.skipped, piece...)
 		f.skipped = slices.Delete(f.skipped, 0, max(0, len(f.skipped)-rpc.SalvageWindow))
-		if f.excess += len(piece); f.excess > maxSkipped {
+		f.excess += len(piece)
+		if f.excess > maxSkipped {
 			f.err = errEndless
 		}
 	case !f.inLine && f.size > 0:

@@ -9,6 +9,8 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+
+	"mcpipe/lib/rpc"
 )
 
 func eventsOf(stream io.Reader, limit int) (all []event) {
@@ -37,11 +39,15 @@ func plainly(stream string) (all []string) {
 			data = nil
 		}
 	}
+	if last := strings.Join(data, "\n"); rpc.Parse(last).Kind != rpc.Invalid {
+		all = append(all, last)
+	}
 	return all
 }
 
 func FuzzEvents(f *testing.F) {
 	for _, seed := range []string{
+		`data: {"jsonrpc":"2.0","method":"a"}`, "data: {\"jsonrpc\":\"2.0\",\ndata: \"method\":\"a\"}\nid: 1\n",
 		"data: a\n\ndata: cut", bom + "data:a\r\ndata\r\n\r\n", "\n\n\n: c\rdata: a\n\rdata: b\r\n\rdata:  c\r\r", "data: a\n\n" + bom + "data: b\n\n",
 		strings.Repeat("data: 1234567\r\n", largeEvent/4) + "\ndata: b\n\n",
 		"data: " + strings.Repeat("x", 4089) + "\n\ndata: b\n\n", "data: " + strings.Repeat("x", largeEvent) + "\n\ndata: b\n\n",
@@ -65,7 +71,7 @@ func FuzzEvents(f *testing.F) {
 
 func TestOversizedEventFailsAlone(t *testing.T) {
 	const limit = 100
-	for size := fieldRoom - 100; size < fieldRoom+200; size++ {
+	for size := otherFields - 100; size < otherFields+200; size++ {
 		stream := `data: {"jsonrpc":"2.0","result":["` + strings.Repeat("x", size) + "\",\ndata: \"" + strings.Repeat("y", size) + "\"],\"id\":7}\nid: 1\n\ndata: next\n\n"
 		all := eventsOf(iotest.HalfReader(strings.NewReader(stream)), limit)
 		if len(all) != 2 || all[0].message(limit).ID != "7" || all[0].message(limit).Fault == nil || all[1].data != "next" {

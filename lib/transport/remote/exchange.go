@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/rpc"
-	"mcpipe/lib/transport/remote/oauth"
 )
 
 const (
@@ -23,14 +21,6 @@ const (
 	handshakeWait = 10 * time.Second
 	// headStart keeps a cancellation from overtaking its request on another connection.
 	headStart = 100 * time.Millisecond
-	// lingerWait is how long a stream may stay open after its response. One that
-	// ends by itself leaves a connection to use again.
-	lingerWait = time.Second
-)
-
-const (
-	typeJSON   = "application/json"
-	typeEvents = "text/event-stream"
 )
 
 // An exchange is one message on its way, and for a request the wait for its response.
@@ -40,26 +30,19 @@ type exchange struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 
-	after     <-chan struct{} // closed when it may go; nil if it may at once
-	accepted  chan struct{}   // of a notification: closed when the next may go
-	withdraws *exchange       // of a cancellation
-	release   func()          // of a large message: gives up its place among the uploads
-	sent      atomic.Int64    // when it left, in Unix nanoseconds
+	after    <-chan struct{} // closed when it may go; nil if it may at once
+	accepted chan struct{}   // of a notification: closed when the next may go
+	cancels  *exchange       // of a cancellation
+	release  func()          // of a large message: gives back its part of the upload budget
+	sent     atomic.Int64    // when it left, in Unix nanoseconds
 
-	mended int  // how often it was refused and sent again
-	relist bool // the server's tools must be listed before it goes
+	retries int  // how often it was refused and sent again
+	relist  bool // the server's tools must be listed before it goes
 
 	// Only its worker touches the rest.
 	download download
-	answered bool // on its own stream
-}
-
-// claim returns the response that a message with no id is, on x's own stream.
-func (x *exchange) claim(m *rpc.Message) *rpc.Message {
-	if m.Kind == rpc.Response {
-		return m.WithID(x.message.ID)
-	}
-	return &rpc.Message{ID: x.message.ID, Fault: m.Fault}
+	answered bool   // on its own stream
+	noise    string // the last text there that was no message
 }
 
 func (c *conn) run(x *exchange) {
@@ -70,28 +53,27 @@ func (c *conn) run(x *exchange) {
 	if x.accepted != nil {
 		defer x.holdOthers()()
 	}
-	if x.withdraws != nil {
-		defer x.withdraws.cancel()
-		sleep(x.ctx, headStart-x.withdraws.age())
+	if x.cancels != nil {
+		defer x.cancels.cancel()
+		sleep(x.ctx, headStart-x.cancels.age())
 	}
 	if x.message.Kind == rpc.Request {
-		c.pace.yield(x)
+		c.pressure.awaitReader(x)
 	}
 	response, err := c.post(x)
-	c.pace.waiting.Add(-1)
+	c.pressure.pending.Add(-1)
 	x.uploaded()
-	if err != nil || x.message.Kind != rpc.Request || c.legacy.endpoint.Load() != nil {
-		if err == nil {
-			defer discard(response.Body)
-		}
+	switch {
+	case err != nil:
 		c.finish(x, err)
-		return
-	}
-	x.download = download{pace: &c.pace, ctx: x.ctx}
-	if mediaType(response) == typeEvents {
-		c.readAnswers(x, response.Body)
-	} else {
-		c.finish(x, c.readAnswer(x, response))
+	case x.message.Kind != rpc.Request:
+		c.finish(x, nil)
+		discard(response.Body)
+	case c.legacy.endpoint.Load() != nil:
+		c.finish(x, nil)
+		c.readReceipt(x, response)
+	default:
+		c.readResponse(x, response)
 	}
 }
 
@@ -140,29 +122,33 @@ func postFields() []field {
 func (c *conn) post(x *exchange) (*http.Response, error) {
 	transport := c.server.config.Transport
 	if transport == SSEOnly || transport == SSEFirst {
-		if err := c.openLegacy(x.ctx); err != nil && (transport == SSEOnly || !errors.As(err, new(notLegacy))) {
+		err := c.openLegacy(x.ctx)
+		if err != nil && (transport == SSEOnly || !errors.As(err, new(notLegacy))) {
 			return nil, err
 		}
 	}
 	response, err := c.postOnce(x)
-	if r, ok := errors.AsType[*refusal](err); ok && transport == HTTPFirst && x.message.Method == mcp.Initialize &&
-		r.wrongTransport() && c.legacy.endpoint.Load() == nil && !aboutVersion(r.body) {
-		switch failed := c.openLegacy(x.ctx); {
-		case failed == nil:
-			return c.postOnce(x)
-		case !errors.As(failed, new(notLegacy)):
-			return nil, failed
-		}
+	r, refused := errors.AsType[*refusal](err)
+	isFirstTry := transport == HTTPFirst && x.message.Method == mcp.Initialize && c.legacy.endpoint.Load() == nil
+	if !refused || !isFirstTry || !r.wrongTransport() || aboutVersion(r.body) {
+		return response, err
 	}
-	return response, err
+	// The spec's "Transports, Backwards Compatibility" says to try HTTP+SSE now.
+	switch failed := c.openLegacy(x.ctx); {
+	case failed == nil:
+		return c.postOnce(x)
+	case !errors.As(failed, new(notLegacy)):
+		return nil, failed
+	}
+	return nil, err
 }
 
 func (c *conn) postOnce(x *exchange) (*http.Response, error) {
 	r := &request{method: http.MethodPost, url: c.server.url, header: postFields(), body: x.message.Text}
-	current, inSession := c.session.Load(), false
+	current := c.session.Load()
 	switch endpoint := c.legacy.endpoint.Load(); {
 	case endpoint != nil:
-		r.url, r.header, inSession = endpoint, current.fields(r.header), true
+		r.url, r.header, r.inSession = endpoint, current.fields(r.header), true
 	case x.version != "":
 		c.modern.Store(true)
 		r.header = c.modernFields(x, r.header)
@@ -170,7 +156,7 @@ func (c *conn) postOnce(x *exchange) (*http.Response, error) {
 	case x.message.Kind == rpc.Notification && current.version == "" && c.modern.Load():
 		r.header = append(r.header, field{mcp.HeaderVersion, mcp.Modern}, field{mcp.HeaderMethod, x.message.Method})
 	default:
-		r.header, inSession = current.fields(r.header), current.id != ""
+		r.header, r.inSession = current.fields(r.header), current.id != ""
 	}
 	x.sent.Store(time.Now().UnixNano())
 	response, err := c.server.do(x.ctx, r)
@@ -179,40 +165,29 @@ func (c *conn) postOnce(x *exchange) (*http.Response, error) {
 	}
 	if response.StatusCode/100 != 2 {
 		refusal := c.server.refusal(response)
-		if inSession && refusal.forgotten() {
+		if r.inSession && refusal.sessionLost() {
 			return nil, unsent{fmt.Errorf("the session has ended: %w", refusal)}
 		}
-		if refusal.turnedAway() {
+		if refusal.notTakenUp() {
 			return nil, unsent{refusal}
 		}
 		return nil, refusal
 	}
-	if x.message.Method == mcp.Initialize && r.url == c.server.url {
-		// The server may ask things before it answers, and the answers need the id.
-		c.session.Store(&session{id: response.Header.Get(mcp.HeaderSession)})
+	if r.url == c.server.url && x.version == "" {
+		c.noteSession(x, response)
 	}
 	return response, nil
 }
 
-func mediaType(response *http.Response) string {
-	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(kind))
-}
-
-// readAnswer reads a response that is one message.
-func (c *conn) readAnswer(x *exchange, response *http.Response) error {
-	defer response.Body.Close()
-	defer x.download.reset()
-	m, err := x.download.message(response, c.server.config.Limit)
-	if err != nil {
-		return fmt.Errorf("the answer of %s was cut off: %w", oauth.DisplayURL(c.server.url), err)
+// noteSession takes the session's id from the headers of a response. The server
+// may send requests before the body of its handshake, and their answers need the id.
+// Like the TypeScript SDK, it also takes an id that comes later.
+func (c *conn) noteSession(x *exchange, response *http.Response) {
+	id, current := response.Header.Get(mcp.HeaderSession), c.session.Load()
+	switch {
+	case x.message.Method == mcp.Initialize:
+		c.session.Store(&session{id: id})
+	case id != "" && id != current.id && current.version != "":
+		c.session.CompareAndSwap(current, &session{id: id, version: current.version})
 	}
-	if m.Kind != rpc.Invalid || m.Fault.Code != rpc.CodeParse {
-		x.download.deliver(func() { c.receive(m, x) })
-	}
-	if x.answered {
-		return nil
-	}
-	return fmt.Errorf("%s answered %s with %d bytes of %q and no response to the request; check that it is an MCP endpoint",
-		oauth.DisplayURL(c.server.url), response.Status, len(m.Text), mediaType(response))
 }

@@ -60,7 +60,8 @@ func setHeader(header http.Header, line string, expand func(string) (string, err
 		return fmt.Errorf("the header %s: %w", name, err)
 	}
 	maps.DeleteFunc(header, func(other string, _ []string) bool { return strings.EqualFold(other, name) })
-	if header[name] = []string{strings.TrimSpace(value)}; len(header) > maxHeaders {
+	header[name] = []string{strings.TrimSpace(value)}
+	if len(header) > maxHeaders {
 		return fmt.Errorf("there are over %d headers", maxHeaders)
 	}
 	return nil
@@ -91,7 +92,8 @@ func ReadHeaders(paths []string) (http.Header, error) {
 
 func parseHeaders(header http.Header, text string, expand func(string) (string, error)) error {
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := setHeader(header, line, expand); err != nil {
@@ -113,7 +115,7 @@ func checkHeaders(header http.Header) error {
 	return nil
 }
 
-// headers are the user's: those that are fixed, under those of a command.
+// headers are the user's own. Those that a command prints override the fixed ones.
 type headers struct {
 	fixed   http.Header
 	command HeaderCommand

@@ -9,12 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"mcpipe/lib/transport/remote/oauth"
 )
 
-// endpointWait is how long a stream may take to show that it is HTTP+SSE, while
-// the server may yet be of the other kind, whose stream is silent.
+// endpointWait is how long a stream may take to show that it is HTTP+SSE. The
+// server may be one of Streamable HTTP, whose stream is silent.
 const endpointWait = 3 * time.Second
 
 // A legacyStream is the HTTP+SSE transport: one stream that names where to POST,
@@ -23,7 +21,7 @@ type legacyStream struct {
 	endpoint atomic.Pointer[url.URL] // nil unless this is the transport in use
 
 	opening sync.Mutex
-	verdict error // why it is not, once that is known
+	verdict error // why the server has no such stream, once that is known
 }
 
 // notLegacy is the failure to find HTTP+SSE at a server that did answer.
@@ -51,7 +49,7 @@ func (c *conn) openLegacy(ctx context.Context) error {
 	c.running.Go(func() {
 		defer cancel()
 		err := c.relay(events, nil)
-		c.lose(fmt.Errorf("the stream from %s ended, and with it the session: %w", oauth.DisplayURL(c.server.url), err))
+		c.hangUp(fmt.Errorf("the stream from %s ended, and with it the session: %w", c.server.name, err))
 	})
 	return nil
 }
@@ -79,8 +77,9 @@ func (c *conn) findEndpoint(ctx context.Context, cancel func()) (*eventReader, *
 		case err == nil && e.name == "endpoint":
 			endpoint, err := c.server.resolve(response.Request.URL, strings.TrimSpace(e.data))
 			return events, endpoint, err
-		case err != nil || e.message(c.server.config.Limit) != nil:
-			return nil, nil, notLegacy{fmt.Errorf("the stream from %s names no endpoint; try -transport %s", oauth.DisplayURL(c.server.url), HTTPFirst)}
+		case err != nil: // other events may come first, such as a ping or a log message
+			err = fmt.Errorf("the stream from %s names no endpoint; try -transport %s", c.server.name, HTTPFirst)
+			return nil, nil, notLegacy{err}
 		}
 	}
 }

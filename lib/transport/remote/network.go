@@ -55,10 +55,18 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			}
 		})
 	}
-	return t.Transport.RoundTrip(request)
+	// Compression does not pay on loopback. Each caller has made the header for this request alone.
+	if !oauth.IsLoopback(request.URL) && request.Header["Accept-Encoding"] == nil {
+		request.Header["Accept-Encoding"] = []string{"gzip"}
+	}
+	response, err := t.Transport.RoundTrip(request)
+	if err == nil {
+		decompress(response)
+	}
+	return response, err
 }
 
-func (n Network) transport(server *url.URL) (*transport, error) {
+func (n Network) transport() (*transport, error) {
 	config, err := n.tlsConfig()
 	if err != nil {
 		return nil, err
@@ -77,11 +85,15 @@ func (n Network) transport(server *url.URL) (*transport, error) {
 		ResponseHeaderTimeout:  n.HeadersTimeout,
 		MaxResponseHeaderBytes: headerLimit,
 		ForceAttemptHTTP2:      true,
-		// All calls share one HTTP/2 connection, which must not die unnoticed.
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
-		MaxIdleConnsPerHost: crowd,
+		HTTP2: &http.HTTP2Config{
+			// All calls share one connection, which must not die unnoticed.
+			SendPingTimeout: time.Minute,
+			// The library buffers this much of each answer that we are not yet reading.
+			MaxReceiveBufferPerStream: 256 << 10,
+		},
+		MaxIdleConnsPerHost: busyCalls,
 		IdleConnTimeout:     90 * time.Second,
-		DisableCompression:  oauth.IsLoopback(server),
+		DisableCompression:  true, // decompress knows more ways than the library
 	}}, nil
 }
 
@@ -101,7 +113,8 @@ func (n Network) tlsConfig() (*tls.Config, error) {
 	}
 	if n.CertFile == "" && n.KeyFile != "" {
 		return nil, errors.New("-client-key needs -client-cert")
-	} else if n.CertFile == "" {
+	}
+	if n.CertFile == "" {
 		return config, nil
 	}
 	cert, err := textfile.Read(n.CertFile)
@@ -141,10 +154,10 @@ type unsent struct{ error }
 // dropped is the failure of a request whose connection ended with no response.
 type dropped struct{ error }
 
-// explain words a failure of the transport, and marks it as one of those two.
+// explain words a failure of the transport, and marks it as unsent or dropped.
 // Some errors are not exported, and are known only by their text.
 func (s *Server) explain(err error) error {
-	where := oauth.DisplayURL(s.url)
+	where := s.name
 	var op string
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		op = failed.Op

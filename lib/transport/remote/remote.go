@@ -1,8 +1,12 @@
 // Package remote is the end that reaches a server over HTTP: Streamable HTTP in
 // both eras, and the HTTP+SSE transport that came before it.
 //
-// It belongs behind the keep stage, which sends again what bounces here, and the
-// era stage, which holds a client's messages until its handshake is answered.
+// It belongs behind two stages. The reconnect stage sends again what did not
+// reach the server. The era stage holds a client's messages until its handshake
+// is answered.
+//
+// Start with [New] and [Server.Open]. A message goes out through conn.go,
+// exchange.go and request.go. What comes back goes through stream.go and answer.go.
 package remote
 
 import (
@@ -65,7 +69,9 @@ type Config struct {
 // cookies and credentials. It is safe for concurrent use.
 type Server struct {
 	config    Config
-	url       *url.URL
+	url       *url.URL // with no user
+	typed     *url.URL // with it
+	name      string   // the URL as it may be printed
 	transport *transport
 	headers   headers
 	cookies   cookies
@@ -79,23 +85,27 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch config.Transport = cmp.Or(config.Transport, HTTPFirst); config.Transport {
+	config.Transport = cmp.Or(config.Transport, HTTPFirst)
+	switch config.Transport {
 	case HTTPFirst, SSEFirst, HTTPOnly, SSEOnly:
 	default:
-		return nil, fmt.Errorf("unknown transport %q; use %s, %s, %s or %s", config.Transport, HTTPFirst, SSEFirst, HTTPOnly, SSEOnly)
+		return nil, fmt.Errorf("unknown transport %q; use %s, %s, %s or %s",
+			config.Transport, HTTPFirst, SSEFirst, HTTPOnly, SSEOnly)
 	}
 	if _, err := time.Parse(time.DateOnly, config.Version); err != nil && config.Version != "" {
 		return nil, fmt.Errorf("%q is not a protocol version; those are dates, such as 2025-06-18", config.Version)
 	}
 	config.Limit = cmp.Or(config.Limit, rpc.DefaultLimit)
-	s := &Server{config: config, url: u}
-	if s.transport, err = config.transport(u); err != nil {
+	s := &Server{config: config, url: u, typed: new(*u), name: oauth.DisplayURL(u)}
+	s.transport, err = config.transport()
+	if err != nil {
 		return nil, err
 	}
 	fixed := http.Header{"User-Agent": {cmp.Or(config.UserAgent, "mcpipe")}}
 	if u.User != nil {
 		password, _ := u.User.Password()
-		fixed.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		credentials := []byte(u.User.Username() + ":" + password)
+		fixed.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString(credentials))
 		u.User = nil
 	}
 	maps.Copy(fixed, canonical(config.Header))
@@ -117,7 +127,8 @@ func parseURL(text string, allowHTTP bool) (*url.URL, error) {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, errors.New("the server's address must be a URL such as https://example.com/mcp")
 	case !oauth.IsSecure(u) && !allowHTTP:
-		return nil, fmt.Errorf("%s is plain http, which others on the network can read; use https, or -allow-http", oauth.DisplayURL(u))
+		return nil, fmt.Errorf("%s is plain http, which others on the network can read; use https, or -allow-http",
+			oauth.DisplayURL(u))
 	}
 	u.Fragment = ""
 	return u, nil
@@ -126,7 +137,7 @@ func parseURL(text string, allowHTTP bool) (*url.URL, error) {
 // URL returns the server's address, which must not be changed.
 func (s *Server) URL() *url.URL { return s.url }
 
-// Reporter returns a Report function for the keep stage, which tells the user
+// Reporter returns a Report function for the reconnect stage. It tells the user
 // once that the server is lost, and once that it is back.
 func Reporter() func(error) {
 	var lost atomic.Bool
@@ -145,25 +156,30 @@ func (s *Server) Login(ctx context.Context) error {
 	if s.auth == nil {
 		return errors.New("OAuth is turned off for this server")
 	}
-	response, err := s.knock(ctx)
+	response, err := s.probe(ctx)
 	if err != nil {
-		return err
+		return s.redactError(err)
 	}
 	response.Body.Close()
 	challenge, challenged := oauth.ChallengeOf(response)
-	if err = s.auth.Login(ctx, challenge, challenged); err == nil {
-		diag.Printf("signed in to %s", oauth.DisplayURL(s.url))
+	if err := s.auth.Login(ctx, challenge, challenged); err != nil {
+		return s.redactError(err)
 	}
-	return err
+	diag.Printf("signed in to %s", s.name)
+	return nil
 }
 
-// Logout forgets every sign-in to the server's URL, and tells the user.
+// Logout revokes and forgets every sign-in to the server's URL, and tells the user.
 func (s *Server) Logout(ctx context.Context) error {
-	found, err := oauth.Logout(ctx, s.url)
+	auth, err := oauth.New(s.url, *cmp.Or(s.config.OAuth, &oauth.Config{}), signInTransport{s})
+	if err != nil {
+		return err
+	}
+	found, err := auth.Logout(ctx)
 	if found {
-		diag.Printf("signed out of %s", oauth.DisplayURL(s.url))
+		diag.Printf("signed out of %s", s.name)
 	} else if err == nil {
-		diag.Printf("there was no sign-in to %s", oauth.DisplayURL(s.url))
+		diag.Printf("there was no sign-in to %s", s.name)
 	}
 	return err
 }

@@ -30,6 +30,7 @@ type request struct {
 	body   string
 	// background is set if no call waits for it, so that it is not worth a browser.
 	background bool
+	inSession  bool // it names a session, which the server may have lost
 }
 
 // A field is a header, under its canonical name.
@@ -37,6 +38,11 @@ type field struct{ name, value string }
 
 // do sends r, and sends it again if it is refused and better credentials can be had.
 func (s *Server) do(ctx context.Context, r *request) (*http.Response, error) {
+	response, err := s.authorize(ctx, r)
+	return response, s.redactError(err)
+}
+
+func (s *Server) authorize(ctx context.Context, r *request) (*http.Response, error) {
 	var refused *http.Header
 	for renewals := 0; ; {
 		header, err := s.headers.get(ctx, refused)
@@ -63,6 +69,10 @@ func (s *Server) do(ctx context.Context, r *request) (*http.Response, error) {
 		}
 		refusal := s.refusal(response)
 		switch {
+		case r.inSession && refusal.status == http.StatusUnauthorized && refusal.sessionLost():
+			// If the token is at fault after all, the next handshake is refused too.
+			response.Body = io.NopCloser(strings.NewReader(refusal.body))
+			return response, nil
 		case refused == nil && s.headers.command.Line != "":
 			refused = header
 		case auth == nil:
@@ -72,7 +82,7 @@ func (s *Server) do(ctx context.Context, r *request) (*http.Response, error) {
 		default:
 			renewals++
 			if err := auth.Renew(ctx, token, challenge, !r.background); err != nil {
-				return nil, fmt.Errorf("%s answered %d; %w", oauth.DisplayURL(s.url), refusal.status, err)
+				return nil, fmt.Errorf("%s answered %d%s; %w", s.name, refusal.status, refusal.said, err)
 			}
 		}
 	}
@@ -93,26 +103,27 @@ func (s *Server) follow(ctx context.Context, r *request, header http.Header, tok
 			return response, nil
 		}
 		response.Body.Close()
-		if target, err = s.resolve(target, response.Header.Get("Location")); err != nil {
+		target, err = s.resolve(target, response.Header.Get("Location"))
+		if err != nil {
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("%s redirects over %d times", oauth.DisplayURL(s.url), maxRedirects)
+	return nil, fmt.Errorf("%s redirects over %d times", s.name, maxRedirects)
 }
 
 // resolve reads an address that the server gave, and refuses one of another origin.
-// A server behind a proxy that does TLS takes itself for plain http, and is put right.
+// A server behind a proxy that does TLS may name itself with http. That is read as https.
 func (s *Server) resolve(base *url.URL, address string) (*url.URL, error) {
 	target, err := base.Parse(address)
 	if err != nil || address == "" {
-		return nil, fmt.Errorf("%s sends us on to an address that is no URL", oauth.DisplayURL(s.url))
+		return nil, fmt.Errorf("%s sends us on to an address that is no URL", s.name)
 	}
 	if target.Scheme == "http" && strings.EqualFold(target.Host, s.url.Host) {
 		target.Scheme = s.url.Scheme
 	}
 	if !oauth.SameOrigin(target, s.url) {
 		return nil, fmt.Errorf("%s sends us on to another origin, %s; if you trust that, use it as the URL",
-			oauth.DisplayURL(s.url), oauth.DisplayURL(target))
+			s.name, oauth.DisplayURL(target))
 	}
 	return target, nil
 }
@@ -178,15 +189,15 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// knock sends a request with no token, to learn what the server wants of a sign-in.
-func (s *Server) knock(ctx context.Context) (*http.Response, error) {
+// probe sends a request with no token, to learn what the server wants of a sign-in.
+func (s *Server) probe(ctx context.Context) (*http.Response, error) {
 	header, err := s.headers.get(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	probe := rpc.NewRequest("0", mcp.Discover, mcp.Stamp("", "{}", ""))
+	discover := rpc.NewRequest("0", mcp.Discover, mcp.Stamp("", "{}", ""))
 	return s.follow(ctx, &request{
-		method: http.MethodPost, url: s.url, body: probe.Text,
+		method: http.MethodPost, url: s.url, body: discover.Text,
 		header: append(postFields(), field{mcp.HeaderVersion, mcp.Modern}, field{mcp.HeaderMethod, mcp.Discover}),
 	}, *header, "")
 }

@@ -21,12 +21,11 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/raw"
 )
 
-// A pending sign-in is one that the browser has been sent to. It is stored, so
-// that the tab still works after the client has given up and started us again.
+// A pending sign-in is one that waits for the user. It is stored, so that the
+// tab still works after the client has given up and started us again.
 type pending struct {
 	URL      string    `json:"url"`
 	State    string    `json:"state"`
@@ -34,13 +33,23 @@ type pending struct {
 	Listener string    `json:"listener"` // the URL at which this machine reaches the callback
 	Expiry   time.Time `json:"expiry"`
 	Denial   string    `json:"denial,omitempty"` // why it failed, for the processes that wait for it
+
+	// In the device flow, URL is where the user enters UserCode.
+	Issuer     string `json:"issuer,omitempty"`
+	DeviceCode string `json:"deviceCode,omitempty"`
+	UserCode   string `json:"userCode,omitempty"`
+	Interval   int64  `json:"interval,omitempty"`
 }
 
 func (p pending) open() bool { return p.Denial == "" && time.Now().Before(p.Expiry) }
 
 func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, error) {
-	if !slices.Contains(p.CodeChallengeMethodsSupported, "S256") {
-		return g, fmt.Errorf("the authorization server %q does not offer PKCE with S256, without which a sign-in is not safe", p.Issuer)
+	if !c.offersPKCE(p) {
+		err := fmt.Errorf("the authorization server %q does not offer PKCE with S256, without which a sign-in is not safe", p.Issuer)
+		if p.CodeChallengeMethodsSupported == nil {
+			err = fmt.Errorf("%w; if it does and only does not say so, name a client with -static-oauth-client-info", err)
+		}
+		return g, err
 	}
 	page, err := webURL(p.AuthorizationEndpoint)
 	if err == nil {
@@ -56,24 +65,31 @@ func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, erro
 	defer listener.Close()
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	redirect := c.callbackURL(c.Host, port)
-	if g.Client, err = c.identify(ctx, p, redirect); err != nil {
+	g.Client, err = c.identify(ctx, p, redirect)
+	if err != nil {
 		return g, err
 	}
 	config := c.endpoint(g)
 	config.Endpoint.AuthURL, config.RedirectURL = page.String(), redirect
-	wait, err := c.begin(ctx, config, c.askFor(g), c.callbackURL(c.BindHost, port))
+	params := c.askFor(g)
+	if p.needsConsent() && !c.Params.Has("prompt") {
+		params.Set("prompt", "consent")
+	}
+	wait, err := c.begin(ctx, config, params, c.callbackURL(c.BindHost, port))
 	if err != nil {
 		return g, err
 	}
-	c.invite(wait.URL, true)
-	err = c.awaitCallback(ctx, listener, wait.State, func(query url.Values) error {
+	c.prompt(wait, true)
+	err = c.awaitCallback(ctx, listener, wait, func(query url.Values) error {
 		code, err := p.codeIn(query)
 		if err != nil {
 			return err
 		}
-		if g, err = c.redeem(ctx, g, url.Values{
-			"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {wait.Verifier}, "redirect_uri": {redirect},
-		}); err != nil {
+		g, err = c.redeem(ctx, g, url.Values{
+			"grant_type": {"authorization_code"}, "code": {code},
+			"code_verifier": {wait.Verifier}, "redirect_uri": {redirect},
+		})
+		if err != nil {
 			return err
 		}
 		return c.save(ctx, g)
@@ -81,19 +97,20 @@ func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, erro
 	return g, err
 }
 
-// invite tells the user where to sign in, and opens a tab there if asked to.
-func (c *Client) invite(address string, open bool) {
-	diag.Alert("to sign in to %s, open %s", DisplayURL(c.server), address)
-	if open {
-		if err := openBrowser(address); err != nil {
-			diag.Printf("no browser was opened: %v", err)
-		}
-	}
-	if c.Pasted != nil {
-		diag.Printf("if the browser is on another machine, paste here the address that it ends at")
-	} else {
-		diag.Printf("if the client stops waiting, run %s", c.loginCommand())
-	}
+// offersPKCE reports whether the issuer checks a code challenge with S256. The spec
+// says to refuse one that does not say so. But Entra ID and Cognito check it and
+// say nothing (typescript-sdk#832), so an issuer that the user has registered with is believed.
+func (c *Client) offersPKCE(p *plan) bool {
+	methods := p.CodeChallengeMethodsSupported
+	return slices.Contains(methods, "S256") || methods == nil && c.ClientID != ""
+}
+
+// needsConsent reports whether to ask for the consent page. OpenID Connect Core,
+// section 11, ignores offline_access without it. Entra ID does not, and with it
+// turns away the users whose administrator has consented for them (inspector#2068).
+func (p *plan) needsConsent() bool {
+	offered := p.PromptValues == nil || slices.Contains(p.PromptValues, "consent")
+	return covers(p.scope, offlineAccess) && offered && p.EntraCloud == ""
 }
 
 func (c *Client) callbackURL(host, port string) string {
@@ -101,13 +118,15 @@ func (c *Client) callbackURL(host, port string) string {
 }
 
 // begin stores a pending sign-in, or takes up one that asks for just the same.
-func (c *Client) begin(ctx context.Context, config *oauth2.Config, params url.Values, listener string) (wait pending, err error) {
+func (c *Client) begin(ctx context.Context, config *oauth2.Config, params url.Values, listener string) (pending, error) {
+	var wait pending
 	address := func(p pending) string {
 		return config.AuthCodeURL(p.State, append(options(params), oauth2.S256ChallengeOption(p.Verifier))...)
 	}
-	err = c.store.update(ctx, func(r *record) error {
-		if wait = r.Pending; !wait.open() || address(wait) != wait.URL {
-			wait = pending{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Expiry: time.Now().Add(signInLife)}
+	err := c.store.update(ctx, func(r *record) error {
+		wait = r.Pending
+		if !wait.open() || address(wait) != wait.URL {
+			wait = pending{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Expiry: time.Now().Add(signInTimeout)}
 		}
 		wait.URL, wait.Listener = address(wait), listener
 		r.Pending = wait
@@ -120,7 +139,8 @@ func (c *Client) begin(ctx context.Context, config *oauth2.Config, params url.Va
 // have written is not even quoted.
 func (p *plan) codeIn(query url.Values) (string, error) {
 	switch {
-	case query.Has("iss") && query.Get("iss") != p.Issuer, !query.Has("iss") && p.AuthorizationResponseIssParameterSupported:
+	case query.Has("iss") && query.Get("iss") != p.Issuer, // RFC 9207
+		!query.Has("iss") && p.AuthorizationResponseIssParameterSupported:
 		return "", denied{"wrong issuer", fmt.Sprintf("the answer does not show that it comes from %s", p.Issuer)}
 	case query.Has("error") || query.Get("code") == "":
 		return "", denied{cmp.Or(query.Get("error"), "no code"), query.Get("error_description")}
@@ -132,7 +152,7 @@ func (p *plan) codeIn(query url.Values) (string, error) {
 // register again with another.
 func (c *Client) listen(p *plan) (net.Listener, error) {
 	_, given := c.given(p)
-	port := strconv.Itoa(cmp.Or(c.Port, c.steadyPort()))
+	port := strconv.Itoa(cmp.Or(c.Port, c.stablePort()))
 	if r, err := c.store.load(); err == nil && c.Port == 0 && !given {
 		if registered, err := url.Parse(r.Clients[p.Issuer].Redirect); err == nil {
 			port = cmp.Or(registered.Port(), port)
@@ -148,9 +168,9 @@ func (c *Client) listen(p *plan) (net.Listener, error) {
 	return listener, nil
 }
 
-// steadyPort is the port that mcp-remote takes for the same server, so that a
+// stablePort is the port that mcp-remote takes for the same server, so that a
 // redirect URI that was registered for it stays good.
-func (c *Client) steadyPort() int {
+func (c *Client) stablePort() int {
 	parts := []string{c.server.String(), c.Resource, asObject(c.Params), asObject(c.Header), c.MetadataURL}
 	if c.Issuer != "" {
 		parts = append(parts, "authorization-server="+c.Issuer)
@@ -185,7 +205,8 @@ func webURL(address string) (*url.URL, error) {
 func openBrowser(address string) error {
 	choices := filepath.SplitList(os.Getenv("BROWSER"))
 	if len(choices) == 0 {
-		choices = []string{cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open")}
+		openers := map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}
+		choices = []string{cmp.Or(openers[runtime.GOOS], "xdg-open")}
 	}
 	var err error
 	for _, choice := range choices {
@@ -199,7 +220,8 @@ func openBrowser(address string) error {
 			argv = append(argv, address)
 		}
 		cmd := exec.Command(argv[0], argv[1:]...)
-		if err = cmd.Start(); err == nil {
+		err = cmd.Start()
+		if err == nil {
 			go func() { _ = cmd.Wait() }() // the browser is the user's, and may outlive us
 			return nil
 		}

@@ -70,7 +70,7 @@ type Config struct {
 	HeaderCommand string
 
 	// The browser comes back to http://Host:Port/CallbackPath, where we listen
-	// on BindHost. With a Port of 0 each server has a steady port of its own.
+	// on BindHost. With a Port of 0 each server has a stable port of its own.
 	Host, BindHost, CallbackPath string
 	Port                         int
 	// SuccessURL is where the browser is sent afterwards.
@@ -99,14 +99,16 @@ func (c *Config) check() error {
 	if _, err := webURL(c.SuccessURL); c.SuccessURL != "" && err != nil {
 		return fmt.Errorf("the page after a sign-in: %w", err)
 	}
-	for _, name := range []string{"client_id", "redirect_uri", "response_type", "state", "code_challenge", "code_challenge_method"} {
+	ours := []string{"client_id", "redirect_uri", "response_type", "state", "code_challenge", "code_challenge_method"}
+	for _, name := range ours {
 		if c.Params.Has(name) {
 			return fmt.Errorf("the parameter %s is set by the sign-in itself, and cannot be given", name)
 		}
 	}
 	switch {
 	case !slices.Contains([]string{"", authNone, authBasic, authPost}, c.AuthMethod):
-		return fmt.Errorf("the token_endpoint_auth_method %q is not supported; use %s, %s or %s", c.AuthMethod, authNone, authBasic, authPost)
+		return fmt.Errorf("the token_endpoint_auth_method %q is not supported; use %s, %s or %s",
+			c.AuthMethod, authNone, authBasic, authPost)
 	case !strings.HasPrefix(c.CallbackPath, "/"):
 		return errors.New("the callback path must start with /")
 	case c.Flow == ClientCredentials && (c.ClientID == "" || c.ClientSecret == ""):

@@ -18,8 +18,13 @@ import (
 // issuerMetadata is what an authorization server publishes of itself.
 type issuerMetadata struct {
 	oauthex.AuthServerMeta
-	DeviceEndpoint string `json:"device_authorization_endpoint"`
+	DeviceEndpoint string   `json:"device_authorization_endpoint"`
+	PromptValues   []string `json:"prompt_values_supported"`
+	EntraCloud     string   `json:"cloud_instance_name"` // only Microsoft Entra ID has it
 }
+
+// offlineAccess is the scope that asks for a refresh token.
+const offlineAccess = "offline_access"
 
 // A plan is where to sign in, and what to ask for.
 type plan struct {
@@ -41,14 +46,18 @@ func (c *Client) discover(ctx context.Context, challenge Challenge) (*plan, erro
 		return nil, err
 	}
 	if !c.NoResource {
-		p.resource = cmp.Or(c.Resource, about.Resource, DisplayURL(c.server))
+		p.resource = cmp.Or(c.Resource, about.Resource, c.serverOrigin()+c.server.EscapedPath())
 	}
 	p.scope = cmp.Or(p.scope, strings.Join(about.ScopesSupported, " "))
 	if err := c.findIssuer(ctx, p, about.AuthorizationServers); err != nil {
 		return nil, err
 	}
-	if c.Scope == "" && p.scope != "" && c.Flow != ClientCredentials && slices.Contains(p.ScopesSupported, "offline_access") {
-		p.scope = joinScopes(p.scope, "offline_access")
+	if err := c.checkBinding(p.Issuer); err != nil {
+		return nil, err
+	}
+	mayWiden := c.Scope == "" && p.scope != "" && c.Flow != ClientCredentials
+	if mayWiden && slices.Contains(p.ScopesSupported, offlineAccess) {
+		p.scope = joinScopes(p.scope, offlineAccess)
 	}
 	if c.UseIDToken {
 		p.scope = joinScopes(p.scope, "openid")
@@ -61,18 +70,20 @@ func (c *Client) discover(ctx context.Context, challenge Challenge) (*plan, erro
 func (c *Client) resourceMetadata(ctx context.Context, named string) (oauthex.ProtectedResourceMetadata, error) {
 	var failure error // which matters only if no other place has it
 	root := c.serverOrigin() + "/.well-known/oauth-protected-resource"
-	for _, address := range slices.Compact([]string{named, root + strings.TrimSuffix(c.server.EscapedPath(), "/"), root}) {
+	addresses := []string{named, root + strings.TrimSuffix(c.server.EscapedPath(), "/"), root}
+	for _, address := range slices.Compact(addresses) {
 		if address == "" {
 			continue
 		}
 		var about oauthex.ProtectedResourceMetadata
 		switch err := c.fetch(ctx, address, &about); {
-		case misshapen(err):
+		case wrongShape(err):
 		case err != nil:
 			failure = cmp.Or(failure, fmt.Errorf("reading the server's OAuth metadata: %w", err))
 		case about.Resource == "":
 		case !c.partOf(about.Resource) && c.Resource == "":
-			return about, fmt.Errorf("the server's OAuth metadata is for another resource, %.200q; if that is right, name it with -resource", about.Resource)
+			return about, fmt.Errorf("the server's OAuth metadata is for another resource, %.200q; "+
+				"if that is right, name it with -resource", about.Resource)
 		default:
 			return about, nil
 		}
@@ -85,7 +96,8 @@ func (c *Client) serverOrigin() string { return c.server.Scheme + "://" + c.serv
 // partOf reports whether the server is this resource, or lies below it.
 func (c *Client) partOf(resource string) bool {
 	u, err := url.Parse(resource)
-	return err == nil && SameOrigin(u, c.server) && strings.HasPrefix(c.server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+	return err == nil && SameOrigin(u, c.server) &&
+		strings.HasPrefix(c.server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
 // fetch decodes the document at address, and leaves into as it is if there is
@@ -114,8 +126,8 @@ func (c *Client) fetch(ctx context.Context, address string, into any) error {
 	return err
 }
 
-// misshapen reports whether err is that of JSON of another shape than was wanted.
-func misshapen(err error) bool { return errors.As(err, new(*json.UnmarshalTypeError)) }
+// wrongShape reports whether err is that of JSON of another shape than was wanted.
+func wrongShape(err error) bool { return errors.As(err, new(*json.UnmarshalTypeError)) }
 
 // temporary reports whether the same request may get another status later.
 func temporary(status int) bool {
@@ -134,7 +146,8 @@ func (c *Client) findIssuer(ctx context.Context, p *plan, named []string) error 
 		p.guessed = true
 		p.AuthServerMeta = oauthex.AuthServerMeta{
 			Issuer: issuer, CodeChallengeMethodsSupported: []string{"S256"},
-			AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token", RegistrationEndpoint: issuer + "/register",
+			AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token",
+			RegistrationEndpoint: issuer + "/register",
 		}
 	default:
 		return fmt.Errorf("the authorization server %.200q publishes no metadata", issuer)
@@ -154,7 +167,7 @@ func (c *Client) readIssuer(ctx context.Context, issuer string, into *issuerMeta
 	for _, place := range slices.Compact([]string{oauth + path, openID + path, path + openID}) {
 		var found issuerMetadata
 		switch err := c.fetch(ctx, root+place, &found); {
-		case found.Issuer == "" && (err == nil || misshapen(err)):
+		case found.Issuer == "" && (err == nil || wrongShape(err)):
 		case err != nil: // a member that is left out may be one that asks for a check
 			return err
 		case strings.TrimSuffix(found.Issuer, "/") != strings.TrimSuffix(issuer, "/"):

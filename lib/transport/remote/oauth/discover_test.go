@@ -58,7 +58,7 @@ func TestSteadyPortIsThatOfMCPRemote(t *testing.T) {
 		17573: {Resource: "https://r.test", Params: url.Values{"audience": {"api"}}, Header: map[string][]string{"x-tenant": {"a&b"}, "X-Key": {"k"}}},
 	} {
 		client := &Client{Config: config, server: &url.URL{Scheme: "https", Host: "mcp.test", Path: "/a"}}
-		if got := client.steadyPort(); got != want {
+		if got := client.stablePort(); got != want {
 			t.Errorf("%+v: the port is %d, want %d", config, got, want)
 		}
 	}
@@ -92,16 +92,16 @@ func TestDiscovery(t *testing.T) {
 		web  pages
 		want string // the token endpoint, or part of the error
 	}{
-		"the first place":   {pages{about: names, first: metadata("a"), second: metadata("b"), third: metadata("c")}, "endpoint a"},
-		"the second":        {pages{about: names, first: "[]", second: metadata("b"), third: metadata("c")}, "endpoint b"},
-		"past a large page": {pages{about: names, first: strings.Repeat("<p>", documentLimit), third: metadata("c")}, "endpoint c"},
-		"nothing published": {pages{}, "endpoint " + server + "/token"},
-		"another issuer":    {pages{about: names, first: `{"issuer":"https://10.0.0.2"}`, third: metadata("c")}, "-authorization-server"},
-		"two are not mixed": {pages{about: names, first: `{"registration_endpoint":"x"}`, second: metadata("b")}, "endpoint b."},
-		"a misshapen check": {pages{about: names, first: `{"issuer":"` + issuer + `","authorization_response_iss_parameter_supported":"true"}`}, "iss_parameter"},
-		"too many requests": {pages{about: "429"}, "try again later"},
-		"under the limit":   {pages{about: names, first: padded(documentLimit - 1)}, "endpoint a"},
-		"over the limit":    {pages{about: names, first: padded(documentLimit + 1)}, "limit of 1 MiB"},
+		"the first place":    {pages{about: names, first: metadata("a"), second: metadata("b"), third: metadata("c")}, "endpoint a"},
+		"the second":         {pages{about: names, first: "[]", second: metadata("b"), third: metadata("c")}, "endpoint b"},
+		"past a large page":  {pages{about: names, first: strings.Repeat("<p>", documentLimit), third: metadata("c")}, "endpoint c"},
+		"nothing published":  {pages{}, "endpoint " + server + "/token"},
+		"another issuer":     {pages{about: names, first: `{"issuer":"https://10.0.0.2"}`, third: metadata("c")}, "-authorization-server"},
+		"two are not mixed":  {pages{about: names, first: `{"registration_endpoint":"x"}`, second: metadata("b")}, "endpoint b."},
+		"a wrongShape check": {pages{about: names, first: `{"issuer":"` + issuer + `","authorization_response_iss_parameter_supported":"true"}`}, "iss_parameter"},
+		"too many requests":  {pages{about: "429"}, "try again later"},
+		"under the limit":    {pages{about: names, first: padded(documentLimit - 1)}, "endpoint a"},
+		"over the limit":     {pages{about: names, first: padded(documentLimit + 1)}, "limit of 1 MiB"},
 	} {
 		u, _ := url.Parse(server + "/mcp")
 		client, _ := New(u, Config{}, c.web)

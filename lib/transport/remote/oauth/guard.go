@@ -2,13 +2,19 @@ package oauth
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
+
+	"mcpipe/lib/raw"
 )
 
 // The bounds on each request of a sign-in.
@@ -33,28 +39,52 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	response, err := g.next.RoundTrip(request)
-	if err == nil {
-		response.Body = &document{ReadCloser: response.Body}
+	if err != nil {
+		return nil, err
 	}
-	return response, err
-}
-
-// A document is a body that fails at the size where the libraries would cut it short in silence.
-type document struct {
-	io.ReadCloser
-	size int
-}
-
-func (d *document) Read(p []byte) (int, error) {
-	n, err := d.ReadCloser.Read(p)
-	if d.size += n; d.size >= documentLimit {
-		return 0, errors.New("the answer is not under the limit of 1 MiB")
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, documentLimit))
+	if err != nil {
+		return nil, err
 	}
-	return n, err
+	text := strings.TrimSpace(strings.TrimPrefix(string(body), "\uFEFF"))
+	isObject := strings.HasPrefix(text, "{")
+	// The libraries would cut it short in silence. That is fine for a web page where metadata might have been.
+	if len(body) == documentLimit && (isObject || request.Method != http.MethodGet) {
+		return nil, errors.New("the answer is not under the limit of 1 MiB")
+	}
+	if isObject && json.Valid([]byte(text)) {
+		text = raw.EditMembers(text, standardMember)
+		response.Header.Set("Content-Type", "application/json")
+	}
+	response.Body, response.ContentLength = io.NopCloser(strings.NewReader(text)), int64(len(text))
+	return response, nil
 }
 
-// permit keeps credentials off plain http, and a distant server from aiming us
-// at the services of this machine or, by address, of its network.
+// standardMember returns a member of an issuer's answer in the type that the RFCs
+// give it. The libraries refuse the whole answer for one member of another type.
+func standardMember(key, value string) string {
+	switch key {
+	case "expires_in", "interval", "client_id_issued_at", "client_secret_expires_at":
+		seconds, err := strconv.ParseFloat(strings.Trim(value, `"`), 64)
+		if err != nil || !(seconds >= 0 && seconds < year9999) {
+			return "0" // which stands for none
+		}
+		return strconv.FormatFloat(math.Ceil(seconds), 'f', 0, 64)
+	case "scope":
+		var scopes []string
+		if json.Unmarshal([]byte(value), &scopes) == nil {
+			return raw.Quote(strings.Join(scopes, " "))
+		}
+	}
+	return value
+}
+
+// year9999 is the Unix time beyond which a time cannot be stored as JSON.
+const year9999 = 253370764800
+
+// permit keeps credentials off plain http. It also keeps a distant server from
+// sending us to this machine, or to an IP address on its private network.
 func (c *Client) permit(u *url.URL) error {
 	switch {
 	case !IsSecure(u):
@@ -65,7 +95,8 @@ func (c *Client) permit(u *url.URL) error {
 	if chosen, err := url.Parse(cmp.Or(c.Issuer, c.TokenEndpoint)); err == nil && SameOrigin(u, chosen) {
 		return nil
 	}
-	return fmt.Errorf("a distant server may not send its sign-in to %s; if that is right, name it with -authorization-server", DisplayURL(u))
+	return fmt.Errorf("a distant server may not send its sign-in to %s; "+
+		"if that is right, name it with -authorization-server", DisplayURL(u))
 }
 
 // internal reports whether u has for its host an address that is not public.

@@ -1,8 +1,11 @@
 // Package oauth signs in to a remote server, and keeps its tokens fresh.
 //
-// All processes of a user share one sign-in for each server through a file. A
-// short lock guards the file, and with it each refresh; a long one is held by
-// the process that is asking the user.
+// All processes of a user share one sign-in for each server, through a file. One
+// lock guards that file, and with it each refresh. Another is held by the process
+// that is waiting for the user.
+//
+// Start with [Client.Token] and [Client.Renew]. discover.go finds the issuer, and
+// signin.go runs one of the flows.
 package oauth
 
 import (
@@ -12,20 +15,22 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/sync/singleflight"
 
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/state"
+	"mcpipe/lib/rpc"
 )
 
 const (
-	// signInLife is how long the user has to finish a sign-in.
-	signInLife = 10 * time.Minute
+	// signInTimeout is how long the user has to finish a sign-in.
+	signInTimeout = 10 * time.Minute
 	// refreshPause is the time between tries to refresh a token that is due.
 	refreshPause = 5 * time.Second
 	// holdFor is how long a token is used before the store is read again, for a
@@ -33,36 +38,17 @@ const (
 	holdFor = time.Second
 )
 
-// A Challenge is what a server says in refusing a request for want of a token.
-type Challenge struct {
-	MetadataURL string
-	Scope       string
-	// StepUp is set if the token is good, but lacks Scope.
-	StepUp bool
-}
-
-// ChallengeOf reports whether another token might change a response, and what it says of that.
-func ChallengeOf(response *http.Response) (Challenge, bool) {
-	forbidden := response.StatusCode == http.StatusForbidden
-	if !forbidden && response.StatusCode != http.StatusUnauthorized {
-		return Challenge{}, false
-	}
-	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a broken one is as good as none
-	for _, c := range challenges {
-		if strings.EqualFold(c.Scheme, "bearer") {
-			stepUp := c.Params["error"] == "insufficient_scope"
-			return Challenge{MetadataURL: c.Params["resource_metadata"], Scope: c.Params["scope"], StepUp: stepUp}, stepUp || !forbidden
-		}
-	}
-	return Challenge{}, !forbidden
-}
-
 // A Client holds the tokens for one server. It is safe for concurrent use.
 type Client struct {
 	Config
-	server *url.URL
-	web    *http.Client
-	store  store
+	server    *url.URL
+	transport http.RoundTripper
+	web       *http.Client
+	store     *store
+
+	// caller names the user if they are not at this machine, as behind mcp-http.
+	caller       string
+	instructions atomic.Pointer[string] // for a caller, while a device sign-in waits
 
 	held     atomic.Pointer[held] // nil until the store is read
 	holding  sync.Mutex           // for reading the store into held
@@ -98,9 +84,14 @@ func New(server *url.URL, config Config, transport http.RoundTripper) (*Client, 
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	c := &Client{Config: config, server: server, store: store{server: server, variant: config.variant()}}
+	return newClient(server, config, transport), nil
+}
+
+func newClient(server *url.URL, config Config, transport http.RoundTripper) *Client {
+	c := &Client{Config: config, server: server, transport: transport, caller: os.Getenv(state.CallerVariable)}
+	c.store = &store{server: server, variant: config.variant()}
 	c.web = &http.Client{Transport: guard{c, transport}, CheckRedirect: checkRedirect, Timeout: requestTimeout}
-	return c, nil
+	return c
 }
 
 // Token returns the token to send, refreshed if that is due, or "" if there is none.
@@ -117,12 +108,13 @@ func (c *Client) Token(ctx context.Context) string {
 	if h := c.held.Load(); h.current() {
 		return h.Bearer
 	}
+	c.store.saveUnsaved(ctx)
 	g, err := c.store.grant()
 	if err == nil && g.due() && c.refreshable(g) {
 		g, err = c.refresh(ctx, g.Bearer)
 	}
 	if err != nil { // the server will say whether it matters
-		diag.Debugf("getting a stored token: %v", err)
+		diag.Debugf("getting a stored token: %s", Redact(err.Error(), c.server))
 		if h := c.held.Load(); h != nil && g.Bearer == "" {
 			g = h.grant
 		}
@@ -139,7 +131,8 @@ func (c *Client) hold(g grant) string {
 	} else if !g.RenewAt.IsZero() {
 		wait = min(wait, time.Until(g.RenewAt))
 	}
-	c.held.Store(&held{g, time.Now().Add(wait).Round(0)}) // by the wall clock, as the token's own times are
+	// Round leaves only the wall clock, on which the token's own times are.
+	c.held.Store(&held{g, time.Now().Add(wait).Round(0)})
 	return g.Bearer
 }
 
@@ -153,10 +146,11 @@ func (c *Client) Accepted(token string) {
 // Renew gets a token in place of one that was refused, which may be "". It
 // asks the user only if attended. Requests that are refused together share the work.
 func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge, attended bool) error {
-	attended = attended && !c.Unattended || c.Flow == ClientCredentials
+	hasNoBrowser := c.caller != "" && c.Flow == Browser
+	attended = attended && !c.Unattended && !hasNoBrowser || c.Flow == ClientCredentials
 	done := c.renewals.DoChan(fmt.Sprint(attended, refused), func() (any, error) {
 		// It outlasts the request, so that the user's next try finds it done.
-		ctx, cancel := context.WithTimeoutCause(context.Background(), max(signInLife, c.Timeout), errTooSlow)
+		ctx, cancel := context.WithTimeoutCause(context.Background(), max(signInTimeout, c.Timeout), errTooSlow)
 		defer cancel()
 		g, err := c.renew(ctx, refused, challenge, attended)
 		if err == nil {
@@ -165,22 +159,35 @@ func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge,
 		return nil, err
 	})
 	timeout := cmp.Or(c.Timeout, DefaultTimeout)
-	select {
-	case result := <-done:
-		return c.Hint(result.Err)
-	case <-time.After(timeout):
-		return c.Hint(fmt.Errorf("the sign-in is not finished after %v; finish it and try again", timeout))
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	expired := time.After(timeout)
+	for {
+		select {
+		case result := <-done:
+			return c.Hint(result.Err)
+		case <-time.After(waitPoll):
+			if instructions := c.instructions.Load(); instructions != nil {
+				return signInRequired(*instructions + ", and then try again")
+			}
+		case <-expired:
+			return c.Hint(signInRequired(fmt.Sprintf("the sign-in is not finished after %v; finish it and try again", timeout)))
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 }
 
 var (
 	errTooSlow  = errors.New("the sign-in was not finished in time")
-	errNoSignIn = errors.New("the server wants a sign-in")
+	errNoSignIn = signInRequired("the server wants a sign-in")
 	errRefused  = errors.New("the server refuses the token from its own sign-in")
-	errNoOAuth  = errors.New("the server offers no OAuth sign-in; give its token in a header, such as -header 'Authorization: Bearer ${TOKEN}'")
+	errNoOAuth  = errors.New("the server offers no OAuth sign-in; " +
+		"give its token in a header, such as -header 'Authorization: Bearer ${TOKEN}'")
 )
+
+// signInRequired returns an error that a program can tell from the server's failure.
+func signInRequired(message string) error {
+	return &rpc.Error{Code: rpc.CodeInternal, Message: message, Data: `{"reason":"sign_in_required"}`}
+}
 
 // renew takes the cheapest way that is left: another process's token, a refresh, a sign-in.
 func (c *Client) renew(ctx context.Context, refused string, challenge Challenge, attended bool) (grant, error) {
@@ -202,8 +209,9 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 	}
 	p, err := c.discover(ctx, challenge)
 	if refreshable && (err != nil || p.Issuer == g.Issuer) {
-		if g, err := c.refresh(ctx, g.Bearer); err != nil || g.Bearer != "" {
-			return g, err
+		renewed, err := c.refresh(ctx, g.Bearer)
+		if err != nil || renewed.Bearer != "" {
+			return renewed, err
 		}
 	}
 	switch {
@@ -215,7 +223,8 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 	if challenge.StepUp {
 		wanted := cmp.Or(challenge.Scope, p.scope) // a refusal need not name one
 		if g.Bearer != "" && covers(g.Scope, wanted) {
-			return g, fmt.Errorf("the server wants more than the sign-in was granted, though it asked for the scope %.200q", g.Scope)
+			return g, fmt.Errorf("the server wants more than the sign-in was granted, "+
+				"though it asked for the scope %.200q", g.Scope)
 		}
 		p.scope = joinScopes(g.Scope, p.scope, wanted)
 	}
@@ -228,15 +237,25 @@ func (c *Client) renew(ctx context.Context, refused string, challenge Challenge,
 
 // Hint returns err, if not nil, with the way to sign in from a terminal.
 func (c *Client) Hint(err error) error {
-	if err == nil || c.Flow == ClientCredentials || errors.Is(err, errNoOAuth) {
+	if err == nil || c.Flow == ClientCredentials || errors.Is(err, errNoOAuth) || errors.As(err, new(otherIssuer)) {
 		return err
+	}
+	if c.caller != "" {
+		return fmt.Errorf("%w; ask the operator to run %s, or to give the server -device-code", err, c.loginCommand())
 	}
 	return fmt.Errorf("%w; to sign in from a terminal, run %s", err, c.loginCommand())
 }
 
 func (c *Client) loginCommand() string {
-	command := "'mcp-sse login " + DisplayURL(c.server) + "'"
+	command := "mcp-sse login " + DisplayURL(c.server)
+	if c.caller != "" {
+		command = state.CallerVariable + `="` + c.caller + `" ` + command
+	}
+	command = "'" + command + "'"
 	var same []string
+	if strings.Contains(DisplayURL(c.server), Hidden) {
+		same = append(same, "full URL")
+	}
 	if c.server.RawQuery != "" {
 		same = append(same, "query")
 	}
@@ -249,10 +268,12 @@ func (c *Client) loginCommand() string {
 	return command + " with the same " + strings.Join(same, ", ")
 }
 
-// Login signs in anew. Challenged says whether the server gave the challenge.
+// Login signs in anew, and must not run beside other methods.
+// Challenged says whether the server gave the challenge.
 func (c *Client) Login(ctx context.Context, challenge Challenge, challenged bool) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(c.Timeout, signInLife), errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(c.Timeout, signInTimeout), errTooSlow)
 	defer cancel()
+	c.caller = "" // the operator is at the terminal, on the caller's behalf
 	p, err := c.discover(ctx, challenge)
 	if err != nil {
 		return err
@@ -265,7 +286,8 @@ func (c *Client) Login(ctx context.Context, challenge Challenge, challenged bool
 		return err
 	}
 	p.login = true
-	if g, err = c.signIn(ctx, p, g.Bearer); err == nil {
+	g, err = c.signIn(ctx, p, g.Bearer)
+	if err == nil {
 		c.hold(g)
 	}
 	return err

@@ -35,8 +35,10 @@ func (c *Config) SetClient(info, metadata string, expand func(string) (string, e
 	if err != nil {
 		return err
 	}
-	c.Metadata, c.Scope, c.AuthMethod = text, cmp.Or(wanted.Scope, given.Scope), cmp.Or(given.AuthMethod, wanted.AuthMethod)
-	if c.ClientID, err = expand(given.ID); err != nil {
+	c.Metadata, c.Scope = text, cmp.Or(wanted.Scope, given.Scope)
+	c.AuthMethod = cmp.Or(given.AuthMethod, wanted.AuthMethod)
+	c.ClientID, err = expand(given.ID)
+	if err != nil {
 		return err
 	}
 	if c.ClientID == "" && info != "" {
@@ -58,9 +60,11 @@ func readClient(option, value string) (d description, text []byte, err error) {
 	if value == "" {
 		return d, nil, nil
 	}
-	if path, isFile := strings.CutPrefix(value, "@"); !isFile {
-		text = []byte(value)
-	} else if text, err = textfile.ReadJSON(textfile.Expand(path)); err != nil {
+	text = []byte(value)
+	if path, isFile := strings.CutPrefix(value, "@"); isFile {
+		text, err = textfile.ReadJSON(textfile.Expand(path))
+	}
+	if err != nil {
 		return d, nil, err
 	}
 	if json.Unmarshal(text, &d) != nil {

@@ -1,17 +1,20 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
+	"golang.org/x/term"
 
 	"mcpipe/lib/internal/diag"
+	"mcpipe/lib/internal/state"
 )
 
 // waitPoll is how often a process looks whether another's sign-in is done.
@@ -24,18 +27,17 @@ func (c *Client) signIn(ctx context.Context, p *plan, old string) (grant, error)
 	if err != nil {
 		return grant{}, err
 	}
-	turn, err := newLock(path + ".signin")
-	if err != nil {
-		return grant{}, err
-	}
-	defer turn.Close()
 	if c.Pasted != nil && c.Flow == Browser {
 		go c.forwardPasted(ctx)
 	}
+	defer c.instructions.Store(nil)
 	for shown := ""; ; {
-		ours, err := turn.TryLock()
+		unlock, err := state.TryLock(path + ".signin")
 		if err != nil {
 			return grant{}, err
+		}
+		if unlock != nil {
+			defer unlock() // every case below returns once we have it
 		}
 		r, err := c.store.load()
 		switch {
@@ -43,11 +45,11 @@ func (c *Client) signIn(ctx context.Context, p *plan, old string) (grant, error)
 			return r.Grant, err
 		case shown != "" && r.Pending.URL == shown && r.Pending.Denial != "":
 			return grant{}, denied{code: r.Pending.Denial}
-		case ours:
+		case unlock != nil:
 			return c.obtain(ctx, p)
 		case r.Pending.open() && r.Pending.URL != shown:
 			shown = r.Pending.URL
-			c.invite(shown, p.login)
+			c.prompt(r.Pending, p.login)
 		}
 		select {
 		case <-time.After(waitPoll):
@@ -83,7 +85,8 @@ func (c *Client) obtain(ctx context.Context, p *plan) (grant, error) {
 	}
 	again := refusal.badClient() && g.Client.ID != "" && g.Client.ID == before.Clients[p.Issuer].ID
 	if err := c.store.update(ctx, func(r *record) error {
-		if r.Pending.Denial = refusal.code; again {
+		r.Pending.Denial = refusal.code
+		if again {
 			r.Pending = pending{}
 		}
 		if refusal.badClient() {
@@ -106,28 +109,37 @@ func (c *Client) save(ctx context.Context, g grant) error {
 	})
 }
 
-func (c *Client) deviceFlow(ctx context.Context, p *plan, g grant) (grant, error) {
-	if p.DeviceEndpoint == "" {
-		return g, fmt.Errorf("the authorization server %q does not offer the device flow; leave out -device-code", p.Issuer)
+// prompt tells the user how to finish a pending sign-in, and opens a tab if asked to.
+func (c *Client) prompt(wait pending, openTab bool) {
+	server := DisplayURL(c.server)
+	if wait.DeviceCode != "" {
+		instructions := fmt.Sprintf("to sign in to %s, open %s and enter the code %s",
+			server, printable(wait.URL), printable(wait.UserCode))
+		if c.caller != "" {
+			c.instructions.Store(&instructions)
+		} else {
+			diag.Alert("%s", instructions)
+		}
+		return
 	}
-	var err error
-	if g.Client, err = c.identify(ctx, p, ""); err != nil {
-		return g, err
+	address := wait.URL
+	// The address names the server in full. A log gets one that leads there from this machine.
+	if strings.Contains(server, Hidden) || strings.Contains(address, url.QueryEscape("?")) {
+		if !term.IsTerminal(int(os.Stderr.Fd())) {
+			address = wait.Listener + "?" + startParam + "=" + wait.State
+		}
 	}
-	config := c.endpoint(g)
-	config.Endpoint.DeviceAuthURL = p.DeviceEndpoint
-	asked := c.askFor(g)
-	if config.ClientSecret != "" {
-		asked.Set("client_secret", config.ClientSecret)
+	diag.Alert("to sign in to %s, open %s", server, address)
+	if openTab {
+		if err := openBrowser(wait.URL); err != nil {
+			diag.Printf("no browser was opened: %v", err)
+		}
 	}
-	code, err := config.DeviceAuth(c.withWeb(ctx), options(asked)...)
-	if err != nil {
-		return g, explain(err)
+	if c.Pasted != nil {
+		diag.Printf("if the browser is on another machine, paste here the address that it ends at")
+	} else {
+		diag.Printf("if the client stops waiting, run %s", c.loginCommand())
 	}
-	diag.Alert("to sign in to %s, open %s and enter the code %s", DisplayURL(c.server),
-		printable(cmp.Or(code.VerificationURIComplete, code.VerificationURI)), printable(code.UserCode))
-	token, err := config.DeviceAccessToken(c.withWeb(ctx), code, options(url.Values{"resource": asked["resource"]})...)
-	return c.take(g, token, err)
 }
 
 // askFor returns the parameters that say what g is to be good for.
@@ -137,6 +149,9 @@ func (c *Client) askFor(g grant) url.Values {
 		params.Set("resource", g.Resource)
 	}
 	maps.Copy(params, c.Params)
+	if params.Get("prompt") == "" { // the user's way to have none
+		params.Del("prompt")
+	}
 	return params
 }
 

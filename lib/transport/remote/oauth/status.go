@@ -20,20 +20,26 @@ import (
 func Status(out io.Writer, server *url.URL) error {
 	prefix, usable := "", false
 	if server != nil {
-		prefix = store{server: server}.prefix()
+		prefix = (&store{server: server}).prefix()
 	}
 	paths, err := recordFiles(prefix)
 	var rows []string
 	for _, path := range paths {
 		r, failed := state.Load[record](path, storeFormat)
 		g := r.Grant
-		if err = errors.Join(err, failed); g.Bearer == "" {
+		err = errors.Join(err, failed)
+		if g.Bearer == "" {
 			continue
 		}
-		rows = append(rows, strings.Join([]string{r.Server, printable(g.Issuer), g.standing(), cmp.Or(printable(g.Scope), "-")}, "\t"))
+		if u, err := url.Parse(r.Server); err == nil { // the first release stored the whole path
+			r.Server, g.Issuer = DisplayURL(u), Redact(g.Issuer, u)
+		}
+		row := []string{r.Server, printable(g.Issuer), g.state(), cmp.Or(printable(g.Scope), "-")}
+		rows = append(rows, strings.Join(row, "\t"))
 		usable = usable || g.Refresh != "" || !g.expired()
 	}
-	if slices.Sort(rows); len(rows) > 0 {
+	slices.Sort(rows)
+	if len(rows) > 0 {
 		w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(w, "SERVER\tISSUER\tSTATE\tSCOPE\n"+strings.Join(rows, "\n"))
 		err = errors.Join(err, w.Flush())
@@ -48,7 +54,7 @@ func Status(out io.Writer, server *url.URL) error {
 	return nil
 }
 
-func (g grant) standing() string {
+func (g grant) state() string {
 	switch {
 	case g.Refresh != "":
 		return "signed in, renews itself"

@@ -26,7 +26,8 @@ const refreshMargin = time.Minute
 type denied struct{ code, description string }
 
 func (d denied) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("the authorization server refused: %.80s: %.200s", printable(d.code), printable(d.description)), ": ")
+	text := fmt.Sprintf("the authorization server refused: %.80s: %.500s", printable(d.code), printable(d.description))
+	return strings.TrimSuffix(text, ": ")
 }
 
 // badClient reports whether it is the client that the issuer does not accept.
@@ -50,7 +51,10 @@ func explain(err error) error {
 
 // endpoint returns the library's view of the token endpoint and the client of g.
 func (c *Client) endpoint(g grant) *oauth2.Config {
-	config := &oauth2.Config{ClientID: g.Client.ID, Endpoint: oauth2.Endpoint{TokenURL: g.TokenURL, AuthStyle: oauth2.AuthStyleInParams}}
+	config := &oauth2.Config{
+		ClientID: g.Client.ID,
+		Endpoint: oauth2.Endpoint{TokenURL: g.TokenURL, AuthStyle: oauth2.AuthStyleInParams},
+	}
 	if g.Client.AuthMethod != authNone {
 		config.ClientSecret = cmp.Or(g.Client.Secret, c.ClientSecret)
 	}
@@ -64,16 +68,33 @@ func (c *Client) withWeb(ctx context.Context) context.Context {
 	return context.WithValue(ctx, oauth2.HTTPClient, c.web)
 }
 
-// redeem returns g with the tokens that its issuer gives for params. It goes
-// through clientcredentials for every grant type, since only that can add the
-// resource to a refresh.
+// redeem returns g with the tokens that its issuer gives for params.
 func (c *Client) redeem(ctx context.Context, g grant, params url.Values) (grant, error) {
+	if g.Client.AuthMethod == authNone && g.Client.Secret != "" {
+		// Some issuers register a client with "none", and yet want back the secret
+		// that they gave it. The grant remembers which way has worked.
+		withSecret := g
+		withSecret.Client.AuthMethod = authPost
+		redeemed, err := c.requestToken(ctx, withSecret, params)
+		refusal, refused := errors.AsType[denied](err)
+		if !refused || refusal.code == "invalid_grant" {
+			return redeemed, err
+		}
+		g.Client.Secret = ""
+	}
+	return c.requestToken(ctx, g, params)
+}
+
+// requestToken goes through package clientcredentials for every grant type, since
+// only that can add the resource to a refresh.
+func (c *Client) requestToken(ctx context.Context, g grant, params url.Values) (grant, error) {
 	if g.Resource != "" {
 		params.Set("resource", g.Resource)
 	}
 	e := c.endpoint(g)
 	token, err := (&clientcredentials.Config{
-		ClientID: e.ClientID, ClientSecret: e.ClientSecret, TokenURL: g.TokenURL, AuthStyle: e.Endpoint.AuthStyle, EndpointParams: params,
+		ClientID: e.ClientID, ClientSecret: e.ClientSecret,
+		TokenURL: g.TokenURL, AuthStyle: e.Endpoint.AuthStyle, EndpointParams: params,
 	}).Token(c.withWeb(ctx))
 	return c.take(g, token, err)
 }
@@ -84,9 +105,14 @@ func (c *Client) take(g grant, token *oauth2.Token, err error) (grant, error) {
 		return g, explain(err)
 	}
 	// Round leaves only the wall clock, which runs on while the machine sleeps.
-	g.Bearer, g.Refresh, g.Expiry, g.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry.Round(0), time.Time{}
+	g.Expiry, g.RenewAt = token.Expiry.Round(0), time.Time{}
+	g.Bearer, g.Refresh = token.AccessToken, token.RefreshToken
+	if scope, ok := token.Extra("scope").(string); ok {
+		g.Granted = scope
+	}
 	if c.UseIDToken {
-		if g.Bearer, _ = token.Extra("id_token").(string); g.Bearer == "" {
+		g.Bearer, _ = token.Extra("id_token").(string)
+		if g.Bearer == "" {
 			return g, denied{"no ID token", "-use-id-token needs one"}
 		}
 		g.Expiry = expiryOf(g.Bearer)
@@ -102,7 +128,8 @@ func expiryOf(jwt string) time.Time {
 	_, rest, _ := strings.Cut(jwt, ".")
 	payload, _, _ := strings.Cut(rest, ".")
 	var claims struct{ Exp float64 }
-	if text, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(text, &claims) != nil || claims.Exp == 0 {
+	text, err := base64.RawURLEncoding.DecodeString(payload)
+	if err != nil || json.Unmarshal(text, &claims) != nil || claims.Exp == 0 {
 		return time.Time{}
 	}
 	return time.Unix(int64(claims.Exp), 0)
@@ -119,31 +146,69 @@ func scopeParams(g grant) url.Values {
 	return url.Values{"scope": {g.Scope}}
 }
 
+// tokenGrowth is how many bytes a refresh may add to a record.
+const tokenGrowth = 1 << 10
+
 // refresh returns a grant in place of the one whose token is old, unless another
 // process has seen to that. A grant that the issuer refuses is dropped, and one
 // with no token is returned. After any other failure the old one is kept.
-func (c *Client) refresh(ctx context.Context, old string) (g grant, err error) {
-	err = c.store.update(ctx, func(r *record) error {
-		if g = r.Grant; g.replaces(old) || !c.refreshable(g) {
+func (c *Client) refresh(ctx context.Context, old string) (grant, error) {
+	var before, after grant
+	err := c.store.update(ctx, func(r *record) error {
+		before, after = r.Grant, r.Grant
+		if before.replaces(old) || !c.refreshable(before) {
 			return nil
 		}
-		params := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Refresh}}
-		if c.Flow == ClientCredentials {
-			params = scopeParams(g)
-		}
-		// Once sent it is seen through, or a rotated token would be lost.
-		renewed, err := c.redeem(context.WithoutCancel(ctx), g, params)
-		if refusal, ok := errors.AsType[denied](err); ok {
-			diag.Printf("the sign-in has ended: %v", err)
-			if renewed = (grant{}); refusal.badClient() {
-				delete(r.Clients, g.Issuer)
+		// A refresh token may be good only once. It is not spent unless the next can be kept.
+		if before.Refresh != "" && !before.Reusable {
+			if err := c.store.save(*r, tokenGrowth); err != nil {
+				return fmt.Errorf("the sign-in is not refreshed, since it could not be stored: %w", err)
 			}
-		} else if err != nil {
+		}
+		renewed, err := c.redeemRefresh(context.WithoutCancel(ctx), before) // for the same reason
+		refusal, refused := errors.AsType[denied](err)
+		if err != nil && !refused {
 			return fmt.Errorf("refreshing the sign-in: %w", err)
 		}
+		if refused {
+			diag.Printf("the sign-in has ended: %s", Redact(err.Error(), c.server))
+			renewed = grant{}
+		}
+		if refusal.badClient() {
+			delete(r.Clients, before.Issuer)
+		}
 		c.unproven.Store(&attempt{token: renewed.Bearer})
-		g, r.Grant = renewed, renewed
+		after, r.Grant = renewed, renewed
 		return nil
 	})
-	return g, err
+	if err == nil || after == before || after.Bearer == "" {
+		return after, err
+	}
+	diag.Printf("the refreshed sign-in is kept in memory until it can be stored: %v", err)
+	unsaved := &unsavedGrant{after, before.Bearer}
+	if earlier := c.store.unsaved.Load(); earlier != nil {
+		unsaved.replaces = earlier.replaces
+	}
+	c.store.unsaved.Store(unsaved)
+	return after, nil
+}
+
+// redeemRefresh asks the issuer of g for new tokens. RFC 6749 makes the scope
+// optional. Entra ID may need it (typescript-sdk#2718), and some others refuse it.
+func (c *Client) redeemRefresh(ctx context.Context, g grant) (grant, error) {
+	if c.Flow == ClientCredentials {
+		return c.redeem(ctx, g, scopeParams(g))
+	}
+	params := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Refresh}}
+	if scope := cmp.Or(g.Granted, g.Scope); scope != "" {
+		params.Set("scope", scope)
+	}
+	renewed, err := c.redeem(ctx, g, params)
+	refusal, refused := errors.AsType[denied](err)
+	if refused && params.Has("scope") && (refusal.code == "invalid_scope" || refusal.code == "invalid_request") {
+		params.Del("scope")
+		renewed, err = c.redeem(ctx, g, params)
+	}
+	renewed.Reusable = renewed.Refresh == g.Refresh
+	return renewed, err
 }

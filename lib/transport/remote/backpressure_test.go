@@ -40,9 +40,6 @@ func dial(t *testing.T, transport fakeTransport, receive func(*rpc.Message)) rpc
 	return conn
 }
 
-// fill uses up the room for downloads.
-func fill(c rpc.Conn) { c.(*conn).pace.downloaded.Add(downloadRoom) }
-
 func idOf(request *http.Request) string {
 	body, _ := io.ReadAll(request.Body)
 	return raw.Get(string(body), "id")
@@ -53,23 +50,27 @@ func answerOf(id string, size int) io.Reader {
 }
 
 func TestClientThatDoesNotReadSlowsTheServerAndLosesNothing(t *testing.T) {
-	for _, c := range []struct{ calls, size, most int }{
-		{2 * maxHeld, 1000, maxHeld * 1100},
-		{maxLarge + 4, 3 * largeMessage, (3*maxLarge + 5) * largeMessage},
+	for _, c := range []struct {
+		calls, size, most int
+		delay             time.Duration // of the server, so that all calls are made before the first answer
+	}{
+		{2 * maxUnread, 1000, maxUnread * 1100, 0},
+		{60, 900_000, transferBudget + overdrafts*900_000 + 60*2*smallAnswer, time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var read atomic.Int64
 			answers := make(chan *rpc.Message)
 			conn := dial(t, func(r *http.Request) (int, io.Reader) {
+				time.Sleep(c.delay)
 				return 200, counted{answerOf(idOf(r), c.size), &read}
 			}, func(m *rpc.Message) { answers <- m })
-			fill(conn)
 			for i := range c.calls {
 				conn.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", ""))
 				synctest.Wait()
 			}
+			time.Sleep(2 * c.delay)
 			before := read.Load()
-			time.Sleep(3 * downloadWait)
+			time.Sleep(3 * overdraftWait)
 			if total := read.Load(); total != before || total > int64(c.most) {
 				t.Errorf("%+v: %d bytes were read", c, total)
 			}
@@ -86,13 +87,13 @@ func TestClientMayWriteAllBeforeItReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		answers := make(chan *rpc.Message)
 		c := dial(t, func(r *http.Request) (int, io.Reader) { return 200, answerOf(idOf(r), 1) }, func(m *rpc.Message) { answers <- m })
-		const small, large = maxHeld + 2*crowd, 2 * maxLarge
+		const small, large = maxUnread + 2*busyCalls, 2 * overdrafts
 		start := time.Now()
 		defer time.AfterFunc(time.Minute, func() { panic("Send waits for the client to read") }).Stop()
 		for i := range small + large {
 			params := ""
 			if i >= small {
-				params = raw.Array(raw.Quote(strings.Repeat("x", largeMessage)))
+				params = raw.Array(raw.Quote(strings.Repeat("x", largeRequest)))
 			}
 			c.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", params))
 			synctest.Wait()
@@ -103,31 +104,25 @@ func TestClientMayWriteAllBeforeItReads(t *testing.T) {
 		for range small + large {
 			<-answers
 		}
-		synctest.Wait()
-		if pace := &c.(*conn).pace; pace.downloaded.Load() != 0 || pace.waiting.Load() != 0 {
-			t.Errorf("%d bytes and %d calls are still counted", pace.downloaded.Load(), pace.waiting.Load())
-		}
 	})
 }
 
-func TestLargeAnswersThatHangHoldUpAnotherOnlyWithoutRoom(t *testing.T) {
-	for full, wait := range map[bool]time.Duration{false: 0, true: downloadWait} {
+func TestAnswersThatHangHoldUpAnotherOnlyBeyondTheBudget(t *testing.T) {
+	const size = 2 << 20
+	for hanging, wait := range map[int]time.Duration{overdrafts: 0, transferBudget/size + overdrafts + 1: overdraftWait} {
 		synctest.Test(t, func(t *testing.T) {
-			answers := make(chan *rpc.Message, maxLarge+1)
+			answers := make(chan *rpc.Message, hanging+1)
 			conn := dial(t, func(r *http.Request) (int, io.Reader) {
 				id := idOf(r)
 				if id == `"last"` {
-					return 200, answerOf(id, 2*largeMessage)
+					return 200, answerOf(id, size)
 				}
-				return 200, io.MultiReader(io.LimitReader(answerOf(id, 2*largeMessage), 2*largeMessage), silence(time.Hour))
+				return 200, io.MultiReader(io.LimitReader(answerOf(id, size), size), silence(time.Hour))
 			}, func(m *rpc.Message) { answers <- m })
-			if full {
-				fill(conn)
-			}
-			for i := range maxLarge {
+			for i := range hanging {
 				conn.Send(rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "work", ""))
+				synctest.Wait()
 			}
-			synctest.Wait()
 			start := time.Now()
 			conn.Send(rpc.NewRequest(`"last"`, "work", ""))
 			if m := <-answers; m.ID != `"last"` || time.Since(start) != wait {

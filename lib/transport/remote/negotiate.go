@@ -12,14 +12,15 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// force holds a request to [Config.Version]. A request of the other era is
-// refused as a server of that revision would, which makes the era stage translate.
-func (c *conn) force(x *exchange) *rpc.Error {
+// pinVersion holds a request to [Config.Version]. It refuses a request of the other
+// era as a server of that revision would. That makes the era stage translate.
+func (c *conn) pinVersion(x *exchange) *rpc.Error {
 	switch m, forced := x.message, c.server.config.Version; {
 	case forced == "":
 	case forced >= mcp.Modern && m.Method == mcp.Initialize:
 		refusal := mcp.UnsupportedVersion(raw.String(m.Params, "protocolVersion"))
-		refusal.Message = "the server is held to protocol version " + forced + "; if it does not speak that, leave out -protocol-version"
+		refusal.Message = "the server is held to protocol version " + forced +
+			"; if it does not speak that, leave out -protocol-version"
 		return refusal
 	case forced < mcp.Modern && x.version != "":
 		return rpc.Errorf(rpc.CodeMethodNotFound, "the server is held to protocol version %s", forced)
@@ -35,27 +36,29 @@ func offer(hello *rpc.Message, version string) *rpc.Message {
 	return hello.WithParams(raw.Set(hello.Params, raw.Quote(version), "protocolVersion"))
 }
 
-// correct returns the exchange to try in place of x, if reply refuses it unrun
-// for something that is ours to mend.
-func (c *conn) correct(x *exchange, reply *rpc.Message) *exchange {
+// retry returns an exchange to try in place of x, if the server rejected x for its
+// protocol version or its headers, without running it. Otherwise it returns nil.
+func (c *conn) retry(x *exchange, reply *rpc.Message) *exchange {
 	refusal := reply.Err()
 	if refusal == nil || reply.Unsent {
 		return nil
 	}
-	again := &exchange{message: x.message, version: x.version, mended: x.mended + 1}
+	again := &exchange{message: x.message, version: x.version, retries: x.retries + 1}
 	switch {
 	case x.message.Method == mcp.Initialize && x.version == "":
 		version := nextOffer(raw.String(x.message.Params, "protocolVersion"), refusal)
-		if version == "" || c.server.config.Version != "" || x.mended == len(mcp.OldRevisions) {
+		if version == "" || c.server.config.Version != "" || x.retries == len(mcp.OldRevisions) {
 			return nil
 		}
 		diag.Debugf("the server refused the client's protocol version; offering %s", version)
 		again.message = offer(x.message, version)
-	case x.version == "" || x.mended > 0:
+	case x.version == "" || x.retries > 0:
 		return nil
 	case refusal.Code == mcp.CodeHeaderMismatch && x.message.Method == mcp.CallTool:
 		again.relist = true
-	case refusal.Code != mcp.CodeUnsupportedVersion || !strings.Contains(raw.Get(refusal.Data, "supported"), raw.Quote(x.version)):
+	case refusal.Code != mcp.CodeUnsupportedVersion:
+		return nil
+	case !strings.Contains(raw.Get(refusal.Data, "supported"), raw.Quote(x.version)):
 		return nil
 	}
 	return again
@@ -96,7 +99,7 @@ func (c *conn) modernFields(x *exchange, header []field) []field {
 	if m.Method != mcp.CallTool {
 		return header
 	}
-	if x.relist { // the pages teach us as they pass
+	if x.relist { // toolHeaders.learn sees the pages as they pass
 		x.uploaded()
 		if _, err := mcp.FetchList(x.ctx, c.self, mcp.Tools, mcp.ParamsLike(m)); err != nil {
 			diag.Debugf("listing the tools for their headers: %v", err)
@@ -104,7 +107,8 @@ func (c *conn) modernFields(x *exchange, header []field) []field {
 	}
 	for _, param := range c.server.tools.of(name) {
 		if value, ok := param.Value(m.Member("arguments")); ok {
-			header = append(header, field{http.CanonicalHeaderKey(mcp.HeaderParamPrefix + param.Name), mcp.EncodeHeader(value)})
+			key := http.CanonicalHeaderKey(mcp.HeaderParamPrefix + param.Name)
+			header = append(header, field{key, mcp.EncodeHeader(value)})
 		}
 	}
 	return header
