@@ -26,6 +26,8 @@ const defaultTimeout = 5 * time.Minute
 
 // Options are the stage's settings.
 type Options struct {
+	// InUse reports false while no rule asks, and none has. All then passes unread.
+	InUse func() bool
 	// Rule returns the rule that wants the user asked about a request, or "".
 	// It fails if the request is denied. It is called again after an approval,
 	// since the rules may have been edited meanwhile.
@@ -70,7 +72,7 @@ func (c *conversation) FromClient(m *rpc.Message) {
 	if m.Method == mcp.Initialize {
 		c.canAsk.Store(showsForms(m.Member("capabilities")))
 	}
-	if !access.Runs(m) {
+	if !c.InUse() || !access.Runs(m) {
 		c.pending.Cancel(m)
 		c.Server.Send(m)
 		return

@@ -151,7 +151,7 @@ func (c *conversation) stages(limits limit.Options) []fold.Inner {
 	var asking fold.Inner
 	if c.rules.MayAsk() {
 		asking = ask.New(ask.Options{
-			Rule: c.askRule, ServerName: c.config.Server, Timeout: c.config.Wait,
+			InUse: c.rules.HasAsked, Rule: c.askRule, ServerName: c.config.Server, Timeout: c.config.Wait,
 			Approved: c.approvedBy(audit.ByUser),
 		})
 	}
@@ -174,7 +174,7 @@ func (c *conversation) approvedBy(who string) func(*rpc.Message) {
 
 // askRule trusts a verdict that is not final, as the stage of the rules has let the request through.
 func (c *conversation) askRule(request *rpc.Message, t access.Target) (string, error) {
-	v, final := c.judge.Verdict(request, t)
+	v, final := c.judge.Reconsider(request, t)
 	if final && !v.Allowed {
 		return "", access.Denial(t, v.Rule)
 	}

@@ -34,19 +34,28 @@ func aliasesOf(name, entry string) []string {
 	return []string{full}
 }
 
-// needsAliases reports whether the verdict on t may depend on its full name.
+// mayBeRenamed reports whether a name could come from a registry, or is a shortened one.
+func mayBeRenamed(name string) bool { return strings.Contains(name, separator) || endsInChecksum(name) }
+
+// mayHaveAliases reports whether t could have another name that some rule would heed.
+func (s *set) mayHaveAliases(t access.Target) bool {
+	return t.Kind != access.Resource && s.restricts(t.Kind) && mayBeRenamed(t.Name)
+}
+
+// needsAliases reports whether t looks so renamed that it cannot be judged before it has been listed.
 func (s *set) needsAliases(t access.Target) bool {
-	if t.Kind == access.Resource || !s.restricts(t.Kind) {
-		return false
-	}
 	prefix, _, found := strings.Cut(t.Name, separator)
 	return found && (s.punctuated || endsInChecksum(prefix) || endsInChecksum(t.Name))
 }
 
-// endsInChecksum reports whether a name ends as a shortened one does: in "-" and six hex digits.
+// endsInChecksum reports whether a name ends as a shortened one does: in "-" and six
+// hex digits. Where nothing else of the name is left, the dash is missing too.
 func endsInChecksum(name string) bool {
-	sum := name[strings.LastIndexAny(name, "-_")+1:] // a name of which nothing is left has no dash
-	return len(sum) == 6 && strings.Trim(sum, "0123456789abcdef") == ""
+	at := len(name) - 6
+	if at < 0 || at > 0 && name[at-1] != '-' && name[at-1] != '_' {
+		return false
+	}
+	return strings.Trim(name[at:], "0123456789abcdef") == ""
 }
 
 // hasReplacedCharacter reports whether a pattern could match a full name, and

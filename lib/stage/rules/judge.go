@@ -37,16 +37,29 @@ func (r *Rules) NewJudge() *Judge {
 // Verdict decides on a request for t by what is known now. It is not final if
 // the server's list of tools could change it.
 func (j *Judge) Verdict(request *rpc.Message, t access.Target) (v Verdict, final bool) {
-	s := j.inForce()
-	v, final = j.verdict(s, t)
-	return j.withSubcommands(s, v, request), final
+	return j.verdictUnder(j.inForce(), request, t)
+}
+
+// Reconsider is [Judge.Verdict] for a request that the stage of j has let through.
+// It does not look at the file again.
+func (j *Judge) Reconsider(request *rpc.Message, t access.Target) (v Verdict, final bool) {
+	return j.verdictUnder(j.current.Load(), request, t)
+}
+
+func (j *Judge) verdictUnder(s *set, request *rpc.Message, t access.Target) (v Verdict, final bool) {
+	if t.Kind == access.Tool && !j.needsDefinition() && !s.mayHaveAliases(t) {
+		v, final = s.judgeCall(t.Name), true
+	} else {
+		v, final = j.verdict(s, t)
+	}
+	if v.Allowed && request.Member("_meta") != "" {
+		v = j.withSubcommands(s, v, request)
+	}
+	return v, final
 }
 
 // withSubcommands adds to v the verdicts on the other tools that a call stands for.
 func (j *Judge) withSubcommands(s *set, v Verdict, request *rpc.Message) Verdict {
-	if !v.Allowed || request.Member("_meta") == "" {
-		return v
-	}
 	for _, name := range fold.Subcommands(request) {
 		w, _ := j.judgeName(s, access.Target{Kind: access.Tool, Name: name})
 		if !w.Allowed {
@@ -80,7 +93,7 @@ func (j *Judge) verdict(s *set, t access.Target) (v Verdict, final bool) {
 // judgeName applies the rules on names. The verdict is not final if the target
 // may have a full name that no list has given yet.
 func (j *Judge) judgeName(s *set, t access.Target) (v Verdict, final bool) {
-	if !s.restricts(t.Kind) || !strings.Contains(t.Name, separator) && !endsInChecksum(t.Name) {
+	if !s.mayHaveAliases(t) {
 		return s.judge(t, nil), true
 	}
 	j.mu.Lock()
@@ -119,6 +132,9 @@ func (j *Judge) finalVerdict(request *rpc.Message, t access.Target, tools map[st
 		}
 		v = v.and(defined)
 	}
+	if !v.Allowed {
+		return v
+	}
 	return j.withSubcommands(s, v, request)
 }
 
@@ -128,7 +144,7 @@ func (j *Judge) learn(t access.Target, entry string) Verdict {
 	if t.Kind == access.Resource {
 		return Verdict{Allowed: true}
 	}
-	if strings.Contains(t.Name, separator) || endsInChecksum(t.Name) {
+	if mayBeRenamed(t.Name) {
 		aliases := aliasesOf(t.Name, entry)
 		j.mu.Lock()
 		if len(j.aliases) > mcp.MaxEntries {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,7 @@ type Rules struct {
 	current atomic.Pointer[set]
 	checked atomic.Int64 // when the file was last looked at, as time since started
 	started time.Time
+	asked   atomic.Bool // some set has had a rule that asks
 
 	toldWithheld sync.Once
 
@@ -71,6 +73,9 @@ func (r *Rules) Any() bool {
 // MayAsk reports whether a rule may want the user's approval, now or after an edit.
 func (r *Rules) MayAsk() bool { return r.File != "" || len(r.Ask) > 0 }
 
+// HasAsked reports whether any rule so far has wanted an approval.
+func (r *Rules) HasAsked() bool { return r.asked.Load() }
+
 func (r *Rules) hasAllowList() bool { return r.File != "" || r.Only != nil }
 
 func (r *Rules) needsDefinition() bool { return r.ReadOnly || r.NoCode }
@@ -93,10 +98,14 @@ func (r *Rules) compile(addFile func(*set) error) error {
 		addGlobs(cmp.Or(r.DenyName, "-deny"), r.Deny, s.addDeny),
 		addGlobs(cmp.Or(r.AskName, "-ask"), r.Ask, s.addAsk),
 	)
-	if err == nil {
-		r.current.Store(s)
+	if err != nil {
+		return err
 	}
-	return err
+	if slices.ContainsFunc(s.ask[:], func(ps patterns) bool { return len(ps.all) > 0 }) {
+		r.asked.Store(true)
+	}
+	r.current.Store(s)
+	return nil
 }
 
 func addGlobs(source string, globs []string, add func(pattern)) error {

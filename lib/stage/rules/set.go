@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -38,7 +39,9 @@ type set struct {
 	written [access.Kinds][]pattern // all of the above, as they were given
 	// punctuated is set if a denial or an ask has a character that a registry replaces in names.
 	punctuated bool
-	warned     [access.Kinds]atomic.Bool // the user has been told of its useless rules
+
+	remembered atomic.Pointer[map[string]Verdict] // on the first tools that were called; replaced, never changed
+	warned     [access.Kinds]atomic.Bool          // the user has been told of its useless rules
 }
 
 type byKind [access.Kinds]patterns
@@ -78,6 +81,28 @@ func (s *set) restricts(kind access.Kind) bool { return len(s.deny[kind].all)+le
 
 // maxName bounds the time and memory that matching takes.
 const maxName = 64 << 10
+
+// maxRemembered bounds the verdicts on tools that a set remembers, and the length of their names.
+const maxRemembered = 256
+
+// judgeCall is [set.judge] for a tool with no aliases. Most calls are of a few tools, so it remembers.
+func (s *set) judgeCall(name string) Verdict {
+	var known map[string]Verdict
+	if p := s.remembered.Load(); p != nil {
+		known = *p
+	}
+	v, found := known[name]
+	if found {
+		return v
+	}
+	v = s.judge(access.Target{Kind: access.Tool, Name: name}, nil)
+	if v.Allowed && len(known) < maxRemembered && len(name) <= maxRemembered {
+		more := map[string]Verdict{strings.Clone(name): v}
+		maps.Copy(more, known)
+		s.remembered.Store(&more)
+	}
+	return v
+}
 
 // judge decides on a target. Aliases are its other names, which only denials
 // and asks heed. Those match broadly and an allowance exactly, because the server
