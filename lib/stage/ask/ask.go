@@ -77,25 +77,25 @@ func (c *conversation) FromClient(m *rpc.Message) {
 		c.Server.Send(m)
 		return
 	}
-	if err := c.admit(m); err != nil {
+	target, err := access.TargetOf(m)
+	rule := ""
+	if err == nil {
+		rule, err = c.Rule(m, target)
+	}
+	if err == nil && rule == "" && !c.hasTicket(m) {
+		c.Server.Send(m)
+		return
+	}
+	if err == nil {
+		err = c.ask(m, target, rule)
+	}
+	if err != nil {
 		access.Refuse(c.Link, m, err)
 	}
 }
 
-// admit sees to the answer of m, unless it returns the error to answer with.
-func (c *conversation) admit(m *rpc.Message) error {
-	target, err := access.TargetOf(m)
-	if err != nil {
-		return err
-	}
-	rule, err := c.Rule(m, target)
-	if err != nil {
-		return err
-	}
-	if rule == "" && !c.hasTicket(m) {
-		c.Server.Send(m)
-		return nil
-	}
+// ask sees to the answer of m, unless it returns the error to answer with.
+func (c *conversation) ask(m *rpc.Message, target access.Target, rule string) (err error) {
 	a := approval{Target: target, rule: rule, runs: access.Subcommand(m)}
 	a.arguments, err = access.Arguments(m)
 	switch {

@@ -22,6 +22,7 @@ import (
 
 	"mcpipe/lib/internal/text"
 	"mcpipe/lib/internal/textfile"
+	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
 	"mcpipe/lib/stage/ask"
 	"mcpipe/lib/stage/audit"
@@ -76,17 +77,17 @@ func New(config Config) (*Filter, error) {
 // tools, and it stays folded for the client. With MaxOutput it serves read_more.
 func (f *Filter) Stage() rpc.Stage {
 	return perConversation(func() rpc.Stage {
-		var readMore, folding rpc.Stage
+		var readMore rpc.Stage
 		limits := f.config.Limits
 		if limits.MaxOutput > 0 {
 			limits.Store = limit.NewStore()
 			readMore = limits.Store.Stage(func() bool { return true })
 		}
+		around := fold.Around
 		if f.config.Fold {
-			folding = fold.Stage
+			around = fold.All
 		}
-		c := f.newConversation()
-		return rpc.Chain(readMore, c.hiddenCalls(), folding, fold.Around(c.stages(limits)...))
+		return rpc.Chain(readMore, around(f.newConversation().stages(limits)...))
 	})
 }
 
@@ -158,7 +159,7 @@ func (c *conversation) stages(limits limit.Options) []fold.Inner {
 	return []fold.Inner{
 		limit.New(limit.Options{MaxOutput: limits.MaxOutput, Store: limits.Store}),
 		c.recorder.Stage(),
-		c.judge.Stage(),
+		c.judge.Stage().OnMissing(c.missing),
 		c.pins.Stage(),
 		check.New(check.Options{
 			Commands: c.config.Check, Dir: c.config.Dir, Timeout: c.config.Wait, Approved: c.approvedBy(audit.ByCheck),
@@ -166,6 +167,23 @@ func (c *conversation) stages(limits limit.Options) []fold.Inner {
 		asking,
 		limit.New(limit.Options{Timeout: limits.Timeout}),
 	}
+}
+
+// missing audits a call, through a fold, of a tool that the rules or the pins have
+// removed from the list. It returns why the pins withhold it. A denied tool stays unknown.
+func (c *conversation) missing(request *rpc.Message, name string) (err error) {
+	t := access.Target{Kind: access.Tool, Name: name}
+	call := request.WithParams(request.Member("arguments")) // those of call_tool have the shape of a call
+	rule := c.pins.Withheld()[name]
+	if v, final := c.judge.Verdict(call, t); final && !v.Allowed {
+		rule = v.Rule
+	} else if rule != "" {
+		err = access.Denial(t, rule)
+	}
+	if rule != "" && raw.String(request.Member("name")) == fold.CallTool {
+		c.recorder.Refused(call, rule)
+	}
+	return err
 }
 
 func (c *conversation) approvedBy(who string) func(*rpc.Message) {

@@ -10,7 +10,10 @@ import (
 )
 
 // Stage is an [rpc.Stage] that folds all the tools of next.
-func Stage(next rpc.End) rpc.End { return refold(next, nil, true, true) }
+func Stage(next rpc.End) rpc.End { return refold(nil, true)(next) }
+
+// All is [Around] with all tools folded, whether or not the server is a fold.
+func All(stages ...Inner) rpc.Stage { return refold(stages, true) }
 
 // Around returns the stages as one, in which they see only real tools. If none
 // of them does anything, it returns nil.
@@ -21,29 +24,34 @@ func Stage(next rpc.End) rpc.End { return refold(next, nil, true, true) }
 // a folding one is called before any list, or a call has an argument named argv.
 // That may select a subcommand: see [Subcommands].
 func Around(stages ...Inner) rpc.Stage {
-	inner := chain(stages)
-	if inner == nil {
+	if chain(stages) == nil {
 		return nil
 	}
-	announceRules()
-	allTools := slices.ContainsFunc(stages, func(i Inner) bool { return i.allTools })
-	return func(next rpc.End) rpc.End { return refold(next, inner, false, allTools) }
+	return refold(stages, false)
 }
 
-func refold(next rpc.End, stage rpc.Stage, all, allTools bool) rpc.End {
-	return func(conn rpc.Conn) (rpc.Conn, error) {
-		r := &refolder{all: all}
-		r.inner.allTools = allTools
-		return rpc.Intercept(resolving(stage, &r.inner).To(rpc.Intercept(next, r.inner.start)), r.start)(conn)
+func refold(stages []Inner, all bool) rpc.Stage {
+	inner := chain(stages)
+	if inner != nil {
+		announceRules()
+	}
+	allTools := all || slices.ContainsFunc(stages, func(i Inner) bool { return i.allTools })
+	return func(next rpc.End) rpc.End {
+		return func(conn rpc.Conn) (rpc.Conn, error) {
+			r := &refolder{all: all, stages: stages}
+			r.inner.allTools = allTools
+			return rpc.Intercept(resolving(inner, &r.inner).To(rpc.Intercept(next, r.inner.start)), r.start)(conn)
+		}
 	}
 }
 
 // A refolder is a handler whose source is the list that its server gives.
 type refolder struct {
 	handler
-	inner unfolder
-	all   bool // everything is folded, whether or not the server is a fold
-	tools *mcp.Catalog[*Catalog]
+	stages []Inner
+	inner  unfolder
+	all    bool // everything is folded, whether or not the server is a fold
+	tools  *mcp.Catalog[*Catalog]
 }
 
 func (r *refolder) start(link *rpc.Link) rpc.Handler {
@@ -116,7 +124,13 @@ func (r *refolder) fetch(ctx context.Context, request *rpc.Message, name string)
 	if isList(request) || mcp.Version(request) != "" || name != "" && held.find(name) == nil {
 		r.tools.Forget()
 	}
-	return r.tools.Get(ctx, mcp.ParamsLike(request))
+	catalog, err := r.tools.Get(ctx, mcp.ParamsLike(request))
+	for _, stage := range r.stages {
+		if err == nil && name != "" && stage.missing != nil && catalog.find(name) == nil {
+			err = stage.missing(request, name)
+		}
+	}
+	return catalog, err
 }
 
 func (r *refolder) arrange(definitions []string) *Catalog {

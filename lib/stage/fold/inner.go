@@ -10,6 +10,7 @@ import "mcpipe/lib/rpc"
 type Inner struct {
 	stage    rpc.Stage
 	allTools bool
+	missing  func(request *rpc.Message, name string) error
 }
 
 // NewInner marks stage as one that must see real tools. Stage is called for each
@@ -21,6 +22,14 @@ func NewInner(stage rpc.Stage) Inner { return Inner{stage: stage} }
 // They cost time at a first start, because all help must be read.
 func (i Inner) AllTools() Inner {
 	i.allTools = true
+	return i
+}
+
+// OnMissing returns the stage with a function that hears when call_tool or describe_tool
+// names a tool that is not in the list which the stages have left. Such a request
+// never reaches them. If missing returns an error, that is the answer.
+func (i Inner) OnMissing(missing func(request *rpc.Message, name string) error) Inner {
+	i.missing = missing
 	return i
 }
 

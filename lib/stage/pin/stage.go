@@ -38,7 +38,9 @@ func (c *conversation) FromClient(m *rpc.Message) { c.Gate.Pass(m) }
 func (c *conversation) admit(m *rpc.Message) {
 	switch method := mcp.PlainMethod(m.Method); {
 	case m.Ambiguous, method == mcp.CallTool:
-		c.admitCall(m)
+		if c.admitCall(m) {
+			c.Server.Send(m)
+		}
 	case m.Kind != rpc.Request:
 		c.Server.Send(m)
 	case method == mcp.Initialize, method == mcp.Discover:
@@ -58,17 +60,27 @@ func (c *conversation) passUnless(m *rpc.Message, err error) {
 	}
 }
 
-func (c *conversation) admitCall(m *rpc.Message) {
+// admitCall reports whether m can go on at once. If not, it sees to its answer.
+func (c *conversation) admitCall(m *rpc.Message) bool {
 	t, err := access.TargetOf(m)
-	if err != nil || c.isPinned(t.Name) {
-		c.passUnless(m, err)
-		return
+	switch {
+	case err != nil:
+		access.Refuse(c.Link, m, err)
+	case c.isPinned(t.Name):
+		return true
+	default:
+		c.deferCall(m, t)
 	}
+	return false
+}
+
+func (c *conversation) deferCall(m *rpc.Message, t access.Target) {
 	c.Gate.Defer(func() {
 		if reason := c.fetchReason(m, t.Name); reason != "" {
-			err = access.Denial(t, reason)
+			access.Refuse(c.Link, m, access.Denial(t, reason))
+		} else {
+			c.Server.Send(m)
 		}
-		c.passUnless(m, err)
 	})
 }
 

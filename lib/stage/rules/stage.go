@@ -55,10 +55,13 @@ func (c *conversation) admit(m *rpc.Message) {
 		c.passOther(m)
 	default:
 		v, final := c.Verdict(m, t)
-		if final {
-			c.enforce(m, t, v)
-		} else {
+		switch {
+		case !final:
 			c.Gate.Defer(func() { c.fetchThenAdmit(m, t) })
+		case v.Allowed:
+			c.Server.Send(m)
+		default:
+			access.Refuse(c.Link, m, access.Denial(t, v.Rule))
 		}
 	}
 }
@@ -68,27 +71,21 @@ func (c *conversation) needsViews(m *rpc.Message) bool {
 	return m.Method == mcp.ListResources && c.hasAllowList() && !c.tools.Complete()
 }
 
-func (c *conversation) enforce(m *rpc.Message, t access.Target, v Verdict) {
+func (c *conversation) fetchThenAdmit(m *rpc.Message, t access.Target) {
+	v, final := c.Verdict(m, t) // an earlier task may have fetched the tools
+	if !final {
+		tools, err := c.tools.Fetch(c.Link, m, c.learnTools)
+		if err == nil {
+			v = c.finalVerdict(m, t, tools)
+		} else if t.Kind != access.Resource {
+			v = Verdict{Rule: "the rules need the server's tools: " + err.Error()}
+		}
+	}
 	if v.Allowed {
 		c.Server.Send(m)
 	} else {
 		access.Refuse(c.Link, m, access.Denial(t, v.Rule))
 	}
-}
-
-func (c *conversation) fetchThenAdmit(m *rpc.Message, t access.Target) {
-	v, final := c.Verdict(m, t) // an earlier task may have fetched the tools
-	if final {
-		c.enforce(m, t, v)
-		return
-	}
-	tools, err := c.tools.Fetch(c.Link, m, c.learnTools)
-	if err == nil {
-		v = c.finalVerdict(m, t, tools)
-	} else if t.Kind != access.Resource {
-		v = Verdict{Rule: "the rules need the server's tools: " + err.Error()}
-	}
-	c.enforce(m, t, v)
 }
 
 // passOther sends on a message that uses nothing, and prepares for its answer.
