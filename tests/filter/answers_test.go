@@ -46,6 +46,7 @@ func TestRubbishFailsItsOwnCallOnly(t *testing.T) {
 }
 
 func TestAnAnswerThatNamesNoRequestFailsAll(t *testing.T) {
+	t.Parallel()
 	s := open(t, "--", "mock")
 	s.Send(h.Call("1", "print", `{"text":"{\"jsonrpc\":\"2.0\",\"result\":{\n"}`))
 	h.WantIn(t, s.Next().Get("error.message").Str, "names no request")

@@ -59,3 +59,15 @@ func TestADenialMatchesTheFullName(t *testing.T) {
 		wantNotIn(t, s.Stderr(), "matches no")
 	}
 }
+
+// A server marks a tool as a command if it has subcommands that it may not list.
+func TestAnUnlistedSubcommandIsJudgedAsItsParent(t *testing.T) {
+	t.Parallel()
+	const mark = `"_meta":{"mcpipe/command":true}`
+	server := file(t, `{"tools":[{"name":"git","annotations":{"readOnlyHint":true},`+mark+`},{"name":"git_gc",`+mark+`}],`+
+		`"results":{"tools/call":{"ran":true}}}`)
+	s := open(t, "-read-only", "-pin", file(t, ""), "--", "mock", "-define", server)
+	h.Want(t, s.Ask(h.Call("1", "git_stash_list", "{}")), "result.ran", "true")
+	wantError(t, s.Ask(h.Call("2", "git_gc_now", "{}")), "-read-only")
+	wantError(t, s.Ask(h.Call("3", "echo_more", "{}")), "-read-only")
+}

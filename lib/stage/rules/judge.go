@@ -62,6 +62,12 @@ func (j *Judge) verdictUnder(s *set, request *rpc.Message, t access.Target) (v V
 func (j *Judge) withSubcommands(s *set, v Verdict, request *rpc.Message) Verdict {
 	for _, name := range fold.Subcommands(request) {
 		w, _ := j.judgeName(s, access.Target{Kind: access.Tool, Name: name})
+		if defined, listed := j.tools.Get(name); listed {
+			w = w.and(defined)
+		}
+		if w.Allowed && j.NoCode && RunsCode(raw.Object("name", raw.Quote(name))) {
+			w = Verdict{Rule: ruleNoCode}
+		}
 		if !w.Allowed {
 			return Verdict{Rule: "it would run " + name + ": " + w.Rule}
 		}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"mcpipe/lib/mcp"
+	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 )
 
 // Tools remembers what a stage has concluded from the definition of each tool
@@ -56,7 +59,8 @@ func (t *Tools[T]) Complete() bool {
 
 // Fetch asks the server for its tools in the era of request, and returns what
 // read makes of them. It remembers that, unless the tools have changed meanwhile.
-// It waits, so it must run as a task of the stage's gate.
+// If request calls an unlisted subcommand, that gets the value of its parent.
+// Fetch waits, so it must run as a task of the stage's gate.
 func (t *Tools[T]) Fetch(
 	link *rpc.Link, request *rpc.Message, read func(definitions []string) map[string]T,
 ) (map[string]T, error) {
@@ -70,12 +74,31 @@ func (t *Tools[T]) Fetch(
 		return nil, err
 	}
 	byName := read(definitions)
+	name := raw.String(request.Member("name"))
+	if _, listed := byName[name]; !listed {
+		if value, found := byName[parentOf(name, definitions)]; found {
+			byName[strings.Clone(name)] = value
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.changes == before {
 		t.byName, t.complete = maps.Clone(byName), true
 	}
 	return byName, nil
+}
+
+// parentOf returns the nearest listed command of which name may be a subcommand, or
+// else name. mcp-exec does not list the deepest ones, though their parent's argv reaches them.
+func parentOf(name string, definitions []string) string {
+	parent := ""
+	for _, definition := range definitions {
+		other := raw.String(definition, "name")
+		if len(other) > len(parent) && strings.HasPrefix(name, other+"_") && fold.IsCommand(definition) {
+			parent = other
+		}
+	}
+	return cmp.Or(parent, name)
 }
 
 // WithListTimeout bounds the wait for a list that a decision needs.
