@@ -103,7 +103,8 @@ func converse(args ...string) conversation {
 	cmd := exec.Command("mcp-registry", args...)
 	c := conversation{cmd, must(cmd.StdinPipe()), bufio.NewReaderSize(must(cmd.StdoutPipe()), 1<<20)}
 	check(cmd.Start())
-	c.ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{}}`, "serverInfo")
+	c.ask("initialize",
+		`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, "serverInfo")
 	must(fmt.Fprintln(c.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`))
 	return c
 }
