@@ -171,11 +171,14 @@ func (l Launch) start(socket string) error {
 	}
 	diag.Debugf("started the background process of %s as process %d", l.Name, cmd.Process.Pid)
 	go cmd.Wait() //nolint:errcheck // it is only reaped; its clients hear why it ended
-	failure, err := io.ReadAll(report)
-	if len(failure) > 0 {
-		return errors.New(string(failure))
+	failure, err := bufio.NewReader(report).ReadString('\n')
+	if err != nil {
+		return errKilled
 	}
-	return err
+	if failure != "\n" {
+		return errors.New(strings.TrimSpace(failure))
+	}
+	return nil
 }
 
 // ownProgram returns this executable, or the one that an upgrade has put in its place.

@@ -30,18 +30,18 @@ var errStopped = errors.New("the shared server was stopped")
 // An Opener returns the end that [Launch.Server] describes.
 type Opener func(server json.RawMessage, stderr io.Writer) (rpc.End, error)
 
-// Serve is the daemon's main. It reads its orders from in, and closes report once
-// it listens, or writes there why it cannot. It returns when its server is gone.
-func Serve(ctx context.Context, in io.Reader, report io.WriteCloser, open Opener) error {
+// Serve is the daemon's main. It reads its orders from in, and writes a line to
+// report: why it cannot listen, or else an empty one. It returns when its server is gone.
+func Serve(ctx context.Context, in io.Reader, report io.Writer, open Opener) error {
 	d := &daemon{clients: map[*client]bool{}, unlinked: make(chan struct{})}
 	d.ctx, d.stop = context.WithCancelCause(ctx)
 	defer d.stop(nil)
 	closeSocket, err := d.listen(in, open)
 	if err != nil {
-		fmt.Fprint(report, err)
+		fmt.Fprintln(report, err)
 		return err
 	}
-	report.Close()
+	fmt.Fprintln(report)
 	log.SetOutput(d)
 	<-d.ctx.Done()
 
