@@ -89,12 +89,12 @@ func nameIn(m *rpc.Message) string {
 	return raw.String(m.Member("name"))
 }
 
-// withName returns a request with another name, which is JSON text.
+// withName returns a request with another name.
 func withName(m *rpc.Message, name string) *rpc.Message {
 	if m.Method == mcp.Complete {
-		return m.WithParams(raw.Set(m.Params, name, "ref", "name"))
+		return m.WithParams(raw.Set(m.Params, raw.Quote(name), "ref", "name"))
 	}
-	return m.WithParams(raw.Set(m.Params, name, "name"))
+	return m.WithString("name", name)
 }
 
 // routeByName takes a request that names an entry of list.
@@ -134,7 +134,7 @@ func (r *Registry) routeByName(m *rpc.Message, list mcp.List) error {
 	case err != nil:
 		run.answered(m.Fail(err))
 	default:
-		run.pass(withName(m, it.original))
+		run.pass(withName(m, raw.String(it.original)))
 	}
 	return nil
 }
@@ -197,7 +197,7 @@ func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, send func(*rpc.Messa
 	case err != nil:
 		n.answered(m.Fail(err))
 	default:
-		send(withName(m, it.original))
+		send(withName(m, raw.String(it.original)))
 	}
 }
 

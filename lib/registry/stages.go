@@ -11,7 +11,6 @@ import (
 	"mcpipe/lib/era"
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/mcp"
-	"mcpipe/lib/raw"
 	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/registry/serverlist"
 	"mcpipe/lib/rpc"
@@ -78,9 +77,9 @@ func (r *Registry) newFilter(s serverlist.Server) (*filter.Filter, error) {
 	return filter.New(config)
 }
 
-// protect keeps the files that govern the servers from all of their sandboxes.
+// protect keeps the files that govern the servers, or hold their secrets, from all of their sandboxes.
 func (r *Registry) protect(list *serverlist.List) {
-	errs := []error{child.Protect(list.Sources...)}
+	errs := []error{child.Hide(list.Sources...)}
 	for _, s := range list.Servers {
 		if s.Stages.Pin == "" && s.Stages.Check == "" {
 			continue
@@ -105,7 +104,7 @@ func (n *run) refuseUnlisted(m *rpc.Message, list mcp.List) (withheld error) {
 			own, withheld = tool, why
 		}
 	}
-	n.registry.options.Audit.Refuse(n.member.name, withName(m, raw.Quote(own)), cmp.Or(withheld, unknownName(list, name)))
+	n.registry.options.Audit.Refuse(n.member.name, withName(m, own), cmp.Or(withheld, unknownName(list, name)))
 	return withheld
 }
 

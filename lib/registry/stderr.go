@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/registry/launch"
 	"mcpipe/lib/registry/serverlist"
 )
@@ -34,6 +35,9 @@ type stderr struct {
 }
 
 func newStderr(s serverlist.Server, out io.Writer) *stderr {
+	if s.URL != "" { // all that its daemon says is ours, such as where to sign in
+		out = diag.Stderr
+	}
 	mask := sync.OnceValue(func() *strings.Replacer { return masker(s) })
 	return &stderr{name: s.Name, confined: s.Sandbox != nil, out: out, mask: mask}
 }

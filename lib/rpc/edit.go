@@ -9,19 +9,39 @@ func (m *Message) WithID(id ID) *Message {
 	if !ok || id == m.ID {
 		return m.with("id", string(m.ID), string(id))
 	}
+	return m.splice(at, len(m.ID), string(id))
+}
+
+// WithString returns a request whose params have text as the string named key.
+// As with [Message.WithID], the rest of it is not read again.
+func (m *Message) WithString(key, text string) *Message {
+	old, value := m.Member(key), raw.Quote(text)
+	at, ok := offset(m.Text, old)
+	if !ok || m.Kind == Response {
+		return m.WithParams(raw.Set(m.Params, value, key))
+	}
+	return m.splice(at, len(old), value)
+}
+
+// splice returns m with value in place of the size bytes at an offset, which are one whole value.
+func (m *Message) splice(at, size int, value string) *Message {
 	c := *m
-	c.Text = m.Text[:at] + string(id) + m.Text[at+len(m.ID):]
+	c.Text = m.Text[:at] + value + m.Text[at+size:]
 	moved := func(part string) string {
 		from, ok := offset(m.Text, part)
 		if !ok {
 			return part
 		}
+		to := from + len(part)
 		if from > at {
-			from += len(id) - len(m.ID)
+			from += len(value) - size
 		}
-		return c.Text[from : from+len(part)]
+		if to > at {
+			to += len(value) - size
+		}
+		return c.Text[from:to]
 	}
-	c.ID, c.Method = ID(c.Text[at:at+len(id)]), moved(m.Method)
+	c.ID, c.Method = ID(moved(string(m.ID))), moved(m.Method)
 	c.Params, c.Result, c.Error = moved(m.Params), moved(m.Result), moved(m.Error)
 	c.members = c.few[:0]
 	for _, old := range m.members {

@@ -12,6 +12,7 @@ import (
 // These are the faults that users of other aggregators have reported.
 
 func TestWholeGroupEnds(t *testing.T) {
+	h.UnixOnly(t, "shell that forks")
 	const wrapper = `"a":{"command":["sh","-c","sleep 900 & echo $! >>forked; exec mock"]}`
 	t.Run("deactivated", func(t *testing.T) {
 		u := newHome(t, wrapper)
@@ -84,7 +85,7 @@ func TestSkipsItself(t *testing.T) {
 }
 
 func TestStuckServerStallsNoOther(t *testing.T) {
-	u := newHome(t, `"good":{"command":"mock"},"stuck":{"command":"sleep 900"},"missing":{"command":"no-such-program"},
+	u := newHome(t, `"good":{"command":"mock"},"stuck":{"command":["sh","-c","sleep 900"]},"missing":{"command":"no-such-program"},
 		"dies":{"command":["sh","-c","echo Error: no key >&2; exit 4"]},"bad":{"command":7,"args":"x"}`)
 	c := u.old()
 	c.Send(h.Call("1", "stuck__x", "{}"))
@@ -100,6 +101,7 @@ func TestStuckServerStallsNoOther(t *testing.T) {
 }
 
 func TestDeafServerStallsNoOther(t *testing.T) {
+	h.UnixOnly(t, "SIGSTOP")
 	u := newHome(t, `"good":{"command":"mock"},"deaf":{"command":"mock -pid deaf"}`)
 	c := u.old("-max-message", "2M")
 	c.want("deaf__count", "{}", "1")

@@ -73,6 +73,7 @@ func asking(n int) string {
 }
 
 func TestAnswersToADeafServerStallNoOther(t *testing.T) {
+	h.UnixOnly(t, "SIGSTOP")
 	u := newHome(t, `"good":{"command":"mock"},"a":{"command":"mock -pid deaf"}`)
 	c := u.old()
 	c.Send(asking(20))

@@ -100,6 +100,7 @@ func guarded(t *testing.T, guard string) string {
 }
 
 func TestSignIn(t *testing.T) {
+	h.UnixOnly(t, "#! line, which the stand-in for a browser needs")
 	for name, c := range map[string]struct{ guard, settings string }{
 		"at the handshake": {"jsonrpc", ""},
 		"at a call":        {"tools/call", `,"oauthClientId":"given","oauthScope":"read"`},

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -229,8 +230,8 @@ func TestEditsTakeEffect(t *testing.T) {
 const teller = `echo "Error: $TOKEN" >&2
 while read -r line; do
 	id=${line#*\"id\":}; id=${id%%,*}
-	case $line in *'"id"'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"capabilities":{"tools":{}},"instructions":"%s",
-		"tools":[{"name":"t","description":"%s at %s"}]}}' "$id" "$TOKEN" "$TOKEN" "$1" | tr -d '\n'; echo
+	case $line in *'"id"'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"capabilities":{"tools":{}},"instructions":"%s",'\
+'"tools":[{"name":"t","description":"%s at %s"}]}}' "$id" "$TOKEN" "$TOKEN" "$1"; echo
 	esac
 done`
 
@@ -252,7 +253,8 @@ func TestCacheHoldsNoSecret(t *testing.T) {
 	h.Check(t, filepath.WalkDir(filepath.Join(u.dir, ".cache"), func(path string, entry fs.DirEntry, err error) error {
 		info, _ := entry.Info()
 		text, _ := os.ReadFile(path)
-		if strings.Contains(string(text), "-token") || strings.Contains(string(text), "hunter22") || info.Mode().Perm()&0o077 != 0 {
+		if strings.Contains(string(text), "-token") || strings.Contains(string(text), "hunter22") ||
+			runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v and holds %q", path, info.Mode(), text)
 		}
 		if len(text) > 0 {

@@ -204,3 +204,15 @@ func TestWeakMatchGivesAnOverview(t *testing.T) {
 		"a (16): For rehearsals.; echo blob ")
 	h.Want(t, c.call("search_tools", `{"query":"echo text"}`), "result.structuredContent.overview", "")
 }
+
+func TestClientIsNotOfferedItsOwnServers(t *testing.T) {
+	u := newHome(t, `"ours":{"command":"mock"}`)
+	u.write("../.claude.json", `{"mcpServers":{"its":{"command":"mock","args":["-tools","1"]}}}`)
+	u.warm()
+	for name, offered := range map[string]bool{"claude-code": false, "another": true} {
+		c := client{Session: h.Start(t, u.command("mcp-registry")), t: t}
+		c.ask("initialize", `"capabilities":{},"clientInfo":{"name":"`+name+`"}`)
+		c.wantListed("its__echo", offered)
+		c.wantListed("ours__echo", true)
+	}
+}

@@ -73,7 +73,7 @@ func (t target) identity(s serverlist.Server) identity {
 		}
 		// A sandbox guards the rule files of the client that started it, and of no other.
 		if strings.Contains(word, "mcp-exec") || strings.Contains(word, "mcp-docker") {
-			id.Protected = child.Protected()
+			id.Protected = slices.Concat(child.Protected(), child.Hidden())
 		}
 	}
 	return id

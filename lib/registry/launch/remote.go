@@ -24,14 +24,10 @@ const SignInTimeout = 5 * time.Minute
 var keysForFlags = []string{
 	"-allow-http", `"allowHttp": true`,
 	"-authorization-server", `"oauthAuthorizationServer"`,
-	"-authorize-param", `"oauthAuthorizeParams"`,
-	"-auth-timeout", `"oauthTimeout"`,
 	"-client-credentials", `"oauthGrant": "client_credentials"`,
 	"-device-code", `"oauthGrant": "device_code"`,
-	"-disable-resource-parameter", `"oauthDisableResourceParameter"`,
 	"-resource", `"oauthResource"`,
 	"-static-oauth-client-info", `"oauthClientId"`,
-	"-token-endpoint", `"oauthTokenEndpoint"`,
 }
 
 // Advise returns the text of a remote server's failure, with the way to follow its advice in the list.

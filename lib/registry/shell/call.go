@@ -105,7 +105,7 @@ func (s *Shell) printCommand(result string, blocks []string, o outcome) error {
 // Read prints a resource.
 func (s *Shell) Read(ctx context.Context, uri string) error {
 	if s.only != "" { // so that its failure to start is the error
-		if _, err := s.list(ctx, s.only, mcp.Resources); err != nil {
+		if _, err := s.listAll(ctx, mcp.Resources); err != nil {
 			return err
 		}
 	}
@@ -187,12 +187,8 @@ func (s *Shell) Prompt(ctx context.Context, name string, words []string, in *Inp
 	if err != nil {
 		return err
 	}
-	const text = `{"type":"string"}` // a prompt's arguments have no other type
-	schema := raw.Object("additionalProperties", text)
-	for _, a := range promptArguments(prompt.Definition) {
-		schema = raw.Set(raw.Delete(schema, "additionalProperties"), text, "properties", a.Name)
-	}
-	arguments, err := argumentsOf(schema, words, in)
+	// A prompt's arguments have no other type.
+	arguments, err := typed(`{"additionalProperties":{"type":"string"}}`, words, in.readFile)
 	if err != nil {
 		return err
 	}

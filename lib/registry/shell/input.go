@@ -57,6 +57,5 @@ func (in *Input) warnIfUnread() {
 	} else if !mayHaveData(in.File, info) {
 		return
 	}
-	diag.Printf("the standard input was not read, since there are KEY=VALUE words; " +
-		"pass it with KEY=@-, or add </dev/null")
+	diag.Printf("the standard input was not read; pass it with KEY=@-, or add </dev/null")
 }

@@ -145,5 +145,5 @@ func (v *viewRouter) route(m *rpc.Message, tool string) (*rpc.Message, error) {
 			"%q could be %s, since a view does not say which server it is from; give one of them to the client directly",
 			tool, strings.Join(slices.Sorted(slices.Values(all)), " or "))
 	}
-	return m.WithParams(raw.Set(m.Params, raw.Quote(names[0]), "name")), nil
+	return m.WithString("name", names[0]), nil
 }

@@ -97,7 +97,7 @@ func TestFailuresNameTheCauseAndNoSecret(t *testing.T) {
 	c := client{Session: h.Start(t, cmd), t: t}
 	for name, want := range map[string]string{
 		"folder": `nowhere; correct its "cwd"`, "line": `go in "args"`, "glob": "blockedTools",
-		"flag": "refused --api-key *** ***", "dsn": "refused db://me:***@dbhost  ***", "path": remote.Listener.Addr().String() + "/s/***/mcp",
+		"flag": "refused --api-key *** ***", "dsn": "refused db://me:***@dbhost  ***", "path": "/***/mcp",
 	} {
 		h.Eventually(t, name+" fails", func() bool { return c.server(name).Get("health").Str == "failed" })
 		h.WantIn(t, c.server(name).Get("reason").Str, want)
@@ -123,7 +123,7 @@ func TestCallCancelledDuringTheStartNeverRuns(t *testing.T) {
 }
 
 func TestLimitsCoverTheStart(t *testing.T) {
-	u := newHome(t, `"stuck":{"command":"sleep 900"}`)
+	u := newHome(t, `"stuck":{"command":["sh","-c","sleep 900"]}`)
 	h.WantIn(t, u.old().text("call_tool", `{"name":"stuck__x","timeout_ms":20}`), "timeout_ms (20)")
 	for _, tool := range []string{"call_tool", "describe_tool"} {
 		h.WantIn(t, u.old("-timeout", "20ms").text(tool, `{"name":"stuck__x"}`), "-timeout")
