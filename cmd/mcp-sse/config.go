@@ -29,9 +29,12 @@ func open(c *app.Context, pasted io.Reader) (*remote.Server, error) {
 		URL: c.Operands[0], Transport: remote.Transport(c.String("transport")), AllowHTTP: c.Bool("allow-http"),
 		Version: c.String("protocol-version"), Limit: c.Limit(), BodyTimeout: c.Time("body-timeout"),
 		UserAgent: "mcp-sse/" + app.Version(), Header: header, OAuth: signIn, NoCookies: c.Bool("disable-cookies"),
-		HeaderCommand: remote.HeaderCommand{Line: c.String("header-command"), Timeout: c.Time("header-command-timeout")},
+		HeaderCommand: remote.HeaderCommand{
+			Line: c.String("header-command"), Timeout: c.Time("header-command-timeout"),
+		},
 		Network: remote.Network{
-			CAFile: c.String("ca-file"), CertFile: c.String("client-cert"), KeyFile: c.String("client-key"), IPv4: c.Bool("ipv4"),
+			CAFile: c.String("ca-file"), CertFile: c.String("client-cert"), KeyFile: c.String("client-key"),
+			IPv4:           c.Bool("ipv4"),
 			ConnectTimeout: c.Time("connect-timeout"), HeadersTimeout: c.Time("headers-timeout"),
 		},
 	}
@@ -54,7 +57,8 @@ func check(c *app.Context) error {
 	case !slices.Contains([]string{"", "legacy", "auto"}, c.String("protocol")):
 		return errors.New("-protocol is legacy or auto; to name a revision, use -protocol-version")
 	case c.Bool("skip-issuer-metadata-validation"):
-		return errors.New("-skip-issuer-metadata-validation is refused, since it lets one authorization server pass for another; " +
+		return errors.New("-skip-issuer-metadata-validation is refused, " +
+			"since it lets one authorization server pass for another; " +
 			"name the exact issuer with -authorization-server")
 	case device && machine, c.Bool("no-oauth") && (device || machine):
 		return errors.New("give only one of -no-oauth, -device-code and -client-credentials")
@@ -67,7 +71,8 @@ func oauthConfig(c *app.Context, pasted io.Reader) (*oauth.Config, error) {
 	config := &oauth.Config{
 		MetadataURL: c.String("client-metadata-url"), UseIDToken: c.Bool("use-id-token"), Pasted: pasted,
 		Issuer: c.String("authorization-server"), TokenEndpoint: c.String("token-endpoint"),
-		Host: c.String("host"), BindHost: c.String("bind-host"), CallbackPath: c.String("callback-path"), SuccessURL: c.String("auth-success-url"),
+		Host: c.String("host"), BindHost: c.String("bind-host"),
+		CallbackPath: c.String("callback-path"), SuccessURL: c.String("auth-success-url"),
 		NoResource: c.Bool("disable-resource-parameter") || c.IsSet("resource") && c.String("resource") == "",
 	}
 	if !config.NoResource {
@@ -79,7 +84,8 @@ func oauthConfig(c *app.Context, pasted io.Reader) (*oauth.Config, error) {
 	if len(c.Operands) == 2 {
 		port, err := strconv.ParseUint(c.Operands[1], 10, 16)
 		if err != nil {
-			return nil, errors.New("the operand after the URL must be a port number; quote a header that has a space in it")
+			return nil, errors.New("the operand after the URL must be a port number; " +
+				"quote a header that has a space in it")
 		}
 		config.Port = int(port)
 	}

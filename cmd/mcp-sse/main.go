@@ -26,15 +26,16 @@ var defaults = flags.SSEDefaults{
 }
 
 func main() {
+	const withPort = "[OPTION]... URL [CALLBACK-PORT]"
 	app.Main(app.Program{
 		Name:    "mcp-sse",
 		Summary: "Join a client on stdio to a remote MCP server.",
-		Usage:   []string{"[OPTION]... URL [CALLBACK-PORT]", "login [OPTION]... URL [CALLBACK-PORT]", "logout URL", "status [URL]"},
+		Usage:   []string{withPort, "login " + withPort, "logout [OPTION]... URL", "status [URL]"},
 		Flags:   flags.SSE(defaults),
 		Run:     serve,
 		Commands: []app.Program{
-			{Name: "login", Summary: "Sign in to a server now.", Usage: []string{"[OPTION]... URL [CALLBACK-PORT]"}, Run: login},
-			{Name: "logout", Summary: "Forget the sign-ins to a server.", Usage: []string{"URL"}, Run: logout},
+			{Name: "login", Summary: "Sign in to a server now.", Usage: []string{withPort}, Run: login},
+			{Name: "logout", Summary: "Revoke the sign-ins to a server.", Usage: []string{"[OPTION]... URL"}, Run: logout},
 			{Name: "status", Summary: "List the stored sign-ins.", Usage: []string{"[URL]"}, Run: status},
 		},
 	})

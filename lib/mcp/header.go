@@ -50,7 +50,8 @@ func unprintable(r rune) bool { return r < ' ' || r > '~' }
 
 // EncodeHeader returns text as the value of an Mcp-Name or Mcp-Param header.
 func EncodeHeader(text string) string {
-	if _, wrapped := unwrap(text); wrapped || strings.ContainsFunc(text, unprintable) || strings.Trim(text, " ") != text {
+	_, wrapped := unwrap(text)
+	if wrapped || strings.ContainsFunc(text, unprintable) || strings.Trim(text, " ") != text {
 		return wrapperStart + base64.StdEncoding.EncodeToString([]byte(text)) + wrapperEnd
 	}
 	return text

@@ -86,5 +86,6 @@ func SubscriptionOf(m *rpc.Message) rpc.ID {
 
 // EndListen returns the response with which a listen ends in good order.
 func EndListen(request *rpc.Message) *rpc.Message {
-	return request.Reply(raw.Object("resultType", `"complete"`, "_meta", raw.Object(KeySubscription, string(request.ID))))
+	meta := raw.Object(KeySubscription, string(request.ID))
+	return request.Reply(raw.Object("resultType", `"complete"`, "_meta", meta))
 }

@@ -107,7 +107,7 @@ var (
 	Tools     = List{ListTools, "tools", "name", "tools", ToolsChanged, "toolsListChanged"}
 	Prompts   = List{ListPrompts, "prompts", "name", "prompts", PromptsChanged, "promptsListChanged"}
 	Resources = List{ListResources, "resources", "uri", "resources", ResourcesChanged, "resourcesListChanged"}
-	Templates = List{ListTemplates, "resourceTemplates", "uriTemplate", "resources", ResourcesChanged, "resourcesListChanged"}
+	Templates = List{ListTemplates, "resourceTemplates", "uriTemplate", "resources", ResourcesChanged, Resources.Filter}
 
 	Lists = []List{Tools, Prompts, Resources, Templates}
 )

@@ -33,7 +33,8 @@ func weight(request *rpc.Message) int {
 
 var (
 	errInputEnded = errors.New("the client has closed its input and cannot answer")
-	errTooMany    = errors.New("over the limit of 20000 open calls, or 128 MiB of them; wait for answers, or cancel some")
+	errTooMany    = errors.New("over the limit of 20000 open calls, or 128 MiB of them; " +
+		"wait for answers, or cancel some")
 )
 
 // A front is the client, as the server's Conn.

@@ -13,7 +13,9 @@ import (
 	h "mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { h.Main(m, "mcp-filter", "mcp-exec") }
+func TestMain(m *testing.M) {
+	h.Main(m, "mcp-filter", "mcp-exec", "mcp-registry", "./tests/spine/stray")
+}
 
 func write(t *testing.T, dir, name, text string) string {
 	t.Helper()

@@ -96,7 +96,7 @@ func (w *world) record() (path string, stored gjson.Result) {
 
 func TestTokenIsRefreshedBeforeItIsRefused(t *testing.T) {
 	w := newWorld(t)
-	w.change(func() { w.lifetime = 1 })
+	w.change(func() { w.lifetime = "0.5" })
 	s := w.signIn()
 	for _, call := range []func(){func() { wantEcho(t, s); wantEnd(t, s) }, func() { wantAnswer(t, w.bridge()) }} {
 		_, stored := w.record()

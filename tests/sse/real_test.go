@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -99,6 +101,42 @@ func TestRealTypeScriptSDKOfTheNewEra(t *testing.T) {
 	const url, arguments = "http://127.0.0.1:3901/mcp", `{"region":"Zürich"}`
 	h.Want(t, start(t, nil, url).Ask(h.Call("1", "where", arguments, h.Meta)), "result.content.0.text", "Zürich")
 	h.Want(t, connect(t, url).Ask(h.Call("1", "where", arguments)), "result.content.0.text", "Zürich")
+}
+
+func TestRealOIDCProvider(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	provider := h.Start(t, h.Command(t, "node", filepath.Join(h.Root(), "tests/sse/testdata/provider.mjs")))
+	var found []string
+	h.Eventually(t, "the provider listened", func() bool {
+		found = regexp.MustCompile(`issuer (\S+)\n`).FindStringSubmatch(provider.Stderr())
+		return found != nil
+	})
+	issuer := found[1]
+	given := []string{"-static-oauth-client-info", `{"client_id":"given","client_secret":"s&e:cret"}`}
+	for name, args := range map[string][]string{"registered": nil, "given": given, "machine": append(given, "-client-credentials")} {
+		t.Run(name, func(t *testing.T) {
+			w := unstartedWorld(t) // only for its user
+			w.url = issuer + "/mcp"
+			s, tabs := w.bridge(args...), 0
+			if name != "machine" {
+				tabs = 1
+				h.WantIn(t, w.visit(w.tab(1)), "Signed in")
+			}
+			wantAnswer(t, s)
+			for range 2 { // the second needs the token that the first has rotated
+				w.visit(issuer + "/expire")
+				wantAnswer(t, w.bridge(args...))
+			}
+			equal(t, "the number of tabs", len(w.tabs()), tabs)
+			equal(t, "the number of good refresh tokens", w.visit(issuer+"/alive"), strconv.Itoa(tabs))
+			logout := w.run(append([]string{"logout", w.url}, args...)...)
+			wantEnd(t, logout)
+			equal(t, "what logout says", logout.Stderr(), "mcp-sse: signed out of "+w.url+"\n")
+			equal(t, "the number of good refresh tokens", w.visit(issuer+"/alive"), "0")
+		})
+	}
 }
 
 func TestRealSignInWithChromium(t *testing.T) {

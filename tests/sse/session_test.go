@@ -45,6 +45,7 @@ func TestExpiredSessionIsReplacedOnceForAllCalls(t *testing.T) {
 	t.Parallel()
 	for name, refuse := range map[string]func(visit){
 		"404": func(v visit) { v.WriteHeader(http.StatusNotFound) },
+		"401": func(v visit) { v.send(http.StatusUnauthorized, "text/plain", "Unauthorized: Session not found") },
 		"400": func(v visit) {
 			v.json(http.StatusBadRequest, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}`)
 		},

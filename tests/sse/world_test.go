@@ -9,6 +9,7 @@ import (
 	"html"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -40,11 +41,13 @@ type world struct {
 
 // A policy is what a test may change of a world.
 type policy struct {
-	lifetime             int    // of a token, in seconds
-	challenge, supported string // scopes
-	callScope            string // that a call needs
-	coy                  bool   // the refusal does not name that
-	tokenError           string // for every token request
+	lifetime             string           // of a token, in seconds, as JSON
+	metadata             string           // more members of the issuer's
+	override             func(visit) bool // sees each request first
+	challenge, supported string           // scopes
+	callScope            string           // that a call needs
+	coy                  bool             // the refusal does not name that
+	tokenError           string           // for every token request
 	refreshError         string
 	refuseAll            bool // the site takes no token
 	page                 bool // the user must press a button
@@ -52,9 +55,11 @@ type policy struct {
 	authorize            string // in place of the issuer's own endpoint
 }
 
+const offersPKCE = `"code_challenge_methods_supported":["S256"]`
+
 func unstartedWorld(t *testing.T) *world {
 	w := &world{
-		t: t, home: t.TempDir(), policy: policy{lifetime: 3600}, hits: map[string]int{}, clients: map[string]string{},
+		t: t, home: t.TempDir(), policy: policy{lifetime: "3600", metadata: offersPKCE}, hits: map[string]int{}, clients: map[string]string{},
 		codes: map[string]url.Values{}, access: map[string]string{}, refresh: map[string]string{},
 	}
 	w.browser = write(t, "#!/bin/sh\nprintf '%s\\n' \"$1\" >> \"$HOME/tabs\"\n")
@@ -80,6 +85,9 @@ func (w *world) serve(v visit) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	_ = v.ParseForm()
+	if w.override != nil && w.override(v) {
+		return true
+	}
 	w.hits[cmp.Or(v.Form.Get("grant_type"), v.URL.Path)]++
 	switch v.URL.Path {
 	case "/mcp":
@@ -88,7 +96,7 @@ func (w *world) serve(v visit) bool {
 		v.json(200, fmt.Sprintf(`{"resource":%q,"authorization_servers":[%q],"scopes_supported":[%q]}`, w.base+"/mcp", w.base+"/as", w.supported))
 	case "/as/.well-known/openid-configuration":
 		v.json(200, fmt.Sprintf(`{"issuer":"%[1]s/as","authorization_endpoint":%[2]q,"token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
-			"device_authorization_endpoint":"%[1]s/device","code_challenge_methods_supported":["S256"]}`, w.base, cmp.Or(w.authorize, w.base+"/authorize")))
+			"device_authorization_endpoint":"%[1]s/device",%[3]s}`, w.base, cmp.Or(w.authorize, w.base+"/authorize"), w.metadata))
 	case "/register":
 		id := rand.Text()
 		w.clients[id] = v.message.Get("redirect_uris.0").Str
@@ -170,7 +178,7 @@ func (w *world) issue(v visit) {
 	access, refresh := "SECRET"+rand.Text(), "SECRET"+rand.Text()
 	idToken := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":99999999999}`)) + ".id"
 	w.access[access], w.access[idToken], w.refresh[refresh] = scope, scope, scope
-	v.json(200, fmt.Sprintf(`{"access_token":%q,"id_token":%q,"token_type":"bearer","refresh_token":%q,"expires_in":%d}`, access, idToken, refresh, w.lifetime))
+	v.json(200, fmt.Sprintf(`{"access_token":%q,"id_token":%q,"token_type":"bearer","refresh_token":%q,"expires_in":%s}`, access, idToken, refresh, w.lifetime))
 }
 
 func (w *world) wantHits(t *testing.T, what string, n int) {
@@ -180,9 +188,13 @@ func (w *world) wantHits(t *testing.T, what string, n int) {
 	equal(t, "the number of "+what, w.hits[what], n)
 }
 
+func (w *world) env() []string {
+	return []string{"HOME=" + w.home, "USERPROFILE=" + w.home, "BROWSER=sh " + w.browser}
+}
+
 // run starts mcp-sse as the user.
 func (w *world) run(args ...string) *h.Session {
-	return start(w.t, []string{"HOME=" + w.home, "BROWSER=sh " + w.browser}, args...)
+	return start(w.t, w.env(), args...)
 }
 
 // bridge starts mcp-sse, and sends it a call.
@@ -207,7 +219,8 @@ func (w *world) tab(n int) string {
 // visit follows an address to its end, and returns that page.
 func (w *world) visit(address string) string {
 	w.t.Helper()
-	response, err := http.Get(address)
+	jar, _ := cookiejar.New(nil)
+	response, err := (&http.Client{Jar: jar}).Get(address)
 	h.Check(w.t, err)
 	defer response.Body.Close()
 	page, _ := io.ReadAll(response.Body)

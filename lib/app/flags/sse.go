@@ -29,11 +29,20 @@ func sseStages() []cli.Flag {
 
 func sseTransport(d SSEDefaults) []cli.Flag {
 	return []cli.Flag{
-		As(IsTemplate, &cli.StringSliceFlag{Name: "header", Aliases: []string{"H"}, Usage: "send `HEADER`, as \"Name: value\", with ${VAR} expanded"}),
+		As(IsTemplate, &cli.StringSliceFlag{
+			Name: "header", Aliases: []string{"H"},
+			Usage: "send `HEADER`, as \"Name: value\", with ${VAR} expanded",
+		}),
 		Files("header-file", "send the headers in `FILE`, one a line"),
-		As(IsForeign, &cli.StringFlag{Name: "header-command", Usage: "send the headers that the shell `COMMAND` prints; run again after a 401"}),
+		As(IsForeign, &cli.StringFlag{
+			Name:  "header-command",
+			Usage: "send the headers that the shell `COMMAND` prints; run again after a 401",
+		}),
 		Time("header-command-timeout", d.CommandTimeout, "give that command `TIME`"),
-		&cli.StringFlag{Name: "transport", Value: "http-first", Usage: "`ORDER` of transports: http-first, sse-first, http-only or sse-only"},
+		&cli.StringFlag{
+			Name: "transport", Value: "http-first",
+			Usage: "`ORDER` of transports: http-first, sse-first, http-only or sse-only",
+		},
 		&cli.StringFlag{Name: "protocol-version", Usage: "offer the server only `VERSION`, such as 2025-06-18"},
 		&cli.BoolFlag{Name: "allow-http", Usage: "allow plain http beyond loopback"},
 		File("ca-file", "also trust the certificates in `FILE`"),
@@ -57,8 +66,14 @@ func sseSignIn(d SSEDefaults) []cli.Flag {
 		Time("auth-timeout", d.AuthTimeout, "let a call wait `TIME` for a sign-in"),
 		&cli.BoolFlag{Name: "device-code", Usage: "sign in with a code, on any machine"},
 		&cli.BoolFlag{Name: "client-credentials", Usage: "sign in as the client itself, with no user"},
-		As(IsTextOrFile|IsTemplate, &cli.StringFlag{Name: "static-oauth-client-info", Usage: "client_id and client_secret, as `JSON` or @FILE"}),
-		As(IsTextOrFile, &cli.StringFlag{Name: "static-oauth-client-metadata", Usage: "scope and what else to register, as `JSON` or @FILE"}),
+		As(IsTextOrFile|IsTemplate, &cli.StringFlag{
+			Name:  "static-oauth-client-info",
+			Usage: "client_id and client_secret, as `JSON` or @FILE",
+		}),
+		As(IsTextOrFile, &cli.StringFlag{
+			Name:  "static-oauth-client-metadata",
+			Usage: "scope and what else to register, as `JSON` or @FILE",
+		}),
 		&cli.StringFlag{Name: "client-metadata-url", Usage: "be the client that the document at `URL` describes"},
 		&cli.StringFlag{Name: "authorization-server", Usage: "sign in at `URL`, whichever the server names"},
 		&cli.StringFlag{Name: "token-endpoint", Usage: "with -client-credentials, ask `URL` and discover nothing"},
@@ -68,7 +83,10 @@ func sseSignIn(d SSEDefaults) []cli.Flag {
 		&cli.BoolFlag{Name: "use-id-token", Usage: "present the ID token in place of the access token"},
 		&cli.StringFlag{Name: "host", DefaultText: d.Host, Usage: "have the browser come back to `HOST`"},
 		&cli.StringFlag{Name: "bind-host", Value: d.BindHost, Usage: "wait for the browser on `ADDRESS`"},
-		&cli.StringFlag{Name: "callback-path", Value: d.CallbackPath, Usage: "have the browser come back to the URL path `NAME`"},
+		&cli.StringFlag{
+			Name: "callback-path", Value: d.CallbackPath,
+			Usage: "have the browser come back to the URL path `NAME`",
+		},
 		&cli.StringFlag{Name: "auth-success-url", Usage: "send the browser to `URL` afterwards"},
 		&cli.BoolFlag{Name: "skip-issuer-metadata-validation", Usage: "refused; use -authorization-server"},
 	}

@@ -37,7 +37,8 @@ const (
 const cancelledWork = time.Minute
 
 var (
-	errUnnamed = errors.New("the server sent an answer that names no request, and none for this call, which may have run")
+	errUnnamed = errors.New("the server sent an answer that names no request, " +
+		"and none for this call, which may have run")
 	errUnclear = errors.New("the server reported a failure that names no request, and has not answered this call; " +
 		"the failure is on stderr, since it may be another call's")
 )

@@ -49,9 +49,10 @@ func (c *conn) readAnswer(x *exchange, response *http.Response) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the answer of %s: %w", c.server.name, err)
 	}
-	if m.Kind == rpc.Invalid && m.Fault.Code == rpc.CodeParse {
+	if m.Kind == rpc.Invalid {
 		x.noise = m.Text
-	} else {
+	}
+	if m.Kind != rpc.Invalid || m.Fault.Code != rpc.CodeParse {
 		x.download.deliver(func() { c.receive(m, x) })
 	}
 	if x.answered {
@@ -65,7 +66,7 @@ func (c *conn) readAnswer(x *exchange, response *http.Response) error {
 // own, or no longer can. Some servers accept a request with 202, and answer it
 // on the stream of the GET, as the Ruby SDK did until April 2026.
 func (c *conn) awaitElsewhere(x *exchange, accepted bool) {
-	streamLost := c.streamLost.Load()
+	streamLost := x.streamLost
 	if streamLost == nil && c.calls.Len() <= 1 {
 		return
 	}

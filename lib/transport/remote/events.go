@@ -90,6 +90,9 @@ func (r *eventReader) next() (event, error) {
 		r.splitter = sse.NewEventStreamReader(&r.feeder, math.MaxInt) // the feeder keeps the limit
 	}
 	block, err := r.splitter.ReadEvent()
+	if err != nil || r.feeder.err != nil {
+		r.splitter = nil // it would not read another stream
+	}
 	if err == nil {
 		before := *r.at
 		e := r.parse(r.feeder.rest.Take(block))
@@ -99,7 +102,6 @@ func (r *eventReader) next() (event, error) {
 		}
 		*r.at = before
 	}
-	r.splitter = nil
 	return event{}, cmp.Or(r.feeder.err, err)
 }
 

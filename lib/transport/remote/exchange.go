@@ -40,9 +40,10 @@ type exchange struct {
 	relist  bool // the server's tools must be listed before it goes
 
 	// Only its worker touches the rest.
-	download download
-	answered bool   // on its own stream
-	noise    string // the last text there that was no message
+	download   download
+	streamLost *chan struct{} // that of the conn, when x was sent
+	answered   bool           // on its own stream
+	noise      string         // the last text there that was no message
 }
 
 func (c *conn) run(x *exchange) {
@@ -158,6 +159,7 @@ func (c *conn) postOnce(x *exchange) (*http.Response, error) {
 	default:
 		r.header, r.inSession = current.fields(r.header), current.id != ""
 	}
+	x.streamLost = c.streamLost.Load()
 	x.sent.Store(time.Now().UnixNano())
 	response, err := c.server.do(x.ctx, r)
 	if err != nil {

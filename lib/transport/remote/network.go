@@ -165,7 +165,8 @@ func (s *Server) explain(err error) error {
 	switch {
 	case op == "dial", op == "proxyconnect":
 		return unsent{fmt.Errorf("cannot reach %s: %w", where, err)}
-	case op == "read", op == "write", errors.Is(err, io.EOF), strings.Contains(err.Error(), "server closed idle connection"):
+	case op == "read", op == "write", errors.Is(err, io.EOF),
+		strings.Contains(err.Error(), "server closed idle connection"):
 		return dropped{fmt.Errorf("no answer from %s, which dropped the connection: %w", where, err)}
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("cannot trust %s: %w; name its authority with -ca-file", where, err)

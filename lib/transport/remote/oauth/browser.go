@@ -45,9 +45,11 @@ func (p pending) open() bool { return p.Denial == "" && time.Now().Before(p.Expi
 
 func (c *Client) browserFlow(ctx context.Context, p *plan, g grant) (grant, error) {
 	if !c.offersPKCE(p) {
-		err := fmt.Errorf("the authorization server %q does not offer PKCE with S256, without which a sign-in is not safe", p.Issuer)
+		err := fmt.Errorf("the authorization server %q does not offer PKCE with S256, "+
+			"without which a sign-in is not safe", p.Issuer)
 		if p.CodeChallengeMethodsSupported == nil {
-			err = fmt.Errorf("%w; if it does and only does not say so, name a client with -static-oauth-client-info", err)
+			err = fmt.Errorf("%w; if it does and only does not say so, "+
+				"name a client with -static-oauth-client-info", err)
 		}
 		return g, err
 	}
@@ -118,7 +120,9 @@ func (c *Client) callbackURL(host, port string) string {
 }
 
 // begin stores a pending sign-in, or takes up one that asks for just the same.
-func (c *Client) begin(ctx context.Context, config *oauth2.Config, params url.Values, listener string) (pending, error) {
+func (c *Client) begin(
+	ctx context.Context, config *oauth2.Config, params url.Values, listener string,
+) (pending, error) {
 	var wait pending
 	address := func(p pending) string {
 		return config.AuthCodeURL(p.State, append(options(params), oauth2.S256ChallengeOption(p.Verifier))...)
@@ -126,7 +130,8 @@ func (c *Client) begin(ctx context.Context, config *oauth2.Config, params url.Va
 	err := c.store.update(ctx, func(r *record) error {
 		wait = r.Pending
 		if !wait.open() || address(wait) != wait.URL {
-			wait = pending{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Expiry: time.Now().Add(signInTimeout)}
+			wait = pending{State: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+			wait.Expiry = time.Now().Add(signInTimeout)
 		}
 		wait.URL, wait.Listener = address(wait), listener
 		r.Pending = wait

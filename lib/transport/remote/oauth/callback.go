@@ -41,7 +41,8 @@ func (c *Client) awaitCallback(
 	handle := func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		hasState := func(param string) bool {
-			return r.URL.Path == c.CallbackPath && subtle.ConstantTimeCompare([]byte(query.Get(param)), []byte(wait.State)) == 1
+			return r.URL.Path == c.CallbackPath &&
+				subtle.ConstantTimeCompare([]byte(query.Get(param)), []byte(wait.State)) == 1
 		}
 		if hasState(startParam) {
 			http.Redirect(w, r, wait.URL, http.StatusSeeOther)

@@ -93,7 +93,8 @@ func (c *Config) check() error {
 			return fmt.Errorf("the %s must be an https URL, or http on loopback, with no user in it", address[0])
 		}
 	}
-	if u, err := url.Parse(c.MetadataURL); c.MetadataURL != "" && (err != nil || u.Scheme != "https" || len(u.Path) < 2) {
+	u, err := url.Parse(c.MetadataURL)
+	if c.MetadataURL != "" && (err != nil || u.Scheme != "https" || len(u.Path) < 2) {
 		return errors.New("a client metadata document must have an https URL with a path")
 	}
 	if _, err := webURL(c.SuccessURL); c.SuccessURL != "" && err != nil {

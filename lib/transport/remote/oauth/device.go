@@ -17,7 +17,8 @@ const deviceGrant = "urn:ietf:params:oauth:grant-type:device_code"
 // still works after the client has given up and started us again.
 func (c *Client) deviceFlow(ctx context.Context, p *plan, g grant) (grant, error) {
 	if p.DeviceEndpoint == "" {
-		return g, fmt.Errorf("the authorization server %q does not offer the device flow; leave out -device-code", p.Issuer)
+		return g, fmt.Errorf("the authorization server %q does not offer the device flow; "+
+			"leave out -device-code", p.Issuer)
 	}
 	r, err := c.store.load()
 	if err == nil {
@@ -56,7 +57,8 @@ func (c *Client) beginDevice(ctx context.Context, p *plan, g grant) (pending, er
 		return pending{}, explain(err)
 	}
 	wait := pending{
-		URL: cmp.Or(code.VerificationURIComplete, code.VerificationURI), Expiry: cmp.Or(code.Expiry, time.Now().Add(signInTimeout)),
+		URL:    cmp.Or(code.VerificationURIComplete, code.VerificationURI),
+		Expiry: cmp.Or(code.Expiry, time.Now().Add(signInTimeout)),
 		Issuer: p.Issuer, DeviceCode: code.DeviceCode, UserCode: code.UserCode, Interval: code.Interval,
 	}
 	return wait, c.store.update(ctx, func(r *record) error {

@@ -171,7 +171,8 @@ func (c *Client) readIssuer(ctx context.Context, issuer string, into *issuerMeta
 		case err != nil: // a member that is left out may be one that asks for a check
 			return err
 		case strings.TrimSuffix(found.Issuer, "/") != strings.TrimSuffix(issuer, "/"):
-			return fmt.Errorf("it is that of %.200q; if that is right, name it with -authorization-server", found.Issuer)
+			return fmt.Errorf("it is that of %.200q; if that is right, name it with -authorization-server",
+				found.Issuer)
 		default:
 			*into = found
 			return nil

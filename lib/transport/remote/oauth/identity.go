@@ -70,8 +70,9 @@ func (c *Client) checkBinding(issuer string) error {
 	if bound == nil || slices.Contains(bound, strings.TrimSuffix(issuer, "/")) {
 		return nil
 	}
-	return otherIssuer{fmt.Errorf("the server now names the authorization server %.200q, but your client belongs to %.200q, "+
-		"so its credentials were not sent; if the new one is right, name it with -authorization-server", issuer, bound[0])}
+	return otherIssuer{fmt.Errorf("the server now names the authorization server %.200q, "+
+		"but your client belongs to %.200q, so its credentials were not sent; "+
+		"if the new one is right, name it with -authorization-server", issuer, bound[0])}
 }
 
 // authMethod returns the best way to prove a client to the issuer.

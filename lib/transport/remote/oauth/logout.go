@@ -31,7 +31,8 @@ func (c *Client) Logout(ctx context.Context) (bool, error) {
 			continue
 		}
 		if err := c.revoke(ctx, g); err != nil {
-			diag.Printf("the tokens were not revoked, and are good until they expire: %s", Redact(err.Error(), c.server))
+			diag.Printf("the tokens were not revoked, and are good until they expire: %s",
+				Redact(err.Error(), c.server))
 		}
 	}
 	return len(paths) > 0, err

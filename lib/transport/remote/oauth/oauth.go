@@ -169,7 +169,8 @@ func (c *Client) Renew(ctx context.Context, refused string, challenge Challenge,
 				return signInRequired(*instructions + ", and then try again")
 			}
 		case <-expired:
-			return c.Hint(signInRequired(fmt.Sprintf("the sign-in is not finished after %v; finish it and try again", timeout)))
+			unfinished := fmt.Sprintf("the sign-in is not finished after %v; finish it and try again", timeout)
+			return c.Hint(signInRequired(unfinished))
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

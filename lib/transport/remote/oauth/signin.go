@@ -124,10 +124,9 @@ func (c *Client) prompt(wait pending, openTab bool) {
 	}
 	address := wait.URL
 	// The address names the server in full. A log gets one that leads there from this machine.
-	if strings.Contains(server, Hidden) || strings.Contains(address, url.QueryEscape("?")) {
-		if !term.IsTerminal(int(os.Stderr.Fd())) {
-			address = wait.Listener + "?" + startParam + "=" + wait.State
-		}
+	mayHoldSecret := strings.Contains(server, Hidden) || strings.Contains(address, url.QueryEscape("?"))
+	if mayHoldSecret && !term.IsTerminal(int(os.Stderr.Fd())) {
+		address = wait.Listener + "?" + startParam + "=" + wait.State
 	}
 	diag.Alert("to sign in to %s, open %s", server, address)
 	if openTab {
