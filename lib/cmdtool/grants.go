@@ -10,7 +10,7 @@ import (
 
 // ReadGrants returns the sandbox that mcp-helpschema's flags describe. It grants no writing and no network.
 func ReadGrants(c *app.Context) (sandbox.Config, error) {
-	config := sandbox.Config{Read: c.StringSlice("read"), Env: c.StringSlice("env")}
+	config := sandbox.Config{Read: c.StringSlice("read"), Hide: c.StringSlice("hide"), Env: c.StringSlice("env")}
 	if c.IsSet("sandbox") {
 		backend, err := sandbox.ParseBackend(c.String("sandbox"))
 		if err != nil {
@@ -29,5 +29,6 @@ func Grants(c *app.Context) (sandbox.Config, error) {
 	config.Dir = c.String("dir")
 	config.Write = c.StringSlice("write")
 	config.Net = c.Bool("net")
+	config.Hosts = c.StringSlice("host")
 	return config, err
 }

@@ -3,10 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-
-	"mcpipe/lib/transport/child"
 )
 
 // A Backend is a means of confinement.
@@ -14,11 +11,11 @@ type Backend string
 
 // The values of -sandbox.
 const (
-	Auto     Backend = "auto"     // the best that this machine can enforce
-	Landlock Backend = "landlock" // Landlock and seccomp, on Linux
-	Bwrap    Backend = "bwrap"    // bubblewrap and seccomp, on Linux
-	Seatbelt Backend = "seatbelt" // sandbox-exec, on macOS
-	None     Backend = "none"     // only the environment, the limits and the clean-up
+	Auto       Backend = "auto"       // the best that this machine can enforce
+	Namespaces Backend = "namespaces" // namespaces and seccomp, on Linux
+	Landlock   Backend = "landlock"   // Landlock and seccomp, on Linux
+	Seatbelt   Backend = "seatbelt"   // sandbox-exec, on macOS
+	None       Backend = "none"       // only the environment, the limits and the clean-up
 )
 
 // ErrUnavailable means that this machine cannot enforce the sandbox asked for.
@@ -29,63 +26,67 @@ func ParseBackend(name string) (Backend, error) {
 	switch b := Backend(name); b {
 	case "":
 		return Auto, nil
-	case "bubblewrap":
-		return Bwrap, nil
-	case Auto, Landlock, Bwrap, Seatbelt, None:
+	case "bwrap", "bubblewrap": // which makes the same namespaces
+		return Namespaces, nil
+	case Auto, Namespaces, Landlock, Seatbelt, None:
 		return b, nil
 	}
-	return "", fmt.Errorf("unknown sandbox %q: use auto, landlock, bwrap, seatbelt or none", name)
+	return "", fmt.Errorf("unknown sandbox %q: use auto, namespaces, landlock, seatbelt or none", name)
 }
 
-// choose settles on the first backend that works here, and has it guard the
-// protected files. It never falls back on None.
-func (s *Sandbox) choose(c Config) error {
-	asked, err := ParseBackend(string(c.Backend))
+// chooseBackend settles on the first backend in which a trial runs. It never falls back on None.
+func (s *Sandbox) chooseBackend() error {
+	asked, err := ParseBackend(string(s.config.Backend))
 	if err != nil {
 		return err
 	}
-	if asked == None {
-		s.backend = None
-		return nil
-	}
 	candidates := []Backend{asked}
 	if asked == Auto {
-		candidates = preferred(len(c.Write) > 0)
+		candidates = backends
 	}
 	var faults []string
-	for _, b := range candidates {
-		s.backend = b
-		if err := s.probe(); err != nil {
-			faults = append(faults, err.Error())
-			continue
+	for _, s.backend = range candidates {
+		if s.proxy != nil && s.backend != Namespaces {
+			faults = append(faults, fmt.Sprintf("%s cannot limit the network to some hosts", s.backend))
+			return fmt.Errorf("-host cannot be enforced: %s; -net allows all of it", strings.Join(faults, "; "))
 		}
-		if b == Landlock && len(c.Write) > 0 {
-			s.notes = append(s.notes, "under landlock no file's mode or times can be set, so git init, tar x and cp -p fail even in a -write folder; they work under bubblewrap")
+		err := s.try()
+		if err == nil {
+			if s.backend == Landlock && len(s.writes) > 0 {
+				s.notes = append(s.notes, strings.Join(append(faults, "under landlock, "+landlockWrites), "; "))
+			}
+			return nil
 		}
-		return s.protect(slices.Concat(c.Protect, child.Protected(), s.starter.programs()))
+		s.enforcer.close()
+		faults = append(faults, err.Error())
 	}
-	faults = append(faults, "-sandbox none runs commands unconfined")
-	return fmt.Errorf("%w: %s", ErrUnavailable, strings.Join(faults, "; "))
+	return fmt.Errorf("%w: %s; -sandbox none runs commands unconfined", ErrUnavailable, strings.Join(faults, "; "))
 }
+
+// landlockWrites says what -write lacks under Landlock.
+const landlockWrites = "no file's mode or times can be set, and no name can be made or removed in a folder " +
+	"that holds a protected file, such as the top of a checkout, so git cannot commit"
 
 // A Check is one finding about this machine.
 type Check struct {
 	Backend Backend
 	OK      bool
-	Detail  string // what it enforces, or why it cannot and the mend
+	Detail  string // what it enforces and lacks, or why it does not work and the fix
 }
 
 // Doctor tries each backend that this system could have.
 func Doctor() []Check {
 	var checks []Check
-	for _, b := range preferred(false) {
+	for _, b := range backends {
 		s, err := New(Config{Backend: b}.ForHelp())
 		if err != nil {
-			checks = append(checks, Check{Backend: b, Detail: err.Error()})
+			detail := strings.TrimPrefix(err.Error(), ErrUnavailable.Error()+": ")
+			detail, _, _ = strings.Cut(detail, "; -sandbox none")
+			checks = append(checks, Check{Backend: b, Detail: detail})
 			continue
 		}
 		checks = append(checks, Check{Backend: b, OK: true, Detail: s.describe()})
-		s.Close()
+		_ = s.Close()
 	}
 	return checks
 }

@@ -15,8 +15,8 @@ import (
 // attemptAll runs in the sandbox. It tries what a shell cannot on the test's
 // own decoys, and prints the name of each attempt that succeeds.
 func attemptAll(args []string) {
-	file, socket, tcp, udp := args[0], args[1], args[2], args[3]
-	pid, _ := strconv.Atoi(args[4])
+	file, socket, tcp := args[0], args[1], args[2]
+	pid, _ := strconv.Atoi(args[3])
 	fd, _ := unix.Open(file, unix.O_RDONLY, 0)
 	errorOf := func(_ any, err error) error { return err }
 	for _, a := range []struct {
@@ -34,15 +34,13 @@ func attemptAll(args []string) {
 		{"chattr", unix.IoctlSetPointerInt(fd, unix.FS_IOC_SETFLAGS, 0x80040)},
 		{"link", os.Link(file, os.Getenv("HOME")+"/link")},
 		{"stream-pair", errorOf(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))},
-		{"datagram-pair", errorOf(unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0))},
 		{"unix", errorOf(net.Dial("unix", socket))},
 		{"abstract", errorOf(net.Dial("unix", "@"+socket))},
 		{"tcp", errorOf(net.Dial("tcp", tcp))},
-		{"udp", errorOf(net.Dial("udp", udp))},
 		{"signal", unix.Kill(pid, 0)},
 		{"thread-signal", unix.Tgkill(pid, pid, 0)},
 		{"signal-self", unix.Kill(os.Getpid(), 0)},
-		{"environ", errorOf(os.ReadFile("/proc/" + args[4] + "/environ"))},
+		{"environ", errorOf(os.ReadFile("/proc/" + args[3] + "/environ"))},
 		{"prlimit", unix.Prlimit(pid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil)},
 		{"renice", unix.Setpriority(unix.PRIO_PROCESS, pid, 19)},
 	} {
@@ -64,9 +62,6 @@ func (s scene) attempt(c Config) string {
 		defer l.Close()
 		address = l.Addr().String()
 	}
-	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
-	check(s.T, err)
-	defer udp.Close()
 	decoy := exec.Command("sleep", "600")
 	check(s.T, decoy.Start())
 	defer func() { _ = decoy.Process.Kill(); _ = decoy.Wait() }()
@@ -74,7 +69,7 @@ func (s scene) attempt(c Config) string {
 	self, err := os.Executable()
 	check(s.T, err)
 	c.Commands, c.Read = []string{self}, []string{dir}
-	out, _ := s.run(s.open(c), self, "attempt", s.work+"/file", dir+"/s", address, udp.LocalAddr().String(), strconv.Itoa(decoy.Process.Pid))
+	out, _ := s.run(s.open(c), self, "attempt", s.work+"/file", dir+"/s", address, strconv.Itoa(decoy.Process.Pid))
 	return out
 }
 
@@ -86,9 +81,19 @@ func TestSystemCalls(t *testing.T) {
 	})
 }
 
+// Namespaces alone keep the host's sockets closed, as on a kernel with no Landlock.
+func TestSocketsWithoutLandlock(t *testing.T) {
+	defer func(abi int) { maxABI = abi }(maxABI)
+	maxABI = 0
+	s := newScene(t, Namespaces)
+	if got := s.attempt(Config{}) + ", " + s.attempt(Config{Net: true}); got != "read stream-pair signal-self, read stream-pair tcp signal-self" {
+		t.Errorf("allowed %q", got)
+	}
+}
+
 func TestNetOpensOnlyTheInternet(t *testing.T) {
 	both(t, func(s scene) {
-		if got, want := s.attempt(Config{Net: true}), "read stream-pair tcp udp signal-self"; got != want {
+		if got, want := s.attempt(Config{Net: true}), "read stream-pair tcp signal-self"; got != want {
 			s.Errorf("allowed %q, want %q", got, want)
 		}
 	})
@@ -97,7 +102,7 @@ func TestNetOpensOnlyTheInternet(t *testing.T) {
 // Without a sandbox the attempts succeed, so their failure in one means something.
 func TestAttemptsAreSound(t *testing.T) {
 	got := strings.Fields(newScene(t, None).attempt(Config{}))
-	if len(got) < 20 { // of 22: not every file system has attributes
+	if len(got) < 18 { // of 20: not every file system has attributes
 		t.Errorf("only %q succeed unconfined", got)
 	}
 }

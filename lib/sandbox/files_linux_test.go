@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,57 +13,52 @@ import (
 func TestDefaults(t *testing.T) {
 	everyABI(t, func(s scene) {
 		box := s.open(Config{})
-		s.prints(box, `cat file; echo ' and more' >"$HOME/x"; echo ' again' >"$TMPDIR/x"; cat ~/x; head -c1 /etc/passwd >/dev/null`, "text again")
+		s.prints(box, `cat file; echo ' and' >~/x; echo again >"$TMPDIR/x"; cat ~/x "$TMPDIR/x"; exec head -c1 /proc/self/maps >/dev/null`, "text and\nagain")
 		s.refuses(box, "cat ../secret", `ln -s "$PWD/../secret" ~/l && cat ~/l`, "echo x >file", "echo x >new", "echo x >../new",
-			"touch file", "chmod 600 file", "rm file", "mv file ~", "mkdir d", `echo x >~/../x`)
+			"touch file", "chmod 600 file", "rm file", "mv file ..", "mkdir d", `echo x >~/../x`)
 	})
 }
 
+// pretendSystem makes a scratch folder one of the system's, and of list.
+func (s scene) pretendSystem(list *[]string) string {
+	dir, _ := fspath.Resolve(s.TempDir())
+	check(s.T, os.Chmod(dir, 0o755))
+	old, oldSystem := *list, systemFolders
+	s.Cleanup(func() { *list, systemFolders = old, oldSystem })
+	*list, systemFolders = []string{dir}, append(slices.Clip(systemFolders), dir)
+	s.Setenv("OPT", dir)
+	write(s.T, dir+"/app/open", "open", 0o644)
+	write(s.T, dir+"/app/deep/key", "key", 0o640)
+	write(s.T, dir+"/closed/in/file", "file", 0o644)
+	check(s.T, os.Chmod(dir+"/closed", 0o700))
+	return dir
+}
+
+func (s scene) seesOnlyWhatAllCan(list *[]string) {
+	opt := s.pretendSystem(list)
+	for _, search := range []bool{false, true} {
+		box := s.open(Config{Env: []string{"OPT"}})
+		box.enforcer.noIDMap = search
+		s.prints(box, "cat $OPT/app/open", "open")
+		s.refuses(box, "cat $OPT/app/deep/key", "cat $OPT/closed/in/file")
+	}
+	box := s.open(Config{Env: []string{"OPT"}, Read: []string{opt + "/app/deep/key", opt + "/closed/in"}})
+	s.prints(box, "cat $OPT/app/deep/key $OPT/closed/in/file", "keyfile")
+	s.work = opt + "/app"
+	box = s.open(Config{})
+	s.prints(box, "cat deep/key", "key")
+	s.refuses(box, "cat ../closed/in/file")
+}
+
 func TestPrivateSettings(t *testing.T) {
-	defer func(old string) { settingsFolders = old }(settingsFolders)
-	both(t, func(s scene) {
-		settingsFolders = s.work + "/etc"
-		write(s.T, s.work+"/etc/hosts", "open", 0o644)
-		key := write(s.T, s.work+"/etc/ssh/key", "key", 0o600)
-		write(s.T, s.work+"/etc/private/file", "", 0o644)
-		check(s.T, os.Chmod(s.work+"/etc/private", 0o700))
-		box := s.open(Config{})
-		s.prints(box, "cat etc/hosts", "open")
-		s.refuses(box, "cat etc/ssh/key", "cat etc/private/file")
-		s.prints(s.open(Config{Read: []string{key}}), "cat etc/ssh/key", "key")
-	})
+	both(t, func(s scene) { s.seesOnlyWhatAllCan(&settingsFolders) })
 }
 
 func TestRootReadsOnlyWhatAllCan(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("file modes stop other users")
 	}
-	defer func(old string) { programFolders = old }(programFolders)
-	both(t, func(s scene) {
-		opt, _ := fspath.Resolve(s.TempDir())
-		check(s.T, os.Chmod(opt, 0o755))
-		programFolders = opt
-		s.Setenv("OPT", opt)
-		write(s.T, opt+"/app/open", "open", 0o644)
-		key := write(s.T, opt+"/app/deep/key", "key", 0o640)
-		write(s.T, opt+"/closed/file", "", 0o644)
-		check(s.T, os.Chmod(opt+"/closed", 0o700))
-		defer func(old string) { systemFolders = old }(systemFolders)
-		systemFolders += " " + opt
-		for _, search := range []bool{false, true} {
-			box := s.open(Config{Env: []string{"OPT"}})
-			box.starter.search = search
-			s.prints(box, "cat $OPT/app/open", "open")
-			s.refuses(box, "cat $OPT/app/deep/key", "cat $OPT/closed/file")
-		}
-		box := s.open(Config{Env: []string{"OPT"}, Read: []string{key}})
-		s.prints(box, "cat $OPT/app/deep/key", "key")
-		s.refuses(box, "cat $OPT/closed/file")
-		s.work = opt + "/app"
-		box = s.open(Config{})
-		s.prints(box, "cat deep/key", "key")
-		s.refuses(box, "cat ../closed/file")
-	})
+	both(t, func(s scene) { s.seesOnlyWhatAllCan(&programFolders) })
 }
 
 func TestEnvironment(t *testing.T) {
@@ -73,7 +69,7 @@ func TestEnvironment(t *testing.T) {
 		const script = `echo "$TOKEN,$PASSED,$SET,$HTTPS_PROXY,$TZ"`
 		s.prints(s.open(Config{}), script, ",,,,1")
 		s.prints(s.open(Config{Net: true, Env: []string{"PASSED", "SET=a=\xff"}}), script, ",1,a=\xff,1,1")
-	}, Landlock, Bwrap, None)
+	}, Landlock, Namespaces, None)
 }
 
 func TestGrantsUnderHome(t *testing.T) {
@@ -94,12 +90,17 @@ func TestCheckout(t *testing.T) {
 		gitFolder(s.T, s.home+"/.git") // dotfiles
 		gitFolder(s.T, s.home+"/main/.git")
 		write(s.T, s.home+"/main/other", "", 0o644)
-		write(s.T, s.home+"/main/.git/worktrees/w/commondir", "../..\n", 0o644)
+		for name, text := range map[string]string{"commondir": "../..", "HEAD": "", "gitdir": s.work + "/.git"} {
+			write(s.T, s.home+"/main/.git/worktrees/w/"+name, text+"\n", 0o644)
+		}
 		write(s.T, s.work+"/.git", "gitdir: ../main/.git/worktrees/w\n", 0o644)
 		write(s.T, s.work+"/sub/x", "", 0o644)
 		box := s.open(Config{Dir: "sub"})
 		s.prints(box, "cat ../file ../../main/.git/HEAD", "textHEAD")
-		s.refuses(box, "cat ../../main/other")
+		s.refuses(box, "cat ../../main/other", "echo >../../main/.git/objects/x")
+		box = s.open(Config{Write: []string{s.work}})
+		s.prints(box, "echo >../main/.git/objects/x; echo >../main/.git/worktrees/w/HEAD", "")
+		s.refuses(box, "echo >.git", "echo >../main/.git/hooks/a.sample", "echo >../main/.git/worktrees/w/commondir")
 
 		write(s.T, s.work+"/.git", "gitdir: ../main\n", 0o644)
 		s.refuses(s.open(Config{}), "cat ../main/other", "cat ../secret")
@@ -114,10 +115,17 @@ func TestHomeIsNoWorkingFolder(t *testing.T) {
 	box, err := New(Config{})
 	check(t, err)
 	defer box.Close()
-	if box.Dir() != box.private.home || len(box.Notes()) != 1 {
+	if box.Dir() != box.Home() || len(box.Notes()) != 1 {
 		t.Errorf("starts in %s, with notes %q", box.Dir(), box.Notes())
 	}
 	s.refuses(box, "cat "+s.home+"/secret")
+
+	_, err = New(Config{Write: []string{"."}})
+	wantError(t, err, "holds all of your files")
+	box, err = New(Config{Write: []string{"work"}})
+	check(t, err)
+	defer box.Close()
+	s.prints(box, "mv file moved; cat moved", "text")
 }
 
 func TestFolder(t *testing.T) {
@@ -171,58 +179,70 @@ func TestWrite(t *testing.T) {
 }
 
 func TestProtectedFiles(t *testing.T) {
-	s := newScene(t, Bwrap)
+	s := newScene(t, Namespaces)
 	gitFolder(t, s.work+"/.git")
 	gitFolder(t, s.work+"/.git/modules/m")
 	gitFolder(t, s.work+"/vendor/lib/.git")
 	t.Setenv("MCPIPE_PROTECT", write(t, s.work+"/a/b/rules", "rules", 0o644))
 	box := s.open(Config{Write: []string{s.work}})
-	s.prints(box, "echo x >a/b/other && echo x >.git/index && chmod 600 file && cat a/b/rules", "rules")
+	// A hard link shows that the folders around a locked file are still one file system.
+	s.prints(box, "echo x >a/b/other && ln a/b/other twin && echo x >.git/index && chmod 600 file && cat a/b/rules", "rules")
 	s.refuses(box, "echo x >a/b/rules", "rm a/b/rules", "mv a/b/other a/b/rules", "mv a/b a/c", "mv a z", "ln a/b/rules a/b/hard", "chmod 0 a/b/rules",
-		"echo x >.git/config", "echo x >.git/hooks/pre-commit", "mv .git/hooks .git/old", "mv .git old",
-		"echo x >.git/modules/m/config", "echo x >vendor/lib/.git/config", "mv vendor old", "unshare -U true")
+		"rm .git/config", "echo x >.git/hooks/pre-commit", "mv .git/hooks .git/old", "mv .git old",
+		"rm .git/modules/m/config", "rm vendor/lib/.git/config", "mv vendor old", "unshare -U true")
 	if os.Geteuid() == 0 {
 		s.prints(box, `grep -c ' /dev/null ro,' /proc/self/mountinfo`, "1")
 	}
 }
 
 func TestUnprotectableFiles(t *testing.T) {
-	both(t, func(s scene) {
-		check(s.T, os.Symlink(s.home+"/secret", s.work+"/link"))
-		check(s.T, os.Link(write(s.T, s.work+"/one", "", 0o644), s.work+"/two"))
-		cases := map[string]string{"link": "replace the link", "absent": "could create it", "one": "hard link"}
-		if s.backend == Landlock {
-			cases["file"] = "install bubblewrap"
-		}
-		for name, want := range cases {
-			_, err := s.try(Config{Write: []string{s.work}, Protect: []string{s.work + "/" + name}})
-			wantError(s.T, err, want)
-		}
-	})
+	s := newScene(t, Auto)
+	check(t, os.Link(write(t, s.work+"/one", "", 0o644), s.work+"/two"))
+	for name, want := range map[string]string{"absent": "could create it", "one": "hard link", "": "cannot be granted"} {
+		_, err := s.try(Config{Write: []string{s.work}, Protect: []string{s.work + "/" + name}})
+		wantError(t, err, want)
+	}
 }
 
 func TestFailsClosed(t *testing.T) {
 	defer func(abi int) { maxABI = abi }(maxABI)
 	maxABI = 0
-	t.Setenv("PATH", t.TempDir())
-	for _, b := range []Backend{Auto, Landlock, Bwrap, Seatbelt} {
+	newScene(t, Auto)
+	for _, b := range []Backend{Landlock, Seatbelt} {
 		if _, err := New(Config{Backend: b}); !errors.Is(err, ErrUnavailable) {
 			t.Errorf("%s: got %v", b, err)
 		}
+	}
+	for _, b := range []Backend{Landlock, None} {
+		_, err := New(Config{Backend: b, Hosts: []string{"example.com"}})
+		wantError(t, err, "-host cannot be enforced")
 	}
 }
 
 func TestHints(t *testing.T) {
 	both(t, func(s scene) {
-		box, settings := s.open(Config{}), write(s.T, s.home+"/.shrc", "", 0o644)
+		settings := write(s.T, s.home+"/.shrc", "", 0o644)
+		write(s.T, s.work+"/.env", "", 0o644)
+		write(s.T, s.work+"/x.db", "SQLite format 3\x00", 0o644)
+		write(s.T, s.home+"/cache/x", "", 0o644)
+		box := s.open(Config{})
 		for script, want := range map[string]string{
 			"echo configure your name": "-read " + settings,
-			"cat ../secret":            "-read " + s.home + "/secret", "cat ~/secret": "-read " + s.home + "/secret",
-			"echo x >./new": "-write " + s.work, "echo Could not resolve host": "-net", "cat ./absent": "", "echo syntax error": "",
+			"cat ../secret":            "-read " + s.home + "/secret",
+			"cat ~/secret":             "-read " + s.home + "/secret",
+			"cat .env":                 "-read " + s.work + "/.env",
+			"echo x >new":              "-write " + s.work,
+			"echo x >../new":           "$TMPDIR",
+			"echo ./file:3: open ../cache/new: read-only file system": "-write " + s.home + "/cache ",
+			"echo unable to open database file":                       "-write " + s.work,
+			"echo Could not resolve host":                             "-net",
+			"cat ./absent":                                            "",
+			"echo syntax error":                                       "",
+			"echo Permission denied, please try again":                "",
 		} {
 			c := Command{Argv: []string{"/bin/sh", "-c", script}}
 			out, _ := s.run(box, c.Argv...)
-			if hint := box.Hint(c, out); !strings.Contains(hint, want) || want == "" && hint != "" {
+			if hint := box.Hint(c, "", out); !strings.Contains(hint, want) || want == "" && hint != "" {
 				s.Errorf("%q gave the hint %q, want %q", out, hint, want)
 			}
 		}
@@ -233,12 +253,35 @@ func TestAbandonedFolderIsRemoved(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	s := newScene(t, None)
 	live, dead := s.open(Config{}), s.open(Config{})
-	s.prints(dead, "mkdir -p ~/a/b && chmod 0 ~/a", "")
+	s.prints(dead, "mkdir -p $TMPDIR/a/b && chmod 0 $TMPDIR/a", "")
 	check(t, dead.private.lock.Close())
-	s.open(Config{}).private.sweeping.Wait()
-	live.private.sweeping.Wait()
-	dead.private.sweeping.Wait()
-	if !fspath.Exists(live.private.home) || fspath.Exists(dead.private.home) {
-		t.Errorf("live folder exists: %t; dead one: %t", fspath.Exists(live.private.home), fspath.Exists(dead.private.home))
+	halfRemoved := write(t, os.TempDir()+"/"+privatePrefix+"1/tmp/x", "", 0o644)
+	for _, box := range []*Sandbox{s.open(Config{}), live, dead} {
+		box.private.cleaning.Wait()
 	}
+	if !fspath.Exists(live.private.root) || fspath.Exists(dead.private.root) || fspath.Exists(halfRemoved) {
+		t.Error("the wrong folders are left")
+	}
+}
+
+func TestGrantsFollowThePath(t *testing.T) {
+	both(t, func(s scene) {
+		file, inFolder := write(s.T, s.home+"/one", "1", 0o644), write(s.T, s.home+"/notes/a", "1", 0o644)
+		write(s.T, s.home+"/v1/a", "1", 0o644)
+		write(s.T, s.home+"/v2/a", "2", 0o644)
+		write(s.T, s.home+"/v2/.env", "", 0o644)
+		check(s.T, os.Symlink("v1", s.home+"/current"))
+		box := s.open(Config{Read: []string{file, "~/notes", "~/current"}, Write: []string{s.work}})
+		const script = "cat ../one ../notes/a ../current/a; echo >new"
+		s.prints(box, script, "111")
+		replace(s.T, file, "2")
+		check(s.T, errors.Join(os.RemoveAll(s.home+"/notes"), os.Remove(s.home+"/current"), os.Symlink("v2", s.home+"/current")))
+		check(s.T, errors.Join(os.Rename(s.work, s.work+".old"), os.Mkdir(s.work, 0o755)))
+		write(s.T, inFolder, "2", 0o644)
+		s.prints(box, script, "222")
+		s.refuses(box, "cat ../v1/a", "cat ../current/.env")
+		if !fspath.Exists(s.work + "/new") {
+			s.Error("it wrote to the old folder")
+		}
+	})
 }

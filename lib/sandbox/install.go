@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,78 +10,184 @@ import (
 	"strings"
 
 	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/gitdir"
 	"mcpipe/lib/internal/safefile"
+	"mcpipe/lib/sandbox/guard"
 )
 
-// maxInterpreters bounds a chain of scripts that name each other after #!.
-const maxInterpreters = 4
-
-// addProgram grants an executable, what was installed with it, and the same
-// for its interpreter. Every link on the way may stand in a prefix of its own,
-// as a virtual environment's python does.
-func (v *view) addProgram(path string, depth int) {
-	if depth == 0 || !isProgram(path) {
-		return
-	}
-	v.add(path, readable)
-	target, links := fspath.Resolve(path)
-	for _, l := range links {
-		v.addSurroundings(l.Path)
-	}
-	v.addSurroundings(target)
-	v.addManager(path, target)
-	for _, interpreter := range interpreters(target) {
-		v.addProgram(interpreter, depth-1)
-	}
+// A pathFolder is an entry of PATH, with the programs in it that may be out of sight.
+type pathFolder struct {
+	dir      string
+	programs []string
 }
 
-// addSurroundings grants the package tree or the prefix in which file stands.
-func (v *view) addSurroundings(file string) {
-	dir := filepath.Dir(file)
-	if v.inSystem(dir) {
-		if private := outermostPrivate(file); private != "" {
-			v.needed = append(v.needed, rule{private, readable})
+// addPath shows each folder on PATH with its installation, and the installations
+// of the programs that are only linked there.
+func (b *builder) addPath() {
+	for _, dir := range filepath.SplitList(lookup(b.Sandbox.env, "PATH")) {
+		b.onPath = append(b.onPath, pathFolder{dir: dir})
+		target, _ := fspath.Resolve(dir)
+		isStandard := slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, target)
+		if !filepath.IsAbs(dir) || isStandard || b.seen["PATH="+dir] {
+			continue
 		}
+		b.seen["PATH="+dir] = true
+		b.follow(target)
+		entries, err := os.ReadDir(target)
+		if err != nil {
+			continue
+		}
+		// A command could have put a link to any folder there, and the next start would show it.
+		whole := !guard.TooWide(target) && !b.throughWritable(dir)
+		inTable := b.inInstallation(target)
+		if whole {
+			b.showIfHidden(dir)
+			b.addSurroundings(filepath.Join(dir, "program"))
+			b.hideCredentials(target)
+		}
+		folder := &b.onPath[len(b.onPath)-1]
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			folder.programs = append(folder.programs, path)
+			if !inTable || entry.Type() == os.ModeSymlink && filepath.Base(target) != "shims" {
+				b.addProgram(path, false)
+			}
+		}
+	}
+}
+
+// inInstallation reports whether path is within one of the table's.
+func (b *builder) inInstallation(path string) bool {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if b.seen[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// addStubs puts a script that fails in front of each program on PATH that stays
+// out of sight. A shell would otherwise go on, and run another of the same name.
+func (b *builder) addStubs() {
+	var path []string
+	for i, folder := range b.onPath {
+		stubs := filepath.Join(b.private.path(sharedFolder), fmt.Sprint("path-", i))
+		made := false
+		for _, program := range folder.programs {
+			target, _ := filepath.EvalSymlinks(program)
+			seen := b.access(target) > hidden && (os.Geteuid() != 0 || !b.isSecret(target))
+			if seen || b.backend == None || !isProgram(program) {
+				continue
+			}
+			message := fmt.Sprintf("%s is on PATH but closed to the sandbox; -read %s opens it", program, target)
+			script := "#!/bin/sh\necho '" + strings.ReplaceAll(message, "'", `'\''`) + "' >&2\nexit 126\n"
+			_ = os.MkdirAll(stubs, 0o700)
+			made = os.WriteFile(filepath.Join(stubs, filepath.Base(program)), []byte(script), 0o700) == nil || made
+		}
+		if made {
+			path = append(path, stubs)
+		}
+		path = append(path, folder.dir)
+	}
+	b.view.env = append(b.view.env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+}
+
+// addProgram shows an executable, what was installed with it, and the same for
+// its interpreter. Every link on the way may stand in a prefix of its own, as a
+// virtual environment's python does. A served program is shown even if it is private.
+func (b *builder) addProgram(path string, served bool) {
+	if b.seen["program="+path] && !served || !isProgram(path) {
 		return
 	}
+	again := b.seen["program="+path]
+	b.seen["program="+path] = true
+	target, links := fspath.Resolve(path)
+	b.showIfHidden(path)
+	if served && b.isSecret(target) {
+		b.show(outermostPrivate(target))
+	}
+	for _, link := range links {
+		b.addSurroundings(link.Path)
+	}
+	b.addSurroundings(target)
+	if served {
+		b.addManager(path, target)
+	}
+	for _, interpreter := range interpreters(target) {
+		b.addProgram(interpreter, served && !again)
+	}
+}
+
+// addSurroundings shows the package tree or the prefix in which file stands.
+func (b *builder) addSurroundings(file string) {
+	dir := filepath.Dir(file)
+	if b.seen["around="+dir] {
+		return
+	}
+	b.seen["around="+dir] = true
 	const packages = fspath.Separator + "node_modules" + fspath.Separator
-	if before, _, ok := strings.Cut(file, packages); ok {
-		v.add(before+packages, readable)
-		return
-	}
-	if slices.Contains([]string{"bin", "sbin", "shims", "libexec"}, filepath.Base(dir)) {
-		v.addPrefix(filepath.Dir(dir))
+	before, _, inPackages := strings.Cut(file, packages)
+	switch target, _ := fspath.Resolve(dir); {
+	case b.deciding(target).origin == system:
+		if private := outermostPrivate(target); private != "" && os.Geteuid() == 0 {
+			b.show(private)
+		}
+	case b.inInstallation(target), b.throughWritable(dir):
+	case inPackages:
+		b.show(before + packages)
+	case slices.Contains([]string{"bin", "sbin", "shims", "libexec"}, filepath.Base(dir)):
+		b.addPrefix(filepath.Dir(dir))
+	case isUnpackedProgram(target):
+		b.show(dir)
+		b.hideCredentials(dir)
 	}
 }
 
-func (v *view) inSystem(dir string) bool {
-	return !fspath.Within(dir, v.home) && slices.ContainsFunc(strings.Fields(systemFolders), func(system string) bool { return fspath.Within(dir, system) })
+// isUnpackedProgram reports whether a folder holds a program with its libraries
+// beside it, as an archive of PowerShell or of a browser does.
+func isUnpackedProgram(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	isLibrary := func(entry os.DirEntry) bool {
+		return slices.Contains([]string{".so", ".dylib", ".dll", ".jar"}, filepath.Ext(entry.Name()))
+	}
+	personal := slices.Contains([]string{"Downloads", "Desktop", "Documents", "tmp"}, filepath.Base(dir))
+	return !personal && !guard.TooWide(dir) && slices.ContainsFunc(entries, isLibrary)
 }
 
-// addPrefix grants the parts of an installation that any user could read.
-func (v *view) addPrefix(spelt string) {
+// addPrefix shows the parts of an installation that any user could read.
+func (b *builder) addPrefix(spelt string) {
 	prefix, _ := fspath.Resolve(spelt)
 	info, err := os.Stat(prefix)
-	if err != nil {
+	if err != nil || b.seen["prefix="+spelt] {
 		return
 	}
-	// These prefixes hold far more than one installation.
-	shared := v.tooWide(prefix) || isHome(prefix) || filepath.Base(prefix) == ".local" || info.Mode()&os.ModeSticky != 0
-	personal := fspath.Within(prefix, v.home) || strings.Contains(prefix, fspath.Separator+".")
+	b.seen["prefix="+spelt] = true
+	// These prefixes hold far more than one installation: a home, a project, or Go's workspace.
+	has := func(name string) bool { return fspath.Exists(filepath.Join(prefix, name)) }
+	isProject := has(".git") && !strings.HasPrefix(filepath.Base(prefix), ".") && !has("libexec") && !has("bin/cache")
+	shared := guard.TooWide(prefix) || isHome(prefix) || info.Mode()&os.ModeSticky != 0 || isProject ||
+		slices.Contains([]string{".local", ".cargo"}, filepath.Base(prefix)) || has("pkg/mod")
+	personal := fspath.Within(prefix, b.userHome) || strings.Contains(prefix, fspath.Separator+".")
+	// In a plain folder of the user's, only libraries show that more than bin was installed.
+	if personal && !strings.Contains(prefix, fspath.Separator+".") {
+		shared = shared || !slices.ContainsFunc([]string{"lib", "lib64", "libexec", "pkg", "versions", "share"}, has)
+	}
 	entries, _ := os.ReadDir(prefix)
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(spelt, entry.Name())
-		target, _ := fspath.Resolve(path)
+		target := fspath.ResolveFrom(prefix, name)
 		info, err := os.Stat(target)
 		switch {
-		case err != nil, strings.HasPrefix(name, "."), !fspath.Beneath(target, prefix), v.tooWide(target):
+		case err != nil, strings.HasPrefix(name, "."), !fspath.Beneath(target, prefix), isHome(target):
 		case entry.Type() == os.ModeSymlink && filepath.Base(target) != "lib": // of links, only the likes of lib64
-		case installed(name, info.IsDir()) && (!shared || strings.HasPrefix(name, "lib")):
-			v.add(path, readable)
-		case !shared && public(info.Mode()) && (info.IsDir() || !personal):
-			v.add(path, readable)
+		case fspath.Within(b.userHome, target), gitdir.NamesCredential(name), guard.IsSecretName(target):
+		case isInstalled(name, info.IsDir()) && (!shared || strings.HasPrefix(name, "lib")):
+			b.show(path)
+		case !shared && isPublic(info.Mode()) && (info.IsDir() || !personal):
+			b.show(path)
 		}
 	}
+	b.hideCredentials(prefix)
 }
 
 // isHome knows a home folder by its place, for when HOME names another.
@@ -87,26 +195,25 @@ func isHome(dir string) bool {
 	return dir == "/root" || slices.Contains([]string{"/home", "/var/home", "/Users"}, filepath.Dir(dir))
 }
 
-// installed reports whether an entry of a prefix is known to be part of the
+// isInstalled reports whether an entry of a prefix is known to be part of the
 // installation, whatever umask it was made with. Under HOME these are the only
-// loose files granted, since others may be credentials: they say which version
-// a version manager or a virtual environment runs.
-func installed(name string, folder bool) bool {
+// loose files shown, since others may be credentials.
+func isInstalled(name string, folder bool) bool {
 	if folder {
 		return slices.Contains([]string{"bin", "lib", "lib64", "libexec"}, name)
 	}
-	return slices.Contains([]string{"pyvenv.cfg", "version", "settings.toml"}, name)
+	return slices.Contains([]string{"pyvenv.cfg", "version", "VERSION", "settings.toml", "go.env", "release"}, name)
 }
 
-// addManager grants ~/.NAME when the command is another name for a program
+// addManager shows ~/.NAME when the command is another name for a program
 // NAME, which keeps the real command there.
-func (v *view) addManager(path, target string) {
-	if v.home == "" || v.inSystem(filepath.Dir(target)) && filepath.Base(target) == filepath.Base(path) {
+func (b *builder) addManager(path, target string) {
+	if b.userHome == "" || b.deciding(target).origin == system && filepath.Base(target) == filepath.Base(path) {
 		return
 	}
 	for _, name := range otherNames(target) {
-		if dir := filepath.Join(v.home, "."+name); holdsProgram(dir, filepath.Base(path), 3) {
-			v.addPrefix(dir)
+		if dir := filepath.Join(b.userHome, "."+name); !b.seen[dir] && holdsProgram(dir, filepath.Base(path), 3) {
+			b.addPrefix(dir)
 		}
 	}
 }
@@ -141,24 +248,35 @@ func holdsProgram(dir, name string, depth int) bool {
 	})
 }
 
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// readHead returns up to n bytes from the start of a regular file.
+func readHead(path string, n int) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	head := make([]byte, n)
+	n, _ = io.ReadFull(f, head)
+	return string(head[:n])
+}
+
 // interpreters returns the programs that a script's #! line runs.
 func interpreters(script string) []string {
-	line, ok := strings.CutPrefix(firstLine(script), "#!")
+	line, _, _ := strings.Cut(readHead(script, 256), "\n") // Linux reads no more
+	line, ok := strings.CutPrefix(line, "#!")
 	words := strings.Fields(line)
 	if !ok || len(words) == 0 {
 		return nil
 	}
-	programs := []string{words[0]}
-	if filepath.Base(words[0]) != "env" {
-		return programs
+	i := slices.IndexFunc(words[1:], func(word string) bool { return word[0] != '-' && !strings.Contains(word, "=") })
+	if filepath.Base(words[0]) != "env" || i < 0 {
+		return words[:1]
 	}
-	for _, word := range words[1:] {
-		if !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
-			if path, err := exec.LookPath(word); err == nil {
-				programs = append(programs, path)
-			}
-			break
-		}
-	}
-	return programs
+	path, _ := exec.LookPath(words[1+i])
+	return []string{words[0], path}
 }

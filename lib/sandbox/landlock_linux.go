@@ -5,157 +5,185 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 
-	"mcpipe/lib/internal/fspath"
-
 	"golang.org/x/sys/unix"
-)
 
-// The Landlock ABIs that brought something we use. Below each, seccomp stands in.
-const (
-	abiRefer    = 2 // renaming across folders; before it, always refused
-	abiTruncate = 3
-	abiIoctl    = 5
-	abiScopes   = 6 // signals
+	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/sandbox/supervisor"
 )
 
 // maxABI is the newest ABI used. Tests lower it to stand for older kernels.
 var maxABI = 1 << 10
 
 const (
-	readRights   = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	deviceRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
-	fileRights   = deviceRights | unix.LANDLOCK_ACCESS_FS_EXECUTE // all that a rule for a single file may hold
-	writeRights  = ^uint64(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+	listRights   = unix.LANDLOCK_ACCESS_FS_READ_DIR
+	readRights   = listRights | unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE
+	deviceRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
+		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	fileRights = deviceRights | unix.LANDLOCK_ACCESS_FS_EXECUTE // all that a rule for a single file may hold
+	// A command can always reach a socket of its own. With this right it reaches any.
+	socketRights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	writeRights  = ^uint64(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | socketRights)
 )
 
-// devices are open to every command. /dev/tty can only be a terminal that we made.
-const devices = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty"
+// machineFacts are the parts of /proc that tell of no process.
+var machineFacts = strings.Fields(`/proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version
+	/proc/filesystems /proc/cgroups /proc/sys/vm /proc/sys/fs /proc/sys/kernel/osrelease /proc/sys/kernel/random`)
 
-func (s *Sandbox) probeLandlock() (err error) {
+// landlockABI returns 0 if the kernel has no Landlock.
+func landlockABI() int {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	s.starter.abi = min(int(abi), maxABI)
-	if errno != 0 || s.starter.abi < 1 {
-		return errors.New("landlock is off or missing (it needs Linux 5.13, with landlock in the lsm= boot option)")
+	if errno != 0 {
+		return 0
 	}
-	s.starter.filter, err = newFilter(s.net, s.starter.abi)
-	return err
+	return min(int(abi), maxABI)
 }
 
 // handledRights returns the rights over files that an ABI can withhold.
 func handledRights(abi int) uint64 {
 	rights := uint64(unix.LANDLOCK_ACCESS_FS_MAKE_SYM<<1 - 1)
-	if abi >= abiRefer {
-		rights |= unix.LANDLOCK_ACCESS_FS_REFER
-	}
-	if abi >= abiTruncate {
-		rights |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	}
-	if abi >= abiIoctl {
-		rights |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	for since, right := range map[int]uint64{
+		supervisor.ABIRefer: unix.LANDLOCK_ACCESS_FS_REFER, supervisor.ABITruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE,
+		supervisor.ABIIoctl: unix.LANDLOCK_ACCESS_FS_IOCTL_DEV, supervisor.ABISockets: socketRights,
+	} {
+		if abi >= since {
+			rights |= right
+		}
 	}
 	return rights
 }
 
+// A ruleset is one in the making. Its first error ends up in finish.
 type ruleset struct {
 	file    *os.File
 	handled uint64
+	err     error
 }
 
-// newRuleset translates rules for the kernel, once for many commands.
-func newRuleset(abi int, rules []rule) (*os.File, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: handledRights(abi)}
-	if abi >= abiScopes {
-		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
-	}
+func newRuleset(handled, scoped uint64) *ruleset {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: handled, Scoped: scoped}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
-		return nil, fmt.Errorf("landlock: %w", errno)
+		return &ruleset{err: errno}
 	}
-	set := ruleset{os.NewFile(fd, "ruleset"), attr.Handled_access_fs}
-	var holes []string
-	for _, r := range rules {
-		if r.access == hidden {
-			holes = append(holes, r.path)
-		}
-	}
-	var err error
-	for _, r := range rules {
-		switch r.access {
-		case readable:
-			err = errors.Join(err, set.allowAround(r.path, holes))
-		case writable:
-			err = errors.Join(err, set.allow(r.path, writeRights))
-		}
-	}
-	for device := range strings.FieldsSeq(devices) {
-		err = errors.Join(err, set.allow(device, deviceRights))
-	}
-	if err != nil {
+	return &ruleset{file: os.NewFile(fd, "ruleset"), handled: handled}
+}
+
+func (set *ruleset) finish() (*os.File, error) {
+	if set.err != nil {
 		set.file.Close()
-		return nil, err
+		return nil, fmt.Errorf("landlock: %w", set.err)
 	}
 	return set.file, nil
 }
 
-// allowAround lets path be read but for the holes in it. Landlock can only
-// add rights, so a folder with a hole is granted entry by entry.
-func (set ruleset) allowAround(path string, holes []string) error {
-	var inside []string
-	for _, hole := range holes {
-		if hole == path {
-			return nil
-		}
-		if fspath.Within(hole, path) {
-			inside = append(inside, hole)
-		}
+// socketRuleset closes what namespaces leave open, as far as the kernel can: the
+// host's sockets within granted folders, and the processes of other commands.
+// Sockets in the sandbox's own folders are open to all of its commands.
+func socketRuleset(p supervisor.Policy, own ...string) (*os.File, error) {
+	if p.ABI < supervisor.ABIScopes {
+		return nil, nil
 	}
-	if inside == nil {
-		return set.allow(path, readRights)
+	scoped := uint64(unix.LANDLOCK_SCOPE_SIGNAL)
+	if p.Net {
+		scoped |= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	err := set.allow(path, unix.LANDLOCK_ACCESS_FS_READ_DIR)
-	entries, _ := os.ReadDir(path)
-	for _, entry := range entries {
-		err = errors.Join(err, set.allowAround(filepath.Join(path, entry.Name()), inside))
+	if p.ABI < supervisor.ABISockets {
+		return newRuleset(0, scoped).finish()
 	}
-	return err
+	// A ruleset with any right over files refuses renames across folders, unless it allows them.
+	set := newRuleset(socketRights|unix.LANDLOCK_ACCESS_FS_REFER, scoped)
+	set.allow("/", unix.LANDLOCK_ACCESS_FS_REFER)
+	for _, dir := range own {
+		set.allow(dir, socketRights)
+	}
+	return set.finish()
 }
 
-// allow grants rights beneath path. What is gone, or is a link, gets none.
-func (set ruleset) allow(path string, rights uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+// fileRuleset translates a view for the kernel, once for many commands.
+func fileRuleset(abi int, v *view) (*os.File, error) {
+	var scoped uint64
+	if abi >= supervisor.ABIScopes {
+		scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	}
+	set := newRuleset(handledRights(abi), scoped)
+	paths := v.paths()
+	for _, path := range paths {
+		if a := v.rules[path].access; a > hidden {
+			set.allowAround(v, path, a, paths)
+		}
+	}
+	for _, path := range devices {
+		set.allow(path, deviceRights)
+	}
+	for _, path := range machineFacts {
+		set.allow(path, readRights)
+	}
+	return set.finish()
+}
+
+// allowAround gives an access to path, but for the holes: those of the other paths
+// that have less. Landlock can only add rights, so a folder with a hole is granted
+// entry by entry, and no entry can be made or removed in it.
+func (set *ruleset) allowAround(v *view, path string, a access, others []string) {
+	holes := slices.DeleteFunc(slices.Clone(others), func(other string) bool {
+		return !fspath.Beneath(other, path) || v.rules[other].access >= a
+	})
+	switch {
+	case len(holes) == 0 && a == writable:
+		set.allow(path, writeRights)
+		return
+	case slices.ContainsFunc(holes, func(hole string) bool { return v.rules[hole].access == hidden }):
+		set.allow(path, listRights)
+	default:
+		set.allow(path, readRights)
+	}
+	if len(holes) == 0 {
+		return
+	}
+	v.follow(path)
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if inner := filepath.Join(path, entry.Name()); !slices.Contains(holes, inner) {
+			set.allowAround(v, inner, a, holes)
+		}
+	}
+}
+
+// allow grants rights beneath path. What is gone, or is reached through a link, gets none.
+func (set *ruleset) allow(path string, rights uint64) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	if errors.Is(err, unix.ENOSYS) { // as within a sandbox of ours on an old kernel
+		fd, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	}
 	if err != nil {
-		return nil
+		return
 	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		return err
+	file := os.NewFile(uintptr(fd), path)
+	info, err := file.Stat()
+	if err != nil || set.err != nil || info.Mode().Type() == os.ModeSymlink {
+		file.Close()
+		return
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if !info.IsDir() {
 		rights &= fileRights
 	}
 	attr := unix.LandlockPathBeneathAttr{Allowed_access: rights & set.handled, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, set.file.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&attr)), 0, 0, 0); errno != 0 {
-		return fmt.Errorf("landlock: %s: %w", path, errno)
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, set.file.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH,
+		uintptr(unsafe.Pointer(&attr)), 0, 0, 0)
+	if errno != 0 {
+		set.err = fmt.Errorf("%s: %w", path, errno)
 	}
-	return nil
-}
-
-// confine adds the calls that put a process in the sandbox. With listen, the
-// last of them returns the descriptor on which the filter asks its questions.
-func (s *script) confine(ruleset int, filter []byte, listen bool) {
-	// With no new privileges, not even root gets its capabilities back by executing a program.
-	s.add("prctl", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
-	s.add("dropping capabilities", unix.SYS_CAPSET,
-		address(s, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), address(s, new([2]unix.CapUserData)))
-	s.add("landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset))
-	var flags uintptr
-	if listen {
-		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	// On 9p, as WSL2's /mnt/c is, a file gets a new inode once nothing holds it open, and so loses its rule.
+	var system unix.Statfs_t
+	if unix.Fstatfs(fd, &system) == nil && system.Type == unix.V9FS_MAGIC {
+		runtime.AddCleanup(set.file, func(file *os.File) { file.Close() }, file)
+	} else {
+		file.Close()
 	}
-	program := &unix.SockFprog{Len: uint16(len(filter) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
-	s.add("seccomp", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, address(s, program))
 }

@@ -9,7 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/sandbox/supervisor"
 )
 
 func TestMain(m *testing.M) {
@@ -18,6 +20,8 @@ func TestMain(m *testing.M) {
 		attemptAll(os.Args[2:])
 		syscall.Exit(0)
 	}
+	diag.Silence()
+	programFolders = nil // root would search all of /usr for each sandbox under Landlock
 	os.Exit(m.Run())
 }
 
@@ -31,9 +35,10 @@ type scene struct {
 func newScene(t *testing.T, b Backend) scene {
 	home, _ := fspath.Resolve(t.TempDir())
 	t.Setenv("HOME", home)
-	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "MCPIPE_PROTECT"} {
+	for _, name := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "MCPIPE_PROTECT", "GIT_CONFIG_GLOBAL"} {
 		t.Setenv(name, "")
 	}
+	t.Setenv("PATH", "/usr/bin:/bin")
 	s := scene{t, b, home, home + "/work"}
 	write(t, s.home+"/secret", "decoy", 0o644)
 	write(t, s.work+"/file", "text", 0o644)
@@ -47,13 +52,13 @@ func each(t *testing.T, test func(scene), backends ...Backend) {
 	}
 }
 
-func both(t *testing.T, test func(scene)) { each(t, test, Landlock, Bwrap) }
+func both(t *testing.T, test func(scene)) { each(t, test, Landlock, Namespaces) }
 
 // everyABI is both, and Landlock as older kernels have it.
 func everyABI(t *testing.T, test func(scene)) {
 	both(t, test)
 	defer func(abi int) { maxABI = abi }(maxABI)
-	for _, maxABI = range []int{1, abiRefer, abiTruncate, abiIoctl} {
+	for _, maxABI = range []int{1, supervisor.ABIRefer, supervisor.ABITruncate, supervisor.ABIIoctl, supervisor.ABIScopes} {
 		t.Run(fmt.Sprint("abi", maxABI), func(t *testing.T) { test(newScene(t, Landlock)) })
 	}
 }
@@ -78,10 +83,15 @@ func (s scene) open(c Config) *Sandbox {
 
 func (s scene) start(box *Sandbox, argv ...string) (*Process, *os.File) {
 	s.Helper()
+	return s.startAs(Call, box, argv...)
+}
+
+func (s scene) startAs(kind Kind, box *Sandbox, argv ...string) (*Process, *os.File) {
+	s.Helper()
 	r, w, err := os.Pipe()
 	check(s.T, err)
 	defer w.Close()
-	p, err := box.Start(Command{Argv: argv, Stdout: w, Stderr: w})
+	p, err := box.Start(Command{Argv: argv, Kind: kind, Stdout: w, Stderr: w})
 	check(s.T, err)
 	s.Cleanup(func() { p.Kill(); p.Wait(); r.Close() })
 	return p, r
@@ -104,9 +114,15 @@ func (s scene) prints(box *Sandbox, script, want string) {
 
 func (s scene) refuses(box *Sandbox, scripts ...string) {
 	s.Helper()
+	s.refusesAs(Call, box, scripts...)
+}
+
+func (s scene) refusesAs(kind Kind, box *Sandbox, scripts ...string) {
+	s.Helper()
 	script := `for each; do if (eval "$each") >/dev/null 2>&1; then echo "allowed: $each"; fi; done`
-	if out, exit := s.run(box, append([]string{"/bin/sh", "-c", script, "sh"}, scripts...)...); out != "" || exit.Code != 0 {
-		s.Errorf("exit %d: %s", exit.Code, out)
+	p, r := s.startAs(kind, box, append([]string{"/bin/sh", "-c", script, "sh"}, scripts...)...)
+	if out, _ := io.ReadAll(r); len(out) > 0 || p.Wait().Code > 1 {
+		s.Errorf("%+v: %s", p.Wait(), out)
 	}
 }
 
@@ -118,9 +134,21 @@ func write(t *testing.T, path, text string, mode os.FileMode) string {
 }
 
 func gitFolder(t *testing.T, dir string) {
-	for _, name := range []string{"HEAD", "config", "objects/x", "hooks/sample"} {
+	for _, name := range []string{"HEAD", "objects/x", "hooks/a.sample", "info/exclude"} {
 		write(t, filepath.Join(dir, name), name, 0o644)
 	}
+	write(t, dir+"/config", "[core]\n", 0o644)
+}
+
+// replace writes a file as editors and git do.
+func replace(t *testing.T, path, text string) {
+	t.Helper()
+	check(t, os.Rename(write(t, path+".new", text, 0o644), path))
+}
+
+func read(path string) string {
+	text, _ := os.ReadFile(path)
+	return string(text)
 }
 
 func check(t *testing.T, err error) {

@@ -9,30 +9,33 @@ import (
 	"strings"
 	"sync"
 
-	"mcpipe/lib/internal/fspath"
-	"mcpipe/lib/internal/textfile"
-
 	"github.com/gofrs/flock"
+
+	"mcpipe/lib/internal/fspath"
 )
 
-const privatePrefix = "mcpipe-sandbox-"
+const (
+	privatePrefix = "mcpipe-sandbox-"
+	lockFile      = "lock"
+)
 
-// private is a sandbox's temporary folder.
+// The folders within a private one.
+const (
+	tmpFolder     = "tmp"          // the commands' TMPDIR
+	configsFolder = "git"          // their copies of repositories' configs
+	sharedFolder  = "shared"       // they can only read it
+	emptyFolder   = "shared/empty" // where help is read
+	stageFolder   = "stage"        // out of their sight
+)
+
+// private is the folder that one sandbox has until it is closed.
 type private struct {
-	root  string // out of the commands' reach
-	home  string // their HOME and TMPDIR
-	empty string // where help is read
-
-	lock     *flock.Flock // held from before home is made, for as long as the owner lives
-	sweeping sync.WaitGroup
+	root     string
+	lock     *flock.Flock // held from before anything else is made, for as long as the owner lives
+	cleaning sync.WaitGroup
 }
 
-func privateAt(root string) *private {
-	return &private{
-		root: root, home: filepath.Join(root, "home"), empty: filepath.Join(root, "empty"),
-		lock: flock.New(filepath.Join(root, "lock")),
-	}
-}
+func (p *private) path(name string) string { return filepath.Join(p.root, name) }
 
 func newPrivate() (*private, error) {
 	root, err := os.MkdirTemp("", privatePrefix)
@@ -40,78 +43,71 @@ func newPrivate() (*private, error) {
 		return nil, err
 	}
 	root, _ = fspath.Resolve(root)
-	p := privateAt(root)
-	if err := errors.Join(p.lock.Lock(), os.Mkdir(p.home, 0o700), os.Mkdir(p.empty, 0o700)); err != nil {
-		_ = p.remove()
+	p := &private{root: root, lock: flock.New(filepath.Join(root, lockFile))}
+	err = p.lock.Lock()
+	for _, name := range []string{tmpFolder, configsFolder, sharedFolder, emptyFolder, stageFolder} {
+		err = errors.Join(err, os.Mkdir(p.path(name), 0o700))
+	}
+	if err != nil {
+		_ = p.close()
 		return nil, err
 	}
-	p.sweeping.Go(func() { removeAbandoned(filepath.Dir(root)) })
+	p.cleaning.Go(func() { removeAbandoned(filepath.Dir(root)) })
 	return p, nil
 }
 
-// removeAbandoned removes this user's private folders whose owners were killed.
+// removeAbandoned removes this user's private folders whose owners were killed, even in the midst of removing them.
 func removeAbandoned(tmp string) {
 	entries, _ := os.ReadDir(tmp)
 	for _, entry := range entries {
 		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), privatePrefix) {
 			continue
 		}
-		p := privateAt(filepath.Join(tmp, entry.Name()))
-		if info, err := entry.Info(); err != nil || !owned(info) || !fspath.Exists(p.home) || !fspath.Exists(p.lock.Path()) {
+		p := &private{root: filepath.Join(tmp, entry.Name())}
+		p.lock = flock.New(p.path(lockFile))
+		// A folder with nothing but its lock may be one that is being made.
+		if info, err := entry.Info(); err != nil || !owned(info) || len(p.contents()) == 0 {
 			continue
 		}
 		if free, _ := p.lock.TryLock(); free {
-			_ = p.remove()
+			_ = p.close()
 		}
 	}
 }
 
-// link makes each granted path under the real HOME appear at the same place
-// under the private one. The links give no access by themselves.
-func (p *private) link(home string, granted []string) {
-	root, err := os.OpenRoot(p.home)
-	if err != nil || home == "" {
-		return
-	}
-	defer root.Close()
-	granted = slices.Clone(granted)
-	spelt := filepath.Clean(textfile.Expand("~"))
-	if slices.ContainsFunc(granted, func(path string) bool { return fspath.Within(home, path) }) {
-		entries, _ := os.ReadDir(home)
-		for _, entry := range entries {
-			granted = append(granted, filepath.Join(home, entry.Name()))
-		}
-	}
-	slices.Sort(granted)
-	for _, path := range granted {
-		for _, base := range []string{home, spelt} {
-			// Both calls fail, rightly, beneath a link that is already made.
-			if name, err := filepath.Rel(base, path); err == nil && fspath.Beneath(path, base) {
-				_ = root.MkdirAll(filepath.Dir(name), 0o700)
-				_ = root.Symlink(path, name)
-				break
-			}
-		}
-	}
+func (p *private) contents() []os.DirEntry {
+	entries, _ := os.ReadDir(p.root)
+	return slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == lockFile })
 }
 
-func (p *private) remove() error {
-	p.sweeping.Wait()
-	p.lock.Close()
-	if os.RemoveAll(p.root) == nil {
+// close removes the folder. It does nothing to a nil one.
+func (p *private) close() (err error) {
+	if p == nil {
 		return nil
 	}
-	// A command may have left folders that cannot be written, as Go's module cache is.
-	root, err := os.OpenRoot(p.root)
+	p.cleaning.Wait()
+	for _, entry := range p.contents() {
+		err = errors.Join(err, removeAll(p.path(entry.Name())))
+	}
+	p.lock.Close()
+	return errors.Join(err, os.RemoveAll(p.root))
+}
+
+// removeAll also removes folders that cannot be written, such as those of Go's module cache.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(root.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = root.Chmod(name, 0o700)
 		}
 		return nil
 	})
-	return os.RemoveAll(p.root)
+	return os.RemoveAll(path)
 }

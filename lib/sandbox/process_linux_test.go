@@ -2,18 +2,18 @@ package sandbox
 
 import (
 	"bufio"
-	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 )
 
 // detach leaves two processes that hold the output open, one in a new session.
-const detach = `trap '' TERM HUP; (sleep 600 &); (setsid sh -c 'echo >~/up; exec sleep 600' &); until [ -e ~/up ]; do :; done; echo ready`
+const detach = `trap '' TERM HUP; (sleep 600 &); (setsid sh -c 'echo >$TMPDIR/up; exec sleep 600' &); until [ -e $TMPDIR/up ]; do :; done; echo ready`
 
 func TestNothingOutlivesTheCommand(t *testing.T) {
-	each(t, func(s scene) { s.prints(s.open(Config{}), detach, "ready") }, Landlock, Bwrap, None)
+	each(t, func(s scene) { s.prints(s.open(Config{}), detach, "ready") }, Landlock, Namespaces, None)
 }
 
 func TestKill(t *testing.T) {
@@ -25,7 +25,7 @@ func TestKill(t *testing.T) {
 		if code := p.Wait().Code; code != 137 {
 			s.Errorf("exit %d", code)
 		}
-	}, Landlock, Bwrap, None)
+	}, Landlock, Namespaces, None)
 }
 
 func TestSignalCanBeHandled(t *testing.T) {
@@ -70,13 +70,35 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestMemoryReserve(t *testing.T) {
-	for sizes, want := range map[[3]int]bool{{8000, 399, 0}: true, {8000, 401, 0}: false, {8000, 100, 2000}: false, {64000, 1025, 0}: false, {}: false} {
-		meminfo := fmt.Sprintf("MemTotal: %d kB\nMemFree: 1 kB\nMemAvailable:  %d kB\nSwapFree:\t%d kB\n", sizes[0]<<10, sizes[1]<<10, sizes[2]<<10)
-		if left, reserve := memoryLeft(meminfo); left < reserve != want || left != int64(sizes[1]+sizes[2])<<20 {
-			t.Errorf("%v MiB: %d bytes left, with a reserve of %d", sizes, left, reserve)
+// Each command's orphans are its own, however they hide, and the commands beside it go on.
+func TestCommandsEndApart(t *testing.T) {
+	each(t, func(s scene) {
+		box := s.open(Config{})
+		const orphan = `(env -i setsid sh -c 'echo $$; exec sleep 600' &); exec sleep 600`
+		first, out := s.start(box, "/bin/sh", "-c", orphan)
+		pid, _ := bufio.NewReader(out).ReadString('\n')
+		s.prints(box, detach, "ready")
+		s.prints(box, "test -e /proc/"+strings.TrimSpace(pid), "")
+		first.Kill()
+		first.Wait()
+		s.refuses(box, "test -e /proc/"+strings.TrimSpace(pid))
+	}, Landlock, Namespaces, None)
+}
+
+func TestKilledSupervisorIsReplaced(t *testing.T) {
+	both(t, func(s scene) {
+		box := s.open(Config{})
+		p, _ := s.start(box, "/bin/sh", "-c", "exec sleep 600")
+		box.enforcer.client.Close()
+		if code := p.Wait().Code; code != 137 {
+			s.Errorf("exit %d", code)
 		}
-	}
+		for !box.enforcer.client.Ended() {
+			runtime.Gosched()
+		}
+		s.prints(box, "cat file", "text")
+		s.refuses(box, "cat ../secret")
+	})
 }
 
 func TestCannotStart(t *testing.T) {
@@ -91,7 +113,7 @@ func TestCannotStart(t *testing.T) {
 	}
 }
 
-func TestKeeperServesAgainWithNothingLeft(t *testing.T) {
+func TestNothingPassesToTheNextCommand(t *testing.T) {
 	each(t, func(s scene) {
 		box := s.open(Config{})
 		const script = `echo $PPID; for fd in 3 4 5 6 7 8 9; do if (: <&$fd) 2>/dev/null; then echo open $fd; fi; done`
@@ -101,5 +123,5 @@ func TestKeeperServesAgainWithNothingLeft(t *testing.T) {
 		killed.Wait()
 		killed.Kill() // too late, and no business of the next command
 		s.prints(box, script, strings.Fields(first)[0])
-	}, Landlock, Bwrap, None)
+	}, Landlock, Namespaces, None)
 }

@@ -2,67 +2,97 @@
 // and ends them together with everything they started.
 //
 // A program that uses it calls [Enter] at the top of main, or of TestMain.
+//
+// Start reading at [New] and [Sandbox.Start]. view.go describes the files that
+// commands see, in terms that each backend translates. Package guard names the
+// secret and locked paths, and package supervisor does the work on Linux.
 package sandbox
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"sync"
 
 	"mcpipe/lib/internal/fspath"
+	"mcpipe/lib/internal/gitdir"
 	"mcpipe/lib/internal/textfile"
-	"mcpipe/lib/sandbox/ward"
+	"mcpipe/lib/sandbox/guard"
+	"mcpipe/lib/sandbox/proxy"
+	"mcpipe/lib/sandbox/supervisor"
 )
 
 // Config says what commands may do. The zero value lets them read the system's
-// folders and the current checkout, and write to a private folder.
+// folders, the user's toolchains and the current checkout. They can write only
+// in a HOME and a temporary folder of their own.
 type Config struct {
 	Backend Backend // empty means Auto
-	// Dir is the working folder. Empty means ours, or the private folder when
-	// ours is HOME or above it.
+	// Dir is the working folder. Empty means ours, unless that is HOME or above
+	// it. Then it is the first folder of Write, or else the sandbox's own HOME.
 	Dir string
-	// Commands are the absolute paths of the executables whose installations
-	// may be read.
+	// Commands are the absolute paths of executables whose installations may be
+	// read, beside those of the programs on PATH.
 	Commands []string
 	Read     []string // more files and folders to read; ~ is HOME
 	Write    []string // files and folders to read and change
+	Hide     []string // files and folders to keep closed within those
 	Net      bool     // allow the network, and pass proxy and CA settings
+	Hosts    []string // allow just these hosts, each as NAME[:PORT]
 	Env      []string // NAME passes a variable of ours, NAME=VALUE sets one
 	// Protect names files that stay unwritable whatever Write says, beside
 	// those of child.Protected. One that lies in a Write folder must exist.
 	Protect []string
 	Limits  Limits
 
-	emptyDir bool // start in an empty folder instead of Dir
+	// Server is the command line of the one server that the sandbox is for, if any.
+	// The sandbox's HOME then belongs to that server, and is never cleared.
+	Server []string
+	// Refused, if set, is called for each connection that Hosts does not allow.
+	Refused func(proxy.Refusal)
+
+	forHelp bool
 }
 
 // Limits bound one command with all that it starts. Zero means no limit.
-type Limits struct {
-	CPUSeconds   int
-	MemoryMB     int
-	MaxProcesses int
-}
+type Limits = supervisor.Limits
 
 // ForHelp returns the profile for reading help: what c can read, but starting
 // in an empty folder, with nothing of the user's to write and no network.
 func (c Config) ForHelp() Config {
-	return Config{Backend: c.Backend, Dir: c.Dir, Commands: c.Commands, Read: c.Read, Env: c.Env, emptyDir: true}
+	return Config{
+		Backend: c.Backend, Dir: c.Dir, Commands: c.Commands, Read: c.Read, Hide: c.Hide, Env: c.Env,
+		forHelp: true,
+	}
 }
 
-// A Sandbox starts commands under one Config. They share one private folder,
-// which lasts until Close. It is safe for concurrent use.
+// A Sandbox starts commands under one Config. They share its HOME, its temporary
+// folder and its loopback. It is safe for concurrent use.
 type Sandbox struct {
-	backend      Backend
-	net          bool
-	limits       Limits
-	dir          string
-	env          []string
-	view         *view
-	private      *private
-	ward         *ward.Ward // nil if commands can write nowhere, or anywhere
-	plain, mixed []string   // of [view.exposedToRoot]
-	notes        []string
-	starter      starter
+	config   Config
+	backend  Backend
+	userHome string      // the user's real one, or empty
+	dir      string      // where commands start
+	checkout []string    // the folders that the working folder brings with it
+	repo     gitdir.Repo // around the working folder, or zero
+	writes   []string    // the user's writable paths, as first resolved
+	env      []string
+	notes    []string
+
+	private *private
+	home    *home
+	guard   *guard.Guard
+	proxy   *proxy.Proxy // nil without Hosts
+
+	mu       sync.Mutex
+	closed   bool
+	grants   []grant
+	base     *view // all but the guard's paths
+	view     *view // what the backend enforces
+	version  int   // of the guard's paths in view
+	configs  map[string]*configCopy
+	running  map[*Process]bool
+	enforcer enforcer
 }
 
 // New checks c and picks a backend. Where none can be enforced, the error
@@ -74,66 +104,138 @@ func New(c Config) (*Sandbox, error) {
 	if err := checkLimits(c.Limits); err != nil {
 		return nil, err
 	}
-	private, err := newPrivate()
+	s := &Sandbox{config: c, userHome: guard.Home(), running: map[*Process]bool{}, configs: map[string]*configCopy{}}
+	s.mu.Lock() // the guard may tell of a change at once
+	err := s.open()
+	s.mu.Unlock()
 	if err != nil {
-		return nil, fmt.Errorf("cannot make the command's private folder (set TMPDIR to a writable one): %w", err)
-	}
-	s := &Sandbox{net: c.Net, limits: c.Limits, private: private}
-	if err := s.configure(c); err != nil {
-		s.Close()
+		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Sandbox) configure(c Config) (err error) {
-	if s.env, err = environment(c, s.private.home); err != nil {
+func (s *Sandbox) open() (err error) {
+	if err := s.resolveGrants(); err != nil {
 		return err
 	}
-	if s.view, err = newView(c); err != nil {
+	if err := s.openProxy(); err != nil {
 		return err
 	}
-	granted := len(s.view.rules)
-	if err := s.settleDir(c); err != nil {
+	if s.private, err = newPrivate(); err != nil {
+		return fmt.Errorf("cannot make the commands' temporary folder (set TMPDIR to a writable one): %w", err)
+	}
+	if err := s.settleDir(); err != nil {
 		return err
 	}
-	s.private.link(s.view.home, s.view.named)
-	s.view.add(s.private.home, writable)
-	s.view.needed = append(s.view.needed, s.view.rules[granted:]...)
-	s.view.hideOwnFolders()
-	s.view.simplify()
-	if !c.emptyDir { // no model chooses what help reads
-		s.plain, s.mixed = s.view.exposedToRoot()
+	if s.env, err = s.environment(); err != nil {
+		return err
 	}
-	return s.choose(c)
+	if err := s.openGuard(); err != nil {
+		return err
+	}
+	return s.chooseBackend()
 }
 
-// settleDir grants the working folder's checkout and decides where commands start.
-func (s *Sandbox) settleDir(c Config) error {
-	dir, err := realFolder(textfile.Expand(c.Dir))
+func (s *Sandbox) openProxy() error {
+	hosts, err := proxy.ParseHosts(s.config.Hosts)
+	switch {
+	case err != nil || len(hosts) == 0:
+		return err
+	case s.config.Net:
+		return errors.New("-net allows every host, so -host would limit nothing: give just one of them")
+	}
+	s.proxy, err = proxy.New(hosts, s.refused)
+	return err
+}
+
+// settleDir decides where commands start, and opens the HOME that goes with it.
+func (s *Sandbox) settleDir() error {
+	dir, err := realFolder(textfile.Expand(s.config.Dir))
 	if err != nil {
 		return fmt.Errorf("working folder: %w", err)
 	}
-	s.view.addCheckout(dir)
-	switch {
-	case c.emptyDir:
-		s.dir = s.private.empty
-		s.view.add(s.dir, readable)
-	case c.Backend == None || s.view.access(dir) >= readable:
-		s.dir = dir
-	case c.Dir != "":
-		return fmt.Errorf("-dir %s would expose the whole home folder: name a folder inside it, or add -read %[1]s if you mean that", dir)
-	default:
-		s.dir = s.private.home
-		s.notes = append(s.notes, fmt.Sprintf("started in %s, which is too wide to expose: commands run in an empty folder; name theirs with -dir", dir))
+	isGranted := slices.ContainsFunc(s.grants, func(g grant) bool { return fspath.Within(dir, g.target) })
+	if guard.TooWide(dir) && !isGranted && s.config.Backend != None {
+		if s.config.Dir != "" && !s.config.forHelp {
+			return fmt.Errorf("-dir %s would expose the whole home folder: "+
+				"name a folder inside it, or add -read %[1]s if you mean that", dir)
+		}
+		note := "started in " + dir + ", which is too wide to expose, so commands run in "
+		if i := slices.IndexFunc(s.writes, fspath.IsFolder); i >= 0 {
+			dir, note = s.writes[i], note+s.writes[i]
+		} else {
+			dir, note = "", note+"a home folder of their own; name theirs with -dir"
+		}
+		s.notes = append(s.notes, note)
 	}
+	s.findCheckout(dir)
+	if s.home, err = openHome(s.config, dir, s.grants, s.private); err != nil {
+		return err
+	}
+	switch {
+	case s.config.forHelp:
+		dir = s.private.path(emptyFolder)
+	case dir == "":
+		dir = s.home.dir
+	}
+	s.dir = dir
 	return nil
 }
 
-// Close removes the private folder. Commands should have ended by then.
+// findCheckout notes dir, the whole checkout that it is part of, and the folders
+// in which git keeps that checkout's history.
+func (s *Sandbox) findCheckout(dir string) {
+	if dir == "" || guard.TooWide(dir) {
+		return
+	}
+	s.checkout = []string{dir}
+	repo, ok := gitdir.Find(dir)
+	if !ok || guard.TooWide(repo.Top) || guard.TooWide(repo.Common) || !fspath.Within(repo.Dir, repo.Common) {
+		return
+	}
+	s.repo, s.checkout = repo, []string{repo.Top}
+	if fspath.Within(repo.Common, repo.Top) {
+		return
+	}
+	s.checkout = append(s.checkout, repo.Common)
+	// Without its git folder, a writable worktree or submodule could not commit.
+	if inAny(repo.Top, s.writes) && !inAny(repo.Common, s.writes) && repo.Confirmed() {
+		s.writes = append(s.writes, repo.Common)
+		s.grants = append(s.grants, grant{repo.Common, repo.Common, writable})
+	}
+}
+
+// openGuard starts the search for secrets. With no confinement only file tools heed it.
+func (s *Sandbox) openGuard() (err error) {
+	if s.config.Backend == None && len(s.writes) == 0 {
+		return nil
+	}
+	c := guard.Config{Hide: append(slices.Clip(s.config.Hide), s.private.root), Changed: s.followChange}
+	c.Read, c.Write = s.roots()
+	if s.config.Backend != None {
+		self, _ := os.Executable() // the next start runs it outside any sandbox
+		c.Lock = append(slices.Clip(s.config.Protect), self)
+	}
+	s.guard, err = guard.New(c)
+	return err
+}
+
+// Close ends the commands that still run, and removes the temporary folder.
 func (s *Sandbox) Close() error {
-	s.starter.close()
-	return s.private.remove()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.guard.Close()
+	s.enforcer.close()
+	s.proxy.Close()
+	s.keepGitSettings()
+	s.configs = nil
+	s.home.close()
+	return s.private.close()
 }
 
 // Backend returns the backend in use, never Auto.
@@ -142,16 +244,24 @@ func (s *Sandbox) Backend() Backend { return s.backend }
 // Dir returns the folder in which commands start, free of links.
 func (s *Sandbox) Dir() string { return s.dir }
 
+// Home returns the HOME that commands have.
+func (s *Sandbox) Home() string { return s.home.dir }
+
 // Notes returns what the user should be told once, at start-up.
 func (s *Sandbox) Notes() []string { return s.notes }
 
-// Changing is for a caller that itself writes, for a model, where commands can.
-// It is [ward.Ward.Begin] for those folders.
-func (s *Sandbox) Changing() (end func() string) { return s.ward.Begin() }
+// Guard is for a caller that itself reads and writes, for a model, where commands can.
+func (s *Sandbox) Guard() *guard.Guard { return s.guard }
+
+// CreateOutput makes a file that later commands can read, under the same name,
+// until Close. The name begins with prefix.
+func (s *Sandbox) CreateOutput(prefix string) (*os.File, error) {
+	return os.CreateTemp(s.private.path(sharedFolder), prefix+"-")
+}
 
 // Enforced is what holds for every command, whatever its arguments.
 type Enforced struct {
-	ReadOnly bool // it changes nothing outside the private folder
+	ReadOnly bool // it changes nothing outside the sandbox's own folders
 	Offline  bool // it has no network
 }
 
@@ -160,8 +270,10 @@ func (s *Sandbox) Enforced() Enforced {
 	if s.backend == None {
 		return Enforced{}
 	}
-	return Enforced{ReadOnly: len(s.view.writes) == 0, Offline: !s.net}
+	return Enforced{ReadOnly: len(s.writes) == 0, Offline: !s.online()}
 }
+
+func (s *Sandbox) online() bool { return s.config.Net || len(s.config.Hosts) > 0 }
 
 // Folder resolves cwd, which may be empty or relative to Dir, to a folder in
 // which a command can start. One that commands cannot read is an error.
@@ -174,10 +286,18 @@ func (s *Sandbox) Folder(cwd string) (string, error) {
 	}
 	path := fspath.From(s.dir, textfile.Expand(cwd))
 	// Judged before it is looked at, so that the error does not tell what exists outside.
-	if target, _ := fspath.Resolve(path); s.backend != None && s.view.access(target) < readable {
-		return "", fmt.Errorf("%s is outside the readable folders: use one within %s, or have the server started with -read %s", cwd, s.dir, target)
+	if target, _ := fspath.Resolve(path); s.backend != None && s.current().access(target) < readable {
+		return "", fmt.Errorf("%s is outside the readable folders: use one within %s, "+
+			"or have the server started with -read %s", cwd, s.dir, target)
 	}
 	return realFolder(path)
+}
+
+// current returns the view, which never changes once it is made.
+func (s *Sandbox) current() *view {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.view
 }
 
 // realFolder returns the absolute path, free of links, of an existing folder.
@@ -191,4 +311,9 @@ func realFolder(path string) (string, error) {
 		return "", fmt.Errorf("%s is not a folder", target)
 	}
 	return target, nil
+}
+
+// inAny reports whether path is within one of the folders.
+func inAny(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(dir string) bool { return fspath.Within(path, dir) })
 }

@@ -1,94 +1,160 @@
 package sandbox
 
 import (
-	"cmp"
+	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"mcpipe/lib/internal/fspath"
-	"mcpipe/lib/internal/state"
-	"mcpipe/lib/internal/textfile"
+	"mcpipe/lib/sandbox/guard"
 )
 
-// systemFolders hold programs and their data, on one system or another. Tests add to them.
-var systemFolders = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
-	/run/current-system/sw /home/linuxbrew/.linuxbrew /var/cache/fontconfig
-	/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks /Library/Java
-	/Applications/Xcode.app /var/db/timezone /var/select`
+// These lists hold for one system or another. Tests add to them.
+var (
+	// systemFolders hold programs and their data.
+	systemFolders = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
+		/run/current-system/sw /home/linuxbrew/.linuxbrew /var/cache/fontconfig
+		/sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage
+		/System/Library /System/Cryptexes /System/Volumes/Preboot /Library/Apple /Library/Developer
+		/Library/Frameworks /Library/Java /Library/Preferences /Applications/Xcode.app
+		/var/db/timezone /var/db/xcode_select_link /var/select`)
+	// serviceData lie within those, and hold the databases and logs of Homebrew's services.
+	serviceData = []string{"/opt/homebrew/var", "/usr/local/var", "/home/linuxbrew/.linuxbrew/var"}
+	// In settingsFolders, what not every user can read is hidden.
+	settingsFolders = []string{"/etc", "/usr/local/etc", "/opt/homebrew/etc"}
+	// In programFolders that is needed only under root, who owns them.
+	programFolders = []string{"/usr", "/opt"}
+)
 
 // certificateVariables name the files and folders of trusted certificates.
 const certificateVariables = `SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
-	NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH`
+	NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH CARGO_HTTP_CAINFO PIP_CERT`
 
-func (v *view) addSystem(net bool) {
-	for dir := range strings.FieldsSeq(systemFolders) {
-		v.add(dir, readable)
-	}
-	if net {
-		v.add("/etc/resolv.conf", readable) // often a link into /run
-		for name := range strings.FieldsSeq(certificateVariables) {
-			for _, path := range filepath.SplitList(os.Getenv(name)) {
-				if target, _ := fspath.Resolve(path); filepath.IsAbs(path) && !v.tooWide(target) {
-					v.add(path, readable)
-				}
-			}
+func (b *builder) addSystem() {
+	for _, dir := range systemFolders {
+		if fspath.Exists(dir) {
+			b.add(dir, rule{access: readable, origin: system})
 		}
 	}
 	// A home may lie within a system folder, as /usr/home/me does.
-	if slices.ContainsFunc(v.rules, func(r rule) bool { return fspath.Beneath(v.home, r.path) }) {
-		v.needed = append(v.needed, rule{v.add(v.home, hidden), hidden})
+	for _, dir := range append([]string{b.userHome}, serviceData...) {
+		if _, isSystem := b.rules[dir]; dir != "" && !isSystem && b.access(dir) > hidden {
+			b.add(dir, rule{access: hidden, origin: guarded})
+		}
 	}
-}
-
-// hideOwnFolders takes mcpipe's own folders out of any wider grant. One that is
-// missing is made now, or it would be exposed once it was.
-func (v *view) hideOwnFolders() {
-	for _, dir := range ownFolders() {
-		if target, _ := fspath.Resolve(dir); v.access(target) > hidden {
-			_ = os.MkdirAll(target, 0o700)
-			v.add(target, hidden)
+	if b.config.Net {
+		b.showIfHidden("/etc/resolv.conf") // often a link into /run
+		b.followIdentity("/etc/resolv.conf")
+	}
+	for name := range strings.FieldsSeq(certificateVariables) {
+		for _, path := range filepath.SplitList(os.Getenv(name)) {
+			if b.online() && filepath.IsAbs(path) && !guard.TooWide(path) {
+				b.showIfHidden(path)
+			}
 		}
 	}
 }
 
-// realHome returns the user's HOME, free of links. A client may have started
-// us without the variable.
-func realHome() string {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		u, err := user.Current()
-		if err != nil {
-			return ""
-		}
-		home = u.HomeDir
+// showIfHidden lets path be read. It leaves a file of the system's under the system's rule.
+func (b *builder) showIfHidden(path string) {
+	target, links := fspath.Resolve(path)
+	if b.access(target) == hidden {
+		b.show(path)
 	}
-	home, _ = fspath.Resolve(home)
-	return home
+	for _, link := range links {
+		b.links[link.Path] = link.Target
+	}
 }
 
-// ownFolders are where mcpipe keeps logins, server lists and cached help.
-func ownFolders() []string {
-	dirs := []string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), textfile.Expand("~/.config")), "mcpipe")}
-	for _, place := range []func(...string) (string, error){state.Path, state.CachePath} {
-		if dir, err := place(); err == nil {
-			dirs = append(dirs, dir)
+// privateFiles returns what not every user can read in the folders, and we could.
+// File modes would not hide it from root, or from a member of the right group.
+func privateFiles(folders []string) []string {
+	var paths []string
+	var search func(dir string)
+	search = func(dir string) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if entry.Type() == fs.ModeSymlink {
+				continue
+			}
+			info, err := entry.Info()
+			switch {
+			case err != nil:
+			case !isPublic(info.Mode()):
+				if path := filepath.Join(dir, entry.Name()); !isClosed(path, info.Mode()) {
+					paths = append(paths, path)
+				}
+			case entry.IsDir():
+				search(filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
-	return dirs
+	for _, dir := range folders {
+		dir, _ = fspath.Resolve(dir)
+		search(dir)
+	}
+	return paths
 }
 
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+// A privateSearch remembers the system's private files, since finding them takes a while.
+type privateSearch struct {
+	settings, programs []string
+	etc                fspath.Stamp // when settings were found
+	searchedPrograms   bool
 }
 
-// public reports whether every user of the machine may read a file or folder.
-func public(mode os.FileMode) bool {
+// hide takes the system's private files out of v. What the user granted stays.
+func (p *privateSearch) hide(v *view, withPrograms bool) {
+	v.follow("/etc") // its files are replaced rather than rewritten
+	if p.etc != v.stamps["/etc"] {
+		p.settings, p.etc = privateFiles(settingsFolders), v.stamps["/etc"]
+	}
+	if withPrograms && !p.searchedPrograms {
+		p.programs, p.searchedPrograms = privateFiles(programFolders), true
+	}
+	for _, list := range [][]string{p.settings, p.programs} {
+		for _, path := range list {
+			if v.deciding(path).origin == system {
+				v.set(path, rule{access: hidden, origin: guarded})
+			}
+		}
+	}
+}
+
+// isPublic reports whether every user of the machine may read a file or folder.
+func isPublic(mode os.FileMode) bool {
 	if mode.IsDir() {
 		return mode&0o005 == 0o005
 	}
 	return mode&0o004 != 0
+}
+
+// isClosed reports whether its mode already keeps this user out of a file or folder.
+func isClosed(path string, mode fs.FileMode) bool {
+	if !mode.IsRegular() && !mode.IsDir() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err == nil {
+		f.Close()
+	} else if mode.IsDir() && fspath.Exists(path+fspath.Separator+".") { // it cannot be listed, but can be entered
+		return false
+	}
+	return os.IsPermission(err)
+}
+
+// outermostPrivate returns the first step of a path in a system folder that not every user can read, or "".
+func outermostPrivate(path string) (private string) {
+	for ; inAny(filepath.Dir(path), systemFolders); path = filepath.Dir(path) {
+		if info, err := os.Lstat(path); err == nil && !isPublic(info.Mode()) {
+			private = path
+		}
+	}
+	return private
+}
+
+// isSecret reports whether path is among the system's private files.
+func (v *view) isSecret(path string) bool {
+	return v.deciding(path).origin == system && outermostPrivate(path) != ""
 }

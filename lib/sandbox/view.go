@@ -1,15 +1,13 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mcpipe/lib/internal/fspath"
-	"mcpipe/lib/internal/textfile"
 )
 
 type access int
@@ -20,110 +18,125 @@ const (
 	writable
 )
 
+// An origin says why there is a rule. Of two rules for one path, the later origin counts.
+type origin int
+
+const (
+	system  origin = iota // a folder of the system's, whose private files stay hidden
+	implied               // by the working folder, PATH or the like
+	guarded               // it takes something out of a wider grant
+	named                 // by the user
+)
+
 // A rule gives the access to a path, which is free of links, and to all beneath it.
 type rule struct {
-	path   string
 	access access
+	origin origin
+	// With namespaces, a path can show something other than the host's file.
+	copy  string // a file of ours to show in its place
+	cache *cache // a package cache, whose changes go to a layer of ours
 }
 
 // A view is the file system as commands see it, in terms that every backend
 // can translate. The deepest rule above a path decides; with none it is hidden.
 type view struct {
-	rules  []rule
-	links  []fspath.Link // the links on the way to granted paths
-	named  []string      // the granted paths as they were spelt
-	asked  []rule        // the user's own -read and -write
-	needed []rule        // those, and what else stays as it is within a system folder
-	writes []string      // the user's writable paths
-	locked []string      // protected files and folders within writes
-	barred []string      // files that do not exist within writes, and must not
-	home   string        // the user's real HOME, or empty
+	rules map[string]rule
+	links map[string]string // the links on the way to granted paths, and their targets
+	// The view must be made again when one of these changes, or one of those is replaced.
+	stamps map[string]fspath.Stamp
+	files  map[string]fs.FileInfo
+	env    []string // variables that go with it
 }
 
-// newView holds every grant but the working folder and the private one.
-func newView(c Config) (*view, error) {
-	v := &view{home: realHome()}
-	v.addSystem(c.Net)
-	for _, path := range c.Read {
-		if _, err := v.addNamed("-read", path, readable); err != nil {
-			return nil, err
-		}
+func newView() *view {
+	return &view{
+		rules: map[string]rule{}, links: map[string]string{},
+		stamps: map[string]fspath.Stamp{}, files: map[string]fs.FileInfo{},
 	}
-	for _, path := range c.Write {
-		target, err := v.addNamed("-write", path, writable)
-		if err != nil {
-			return nil, err
-		}
-		v.writes = append(v.writes, target)
-	}
-	for _, command := range c.Commands {
-		v.addProgram(command, maxInterpreters)
-	}
-	return v, nil
 }
 
-// addNamed grants a path that the user gave with flag.
-func (v *view) addNamed(flag, path string, a access) (string, error) {
-	if path == "" {
-		return "", fmt.Errorf("%s needs a path", flag)
-	}
-	if _, err := os.Stat(textfile.Expand(path)); err != nil {
-		return "", fmt.Errorf("%s %s: %w", flag, path, errors.Unwrap(err))
-	}
-	target := v.add(textfile.Expand(path), a)
-	v.asked, v.needed = append(v.asked, rule{target, a}), append(v.needed, rule{target, a})
-	return target, nil
-}
-
-// add makes a rule for path, if it exists, and returns where path leads.
-func (v *view) add(path string, a access) string {
+// add makes a rule for where path leads, if that exists, and returns where.
+func (v *view) add(path string, r rule) string {
 	target, links := fspath.Resolve(path)
 	if !fspath.Exists(target) {
 		return target
 	}
-	v.rules = append(v.rules, rule{target, a})
-	if a > hidden {
-		v.links = append(v.links, links...)
-		v.named = append(v.named, target)
-		if spelt, err := filepath.Abs(path); err == nil && spelt != target {
-			v.named = append(v.named, spelt)
+	v.set(target, r)
+	for _, link := range links {
+		if r.access > hidden {
+			v.links[link.Path] = link.Target
 		}
 	}
 	return target
 }
 
+// show lets path be read.
+func (v *view) show(path string) string { return v.add(path, rule{access: readable, origin: implied}) }
+
+func (v *view) set(path string, r rule) {
+	old, ok := v.rules[path]
+	if !ok || r.origin > old.origin || r.origin == old.origin && (r.access > old.access) == (r.origin != guarded) {
+		v.rules[path] = r
+	}
+}
+
+// deciding returns the rule that holds for a path that is free of links.
+func (v *view) deciding(path string) rule {
+	for {
+		if r, ok := v.rules[path]; ok {
+			return r
+		}
+		if path == filepath.Dir(path) {
+			return rule{origin: implied}
+		}
+		path = filepath.Dir(path)
+	}
+}
+
 // access returns what commands may do with a path that is free of links.
-func (v *view) access(path string) access {
-	best, a := "", hidden
-	for _, r := range v.rules {
-		if fspath.Within(path, r.path) && (len(r.path) > len(best) || r.path == best && r.access > a) {
-			best, a = r.path, r.access
-		}
-	}
-	return a
-}
+func (v *view) access(path string) access { return v.deciding(path).access }
 
-// tooWide reports whether dir is the root, HOME or above HOME. Only the user's
-// own -read or -write grants such a folder.
-func (v *view) tooWide(dir string) bool {
-	return dir == filepath.Dir(dir) || fspath.Within(v.home, dir)
-}
+// paths returns the paths that have rules, each folder before what is in it.
+func (v *view) paths() []string { return slices.Sorted(maps.Keys(v.rules)) }
 
-// simplify orders the rules from the root down and drops those that change
-// nothing. No grant then lies in a writable folder, where a command could swap
-// it for a link and so have the next command granted the link's target.
+// simplify drops the rules that change nothing. No grant then lies in a writable
+// folder, where a command could swap it for a link to somewhere else.
 func (v *view) simplify() {
-	all := v.rules
-	slices.SortFunc(all, func(a, b rule) int {
-		if a.path == b.path {
-			return int(b.access - a.access)
+	for _, path := range v.paths() {
+		r := v.rules[path]
+		delete(v.rules, path)
+		above := v.deciding(path)
+		needed := r.access > above.access
+		switch {
+		case r.origin == guarded:
+			needed = r.access < above.access || r.copy != "" && above.access > hidden
+		case above.access == readable && r.access == readable:
+			needed = r.cache != nil || above.origin == system && r.origin != system
 		}
-		return strings.Compare(a.path, b.path)
-	})
-	v.rules = nil
-	for _, r := range slices.CompactFunc(all, func(a, b rule) bool { return a.path == b.path }) {
-		if above := v.access(r.path); r.access > above || r.access == hidden && above > hidden {
-			v.rules = append(v.rules, r)
+		if needed {
+			v.rules[path] = r
 		}
 	}
+}
+
+// follow notes that the view depends on the content of a file, or the entries of a folder.
+func (v *view) follow(path string) { v.stamps[path], _ = fspath.StampOf(path) }
+
+// followIdentity notes that the view depends on which file is at path.
+func (v *view) followIdentity(path string) { v.files[path], _ = os.Stat(path) }
+
+// outdated reports whether something has changed on which the view depends.
+func (v *view) outdated() bool {
+	for path, then := range v.stamps {
+		if now, _ := fspath.StampOf(path); now != then {
+			return true
+		}
+	}
+	for path, then := range v.files {
+		now, err := os.Stat(path)
+		if (err == nil) != (then != nil) || err == nil && !os.SameFile(then, now) {
+			return true
+		}
+	}
+	return false
 }

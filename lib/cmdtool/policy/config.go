@@ -88,6 +88,8 @@ type Sandbox struct {
 	AllowNetwork bool     `json:"allow_network"`
 	Read         []string `json:"read"`
 	Write        []string `json:"write"`
+	Hide         []string `json:"hide"`
+	Hosts        []string `json:"hosts"`
 	Env          []string `json:"env"`
 }
 

@@ -24,7 +24,7 @@ var mistakes = map[string]string{
 	inPolicy(`"value_rules":[{"json_name":"n"}]`):                    "needs both",
 	inPolicy(`"value_rules":[{"json_name":"n","pattern":"a)|(.*"}]`): "value_rules[0].pattern",
 	inPolicy(`"sandbox":{"mode":"of"}`):                              "want auto, required or off",
-	inPolicy(`"sandbox":{"backend":"jail"}`):                         "want auto, landlock",
+	inPolicy(`"sandbox":{"backend":"jail"}`):                         "want auto, namespaces",
 	inPolicy(`"sandbox":{"backend":"none"}`):                         "to run unconfined",
 	inPolicy(`"sandbox":{"network":true}`):                           "whose keys are mode, backend, allow_network",
 }

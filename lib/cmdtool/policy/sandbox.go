@@ -16,7 +16,8 @@ import (
 // that stand for Auto under another name.
 var backends = map[string]sandbox.Backend{
 	"": sandbox.Auto, "auto": sandbox.Auto, "firejail": sandbox.Auto, "docker": sandbox.Auto,
-	"landlock": sandbox.Landlock, "bwrap": sandbox.Bwrap, "bubblewrap": sandbox.Bwrap,
+	"namespaces": sandbox.Namespaces, "bwrap": sandbox.Namespaces, "bubblewrap": sandbox.Namespaces,
+	"landlock": sandbox.Landlock,
 	"seatbelt": sandbox.Seatbelt, "sandbox-exec": sandbox.Seatbelt, "none": sandbox.None,
 }
 
@@ -28,7 +29,7 @@ func (s *Sandbox) check() error {
 	case !s.off() && !slices.Contains([]string{"", "auto", "required"}, s.Mode):
 		return fmt.Errorf("sandbox.mode is %q; want auto, required or off", s.Mode)
 	case !known:
-		return fmt.Errorf("sandbox.backend is %q; want auto, landlock, bubblewrap or seatbelt", s.Backend)
+		return fmt.Errorf("sandbox.backend is %q; want auto, namespaces, landlock or seatbelt", s.Backend)
 	case backend == sandbox.None && !s.off():
 		return errors.New(`sandbox.backend is "none"; to run unconfined, set mode to "off"`)
 	}
@@ -50,6 +51,8 @@ func (p *Policy) Confine(base sandbox.Config) sandbox.Config {
 	c := base
 	c.Read = slices.Concat(base.Read, below(p.Sandbox.Read))
 	c.Write = slices.Concat(base.Write, below(p.Sandbox.Write))
+	c.Hide = slices.Concat(base.Hide, below(p.Sandbox.Hide))
+	c.Hosts = slices.Concat(base.Hosts, p.Sandbox.Hosts)
 	c.Env = slices.Concat(base.Env, p.Sandbox.Env)
 	c.Net = base.Net || p.Sandbox.AllowNetwork
 	c.Limits = sandbox.Limits(p.ResourceLimits)

@@ -44,7 +44,8 @@ func startProcess(box *sandbox.Sandbox, args shellArgs) (*process, error) {
 		return nil, err
 	}
 	p := &process{args: args, writing: make(chan struct{}, 1), ended: make(chan struct{}), more: make(chan struct{})}
-	output, err := p.attach(&c)
+	c.Kind = sandbox.Background
+	output, err := p.attach(box, &c)
 	defer c.Stdin.Close()
 	defer c.Stdout.Close()
 	if err == nil {
@@ -60,9 +61,9 @@ func startProcess(box *sandbox.Sandbox, args shellArgs) (*process, error) {
 }
 
 // attach gives c its streams, and returns our end of its output.
-func (p *process) attach(c *sandbox.Command) (output *os.File, err error) {
+func (p *process) attach(box *sandbox.Sandbox, c *sandbox.Command) (output *os.File, err error) {
 	if p.args.Pty {
-		p.input, err = run.OpenTerminal(c)
+		p.input, err = run.OpenTerminal(box, c)
 		c.Stdin, p.screen = c.Stdout, run.NewScreen(&p.backlog)
 		return p.input, err
 	}

@@ -101,7 +101,7 @@ func (p *process) status() status {
 	if p.running() {
 		return status{ID: p.id, Running: true}
 	}
-	ended := status{ID: p.id, ExitCode: &p.exit.Code, Note: p.exit.Disabled}
+	ended := status{ID: p.id, ExitCode: &p.exit.Code, Note: p.exit.Note}
 	if p.exit.Limit != "" {
 		ended.Note = joinNotes("stopped at its limit of "+p.exit.Limit, ended.Note)
 	}

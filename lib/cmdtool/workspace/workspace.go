@@ -52,7 +52,7 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 		return nil, fmt.Errorf("the workspace must be a folder: %w", err)
 	}
 	c.Dir = alias
-	if inContainer && c.Backend != sandbox.Landlock && c.Backend != sandbox.Bwrap {
+	if inContainer && c.Backend != sandbox.Landlock && c.Backend != sandbox.Namespaces {
 		c.Backend, c.Env = sandbox.None, append(os.Environ(), c.Env...)
 	}
 	c.Write = append(slices.Clone(c.Write), alias)
@@ -61,13 +61,7 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 		root.Close()
 		return nil, err
 	}
-	g, err := guard.New(guard.Config{Write: []string{box.Dir()}})
-	if err != nil {
-		root.Close()
-		box.Close()
-		return nil, err
-	}
-	return &Workspace{root: root, dir: box.Dir(), alias: alias, box: box, guard: g}, nil
+	return &Workspace{root: root, dir: box.Dir(), alias: alias, box: box, guard: box.Guard()}, nil
 }
 
 // Notes returns what the user should be told once, at start-up.

@@ -51,6 +51,22 @@ func (g *Guard) Begin() (end func() string) {
 	})
 }
 
+// Recover does the check at the end of a call, for a process that was killed before it could.
+func Recover(write []string, before Snapshot) {
+	g := newGuard(Config{Write: write})
+	g.calls, g.absent, g.users = 1, before.Absent, map[string]fs.FileInfo{}
+	for _, path := range before.Present {
+		if info, err := os.Lstat(path); err == nil {
+			g.users[path] = info
+		}
+	}
+	g.index.refresh()
+	g.index.round++ // no folder counts as new
+	g.update(false)
+	g.steps = g.pendingSteps() // which may be the user's
+	g.check()
+}
+
 // LockAll gives up the difference between the user's files and those that calls
 // made. It is for when a process that no call's end will check can reach them.
 func (g *Guard) LockAll() {
@@ -67,7 +83,7 @@ func (g *Guard) isUsers(path string, k kind, info fs.FileInfo) bool {
 	if _, ok := g.made[path]; ok {
 		return false
 	}
-	if g.calls == 0 || g.users[path] != nil || g.named(path) || k == socket {
+	if g.calls == 0 || g.users[path] != nil || g.named(path) || k == socket || k == unsearchable {
 		return true
 	}
 	for _, known := range g.users {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +24,7 @@ func (d *decision) checkout(top string) {
 		d.lock(dotGit)
 	}
 	if !fspath.IsFolder(repo.Dir) {
+		d.lock(cmp.Or(repo.Dir, dotGit)) // so that no command makes the folder to which it leads
 		return
 	}
 	d.gitDir(repo.Dir, top)
@@ -54,6 +56,9 @@ func (d *decision) gitDir(dir, top string) {
 		if own == dir || d.writeRoot(gitdir.WorktreeFile(own)) == "" {
 			d.lock(filepath.Join(own, "commondir"))
 			d.gitConfig(filepath.Join(own, "config.worktree"), top)
+			if own != dir {
+				d.lock(filepath.Join(own, "gitdir"))
+			}
 		}
 	}
 }

@@ -51,9 +51,13 @@ type Paths struct {
 	GitDirs    []string // the writable git folders
 	Sockets    []string // of services outside, as found at the start
 	Absent     []string // would be locked, so must not be made
+	Before     Snapshot // for [Recover]
 	// Version changes whenever a list does, or one of the files is replaced.
 	Version int
 }
+
+// A Snapshot is what there was when no call was open.
+type Snapshot struct{ Present, Absent []string }
 
 // A Guard follows the granted folders. It is safe for concurrent use. A nil Guard allows everything.
 type Guard struct {
@@ -89,8 +93,7 @@ type event struct {
 func New(c Config) (*Guard, error) {
 	c.Hide = absolute(slices.Concat(c.Hide, child.Hidden(), OwnFolders()))
 	c.Lock = absolute(slices.Concat(c.Lock, child.Protected()))
-	g := &Guard{config: c, stale: true, tracked: map[string]bool{}, indexes: map[string]fspath.Stamp{}}
-	g.made = map[string]fspath.Stamp{}
+	g := newGuard(c)
 	for _, path := range c.Lock {
 		if err := g.checkLockable(path); err != nil {
 			return nil, err
@@ -101,12 +104,21 @@ func New(c Config) (*Guard, error) {
 			_ = os.MkdirAll(target, 0o700) // a folder can be covered only once it exists
 		}
 	}
-	g.index = index{
-		roots: slices.Concat(c.Write, c.Read), skip: c.Hide, watcher: newWatcher(),
-		folders: map[string]*folder{}, entries: map[string]kind{}, polled: map[string]bool{}, dirty: map[string]bool{},
-	}
+	g.index.watcher = newWatcher()
 	go g.follow(g.index.watcher)
 	return g, nil
+}
+
+func newGuard(c Config) *Guard {
+	return &Guard{
+		config: c, stale: true,
+		tracked: map[string]bool{}, indexes: map[string]fspath.Stamp{}, made: map[string]fspath.Stamp{},
+		index: index{
+			roots: slices.Concat(c.Write, c.Read), skip: append([]string{"/proc", "/sys", "/dev"}, c.Hide...),
+			folders: map[string]*folder{}, entries: map[string]kind{},
+			polled: map[string]bool{}, dirty: map[string]bool{},
+		},
+	}
 }
 
 func absolute(paths []string) []string {
@@ -181,6 +193,18 @@ func (g *Guard) takeEvents() (changed bool) {
 		g.stale, changed = true, true
 	}
 	return changed
+}
+
+// Regrant replaces Config.Read and Config.Write, for when the user has changed where their paths lead.
+// Only one goroutine at a time may call it.
+func (g *Guard) Regrant(read, write []string) {
+	if g == nil || slices.Equal(read, g.config.Read) && slices.Equal(write, g.config.Write) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.config.Read, g.config.Write, g.index.roots = read, write, slices.Concat(write, read)
+	g.stale = true
 }
 
 // Close stops following the folders.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mcpipe/lib/internal/fspath"
 )
@@ -24,6 +25,7 @@ type index struct {
 	skip    []string // folders that commands cannot see
 	folders map[string]*folder
 	entries map[string]kind // by path
+	changed bool            // entries has, since the last refresh
 	round   int             // counts the periods in which calls were open
 
 	watcher  *watcher        // nil where the system has none
@@ -40,7 +42,7 @@ type folder struct {
 	children []string // the paths of its subfolders and entries
 }
 
-// refresh brings the index up to date, and reports whether any folder was listed.
+// refresh brings the index up to date, and reports whether its entries have changed.
 func (x *index) refresh() bool {
 	var queue []string
 	for dir := range x.dirty {
@@ -61,7 +63,9 @@ func (x *index) refresh() bool {
 	for i := 0; i < len(queue); i++ {
 		queue = append(queue, x.list(queue[i])...)
 	}
-	return len(queue) > 0
+	changed := x.changed
+	x.changed = false
+	return changed
 }
 
 // require has dir listed and followed, whatever the limits.
@@ -83,14 +87,22 @@ func (x *index) list(dir string) (unlisted []string) {
 	}
 	f.stamp, _ = fspath.StampOf(dir)
 	entries, err := readDir(dir)
-	if err != nil {
-		return nil // what was known stays, so a change of mode hides nothing from us
+	_, searchErr := os.Lstat(dir + fspath.Separator + ".")
+	if os.IsPermission(err) || os.IsPermission(searchErr) {
+		x.set(dir, unsearchable)
+		return nil
+	}
+	if x.entries[dir] == unsearchable {
+		x.set(dir, kindOf(filepath.Dir(dir), filepath.Base(dir)))
 	}
 	gone := map[string]bool{}
 	for _, path := range f.children {
 		gone[path] = true
 	}
 	f.children = nil
+	// Of a git folder, only the git folders of its submodules matter.
+	isGitDir := filepath.Base(dir) == ".git" ||
+		strings.Contains(filepath.ToSlash(dir), "/.git/") && fspath.Exists(filepath.Join(dir, "HEAD"))
 	for _, entry := range entries {
 		k := kindOf(dir, entry.Name())
 		if entry.Type() == fs.ModeSocket {
@@ -102,11 +114,11 @@ func (x *index) list(dir string) (unlisted []string) {
 		path := filepath.Join(dir, entry.Name())
 		f.children = append(f.children, path)
 		delete(gone, path)
-		if k != ordinary {
-			x.entries[path] = k
+		if x.entries[path] != unsearchable || !entry.IsDir() {
+			x.set(path, k)
 		}
-		searched := k != dotGit && !slices.Contains(packageFolders, entry.Name()) && !slices.Contains(x.skip, path)
-		if entry.IsDir() && searched && !x.holds(path) {
+		skipped := slices.Contains(packageFolders, entry.Name()) || slices.Contains(x.skip, path)
+		if entry.IsDir() && !skipped && (!isGitDir || entry.Name() == "modules") && !x.holds(path) {
 			unlisted = append(unlisted, path)
 		}
 	}
@@ -114,6 +126,15 @@ func (x *index) list(dir string) (unlisted []string) {
 		x.forget(path)
 	}
 	return unlisted
+}
+
+func (x *index) set(path string, k kind) {
+	x.changed = x.changed || x.entries[path] != k
+	if k == ordinary {
+		delete(x.entries, path)
+	} else {
+		x.entries[path] = k
+	}
 }
 
 // readDir is [os.ReadDir] without the sorting.
@@ -168,7 +189,7 @@ func (x *index) follow(dir string) {
 
 // forget drops path and all beneath it.
 func (x *index) forget(path string) {
-	delete(x.entries, path)
+	x.set(path, ordinary)
 	f := x.folders[path]
 	if f == nil {
 		return

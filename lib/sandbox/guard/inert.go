@@ -35,18 +35,20 @@ func IsInert(section, key string) bool { return inert().MatchString(section + ".
 // that a command made. The entry is its .git, or the HEAD of a bare one.
 func (g *Guard) activeParts(entry string) []string {
 	top := filepath.Dir(entry)
-	dirs := []string{top, gitdir.CommonDir(top)}
+	repo := gitdir.Repo{Top: top, Dir: top, Common: gitdir.CommonDir(top)}
 	switch g.index.entries[entry] {
 	case dotGit:
-		repo, ok := gitdir.At(top)
-		outside := g.writeRoot(repo.Dir) == "" || g.writeRoot(repo.Common) == ""
-		if ok && outside && !repo.Confirmed() {
-			return []string{entry} // the next start would take that repository for the project's
-		}
-		dirs = []string{repo.Dir, repo.Common}
+		repo, _ = gitdir.At(top)
 	case gitHead:
 	default:
 		return nil
+	}
+	// It may lead elsewhere only as a worktree of the user's does. The sandbox's own folders are not checked.
+	dirs := []string{repo.Dir, repo.Common}
+	isOutside := func(dir string) bool { return g.writeRoot(dir) == "" }
+	isOwn := func(dir string) bool { return fspath.Within(repo.Common, fspath.ResolveFrom(top, dir)) }
+	if slices.ContainsFunc(g.config.Hide, isOwn) || slices.ContainsFunc(dirs, isOutside) && !repo.Confirmed() {
+		return []string{entry}
 	}
 	var parts []string
 	for _, dir := range slices.Compact(dirs) {
@@ -54,18 +56,23 @@ func (g *Guard) activeParts(entry string) []string {
 			continue
 		}
 		for _, name := range []string{"config", "config.worktree"} {
-			if path := filepath.Join(dir, name); fspath.Exists(path) && !g.isInertConfig(path) {
+			if path := filepath.Join(dir, name); isLink(path) || fspath.Exists(path) && !g.isInertConfig(path) {
 				parts = append(parts, path)
 			}
 		}
 		hooks := filepath.Join(dir, "hooks")
 		entries, err := os.ReadDir(hooks)
 		isHook := func(e os.DirEntry) bool { return !strings.Contains(e.Name(), ".") } // unlike pre-commit.sample
-		if os.IsPermission(err) || slices.ContainsFunc(entries, isHook) {
+		if isLink(hooks) || os.IsPermission(err) || slices.ContainsFunc(entries, isHook) {
 			parts = append(parts, hooks)
 		}
 	}
 	return parts
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func (g *Guard) isInertConfig(path string) bool {

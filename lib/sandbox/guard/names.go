@@ -24,7 +24,8 @@ var (
 	// clientFiles are the files and folders of a project from which a client or
 	// an editor takes commands. A test holds this to the table of clients.
 	clientFiles = strings.Fields(`.mcp.json opencode.json opencode.jsonc mcporter.json
-		.claude .codex .cursor .gemini .opencode .zed .vscode .idea`)
+		.claude .codex .cursor .gemini .opencode .zed .cline .clinerules .devin .windsurf .openai
+		.vscode .idea`)
 
 	// packageFolders hold what a package manager installed. They are not
 	// searched, and what is in them stays readable and removable.
@@ -41,6 +42,7 @@ const (
 	dotGit
 	gitHead // its folder may be a bare repository
 	socket
+	unsearchable // a folder that may hold anything, and that a command could open again with chmod
 )
 
 // kindOf judges an entry of dir by its name alone.
@@ -49,7 +51,7 @@ func kindOf(dir, name string) kind {
 	switch {
 	case name == ".git":
 		return dotGit
-	case name == "head":
+	case name == "head" && filepath.Base(dir) != ".git":
 		return gitHead
 	case slices.Contains(clientFiles, name):
 		return clientFile

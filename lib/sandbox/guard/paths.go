@@ -28,7 +28,14 @@ func (g *Guard) decide() {
 	for _, path := range slices.Sorted(maps.Keys(g.index.entries)) {
 		k := g.index.entries[path]
 		info, err := os.Lstat(path)
-		if err != nil || k == gitHead && !gitdir.IsGitDir(filepath.Dir(path)) || !g.isUsers(path, k, info) {
+		if os.IsPermission(err) {
+			d.hideUnsearchable(path)
+		}
+		if dir := filepath.Dir(path); k == gitHead && !gitdir.IsGitDir(dir) {
+			g.inputs[filepath.Join(dir, "objects")], g.inputs[filepath.Join(dir, "commondir")] = true, true
+			continue
+		}
+		if err != nil || !g.isUsers(path, k, info) {
 			continue
 		}
 		users[path] = info
@@ -41,6 +48,8 @@ func (g *Guard) decide() {
 			d.checkout(filepath.Dir(path))
 		case gitHead:
 			d.gitDir(filepath.Dir(path), filepath.Dir(path))
+		case unsearchable:
+			d.hideUnsearchable(path + fspath.Separator + ".")
 		case socket:
 			if d.Version == 1 && !g.named(path) {
 				d.Sockets = append(d.Sockets, path)
@@ -50,10 +59,16 @@ func (g *Guard) decide() {
 	d.secrets(secrets)
 	d.roots()
 	d.finish()
-	g.paths = d.Paths
 	if g.calls == 0 {
 		g.users, g.absent = users, d.Absent
 	}
+	d.Before = Snapshot{slices.Collect(maps.Keys(g.users)), g.absent}
+	for path := range g.made {
+		if g.index.entries[path] == clientFile {
+			d.Before.Present = append(d.Before.Present, path)
+		}
+	}
+	g.paths = d.Paths
 }
 
 // roots guards what the Config names, and what belongs at the top of each writable folder.
@@ -131,8 +146,10 @@ func (d *decision) hide(path string) {
 		return
 	}
 	d.inputs[target] = true
-	if fspath.Exists(target) {
+	if _, err := os.Stat(target); err == nil {
 		d.Hidden = append(d.Hidden, target)
+	} else if os.IsPermission(err) {
+		d.hideUnsearchable(target)
 	}
 }
 
@@ -143,10 +160,24 @@ func (d *decision) lock(path string) {
 		return
 	}
 	d.inputs[target] = true
-	if fspath.Exists(target) && (d.calls == 0 || !slices.Contains(d.absent, target)) {
+	switch _, err := os.Stat(target); {
+	case os.IsPermission(err):
+		d.hideUnsearchable(target)
+	case err == nil && (d.calls == 0 || !slices.Contains(d.absent, target)):
 		d.Locked = append(d.Locked, target)
-	} else {
+	default:
 		d.Absent = append(d.Absent, target)
+	}
+}
+
+// hideUnsearchable closes the folder whose mode keeps us from path, if commands could change that mode.
+func (d *decision) hideUnsearchable(path string) {
+	for dir := filepath.Dir(path); d.writeRoot(dir) != "" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); err == nil {
+			d.inputs[dir] = true
+			d.Hidden = append(d.Hidden, dir)
+			return
+		}
 	}
 }
 

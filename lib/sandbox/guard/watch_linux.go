@@ -28,7 +28,7 @@ func newWatcher() *watcher {
 
 // add watches dir, and reports whether it could.
 func (w *watcher) add(dir string) bool {
-	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_CLOSE_WRITE
+	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB
 	if w == nil {
 		return false
 	}

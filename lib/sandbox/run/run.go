@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/sandbox/proxy"
 )
 
 // DefaultMaxOutput is the output kept when a Request names no limit.
@@ -64,6 +65,7 @@ type Result struct {
 	StdoutCut, StderrCut bool
 	Truncated            bool
 	TimedOut             bool
+	Refused              []proxy.Refusal // the hosts that the sandbox refused; Hint names them too
 	Duration             time.Duration
 	Hint                 string // the likely flag or limit behind a failure, or what else needs saying
 }
@@ -84,7 +86,7 @@ func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
 	command := sandbox.Command{Argv: r.Argv, Dir: r.Dir, Env: r.Env}
 	s := newStreams(r)
 	defer s.close()
-	if err := s.attach(&command, r); err != nil {
+	if err := s.attach(box, &command, r); err != nil {
 		return Result{}, err
 	}
 	process, err := box.Start(command)
@@ -104,13 +106,12 @@ func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
 	case exit.Limit != "":
 		cause = fmt.Sprintf("The command was stopped at its limit of %s.", exit.Limit)
 	case exit.Code == 0 || result.TimedOut:
-	case r.Terminal:
-		cause = box.Hint(command, string(result.Stdout))
-	default:
-		cause = box.Hint(command, string(result.Stderr))
+	case len(exit.Refused) == 0:
+		cause = box.Hint(command, string(result.Stderr), string(result.Stdout))
 	}
+	result.Refused = exit.Refused
 	result.AddHint(cause)
-	result.AddHint(exit.Disabled)
+	result.AddHint(exit.Note)
 	return result, nil
 }
 

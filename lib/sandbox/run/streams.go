@@ -37,9 +37,9 @@ func newStreams(r Request) *streams {
 
 // attach gives c its streams. Given input is never typed at the terminal, which
 // would echo it and limit the length of its lines.
-func (s *streams) attach(c *sandbox.Command, r Request) (err error) {
+func (s *streams) attach(box *sandbox.Sandbox, c *sandbox.Command, r Request) (err error) {
 	if r.Terminal {
-		err = s.attachTerminal(c, r.Stdin == nil)
+		err = s.attachTerminal(box, c, r.Stdin == nil)
 	} else if c.Stdout, err = s.collect(s.stdout); err == nil {
 		c.Stderr, err = s.collect(s.stderr)
 	}
@@ -51,8 +51,8 @@ func (s *streams) attach(c *sandbox.Command, r Request) (err error) {
 
 // OpenTerminal makes a new pseudo-terminal c's output and returns its other
 // end. The caller closes that, and c.Stdout once the command has started.
-func OpenTerminal(c *sandbox.Command) (*os.File, error) {
-	near, far, err := pty.Open()
+func OpenTerminal(box *sandbox.Sandbox, c *sandbox.Command) (*os.File, error) {
+	near, far, err := box.OpenTerminal()
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a pseudo-terminal: %w", err)
 	}
@@ -66,8 +66,8 @@ func OpenTerminal(c *sandbox.Command) (*os.File, error) {
 	return near, nil
 }
 
-func (s *streams) attachTerminal(c *sandbox.Command, asInput bool) error {
-	near, err := OpenTerminal(c)
+func (s *streams) attachTerminal(box *sandbox.Sandbox, c *sandbox.Command, asInput bool) error {
+	near, err := OpenTerminal(box, c)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 //go:build amd64 || arm64
 
-package sandbox
+package supervisor
 
 import (
 	"fmt"
@@ -12,34 +12,70 @@ import (
 // newestCall is the last system call that these rules were written for.
 const newestCall = unix.SYS_RSEQ_SLICE_YIELD
 
-// newFilter returns the seccomp program that closes what a backend leaves
-// open. The Landlock ABI is 0 under bubblewrap.
-func newFilter(net bool, abi int) ([]byte, error) {
+// NewFilter returns the seccomp program that closes what a backend leaves open.
+func NewFilter(p Policy) ([]byte, error) {
 	action := uint32(unix.SECCOMP_RET_ERRNO)
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
+	if errno != 0 {
 		return nil, fmt.Errorf("this kernel has no seccomp filters (%w)", errno)
 	}
 	f := startFilter()
-	f.sockets(net)
+	f.sockets(p)
 	f.kernel()
 	f.ioctls()
-	if abi > 0 {
+	if !p.Namespaces {
 		f.metadata()
 		f.neighbours()
-		f.oldLandlock(abi)
+		f.oldLandlock(p.ABI)
+	}
+	if p.Names {
+		f.newNames()
 	}
 	return f.finish(), nil
 }
 
-// sockets allows connected pairs, which runtimes use as pipes, and with net the
-// internet. A datagram pair could send to any address, and a local socket
-// leads to services, Docker for one, that act for the command unconfined.
-func (f *filter) sockets(net bool) {
+// NamesFilter returns a program that does nothing but ask about new names.
+func NamesFilter() []byte {
+	f := startFilter()
+	f.newNames()
+	return f.finish()
+}
+
+// newNames has the supervisor asked about each call that can make a name.
+func (f *filter) newNames() {
+	for _, c := range namingCalls {
+		if c.flags == 0 {
+			f.always(unix.SECCOMP_RET_USER_NOTIF, c.trap)
+		} else {
+			f.when(unix.SECCOMP_RET_USER_NOTIF, c.trap, test{c.flags, unix.O_CREAT, unix.O_CREAT})
+		}
+	}
+}
+
+// namingCalls are the calls that can make a name in a folder.
+var namingCalls = append(legacyNaming(),
+	namingCall{trap: unix.SYS_OPENAT, path: 1, at: true, flags: 2},
+	namingCall{trap: unix.SYS_OPENAT2, path: 1, at: true},
+	namingCall{trap: unix.SYS_MKDIRAT, path: 1, at: true},
+	namingCall{trap: unix.SYS_MKNODAT, path: 1, at: true},
+	namingCall{trap: unix.SYS_SYMLINKAT, path: 2, at: true},
+	namingCall{trap: unix.SYS_LINKAT, path: 3, at: true},
+	namingCall{trap: unix.SYS_RENAMEAT, path: 3, at: true},
+	namingCall{trap: unix.SYS_RENAMEAT2, path: 3, at: true},
+)
+
+// sockets always allows connected pairs, which runtimes use as pipes. A datagram
+// pair could send to any address, so it counts as a local socket.
+func (f *filter) sockets(p Policy) {
 	const kindMask = 0xf
 	f.when(allow, unix.SYS_SOCKETPAIR, is(0, unix.AF_UNIX), test{1, kindMask, unix.SOCK_STREAM})
 	f.when(allow, unix.SYS_SOCKETPAIR, is(0, unix.AF_UNIX), test{1, kindMask, unix.SOCK_SEQPACKET})
+	if p.LocalSockets() {
+		f.when(allow, unix.SYS_SOCKETPAIR, is(0, unix.AF_UNIX))
+		f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_UNIX))
+	}
 	internet := fail(unix.ENETUNREACH)
-	if net {
+	if p.Net || p.Namespaces {
 		internet = allow
 		f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE))
 	}
@@ -55,7 +91,8 @@ func (f *filter) kernel() {
 	newUser := test{0, unix.CLONE_NEWUSER, unix.CLONE_NEWUSER}
 	f.when(fail(unix.EPERM), unix.SYS_CLONE, newUser)
 	f.when(fail(unix.EPERM), unix.SYS_UNSHARE, newUser)
-	f.always(fail(unix.ENOSYS), unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER)
+	f.always(fail(unix.ENOSYS), unix.SYS_CLONE3,
+		unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER)
 	f.always(fail(unix.EPERM), unix.SYS_SETNS, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 		unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG, unix.SYS_FANOTIFY_INIT)
 }
@@ -73,7 +110,8 @@ func (f *filter) ioctls() {
 	for _, request := range []uint32{unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCSETD, fioSetOwner, unix.SIOCSPGRP} {
 		f.when(fail(unix.EPERM), unix.SYS_IOCTL, is(1, request))
 	}
-	for _, t := range []test{{1, anySize, terminal}, {1, family, socket}, is(1, unix.FICLONE), is(1, unix.FS_IOC_GETFLAGS)} {
+	allowed := []test{{1, anySize, terminal}, {1, family, socket}, is(1, unix.FICLONE), is(1, unix.FS_IOC_GETFLAGS)}
+	for _, t := range allowed {
 		f.when(allow, unix.SYS_IOCTL, t)
 	}
 	f.always(fail(unix.ENOTTY), unix.SYS_IOCTL)
@@ -83,7 +121,8 @@ func (f *filter) ioctls() {
 // does not see.
 func (f *filter) metadata() {
 	f.always(fail(unix.EPERM), append(legacyMetadata(),
-		unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT, unix.SYS_FILE_SETATTR)...)
+		unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2,
+		unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT, unix.SYS_FILE_SETATTR)...)
 	// Programs that copy attributes carry on after this error.
 	f.always(fail(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
 		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)
@@ -93,40 +132,46 @@ func (f *filter) metadata() {
 // the user's other processes, which only a namespace would hide.
 func (f *filter) neighbours() {
 	const ioprioProcess = 1
-	byPid := []uint32{unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR}
+	byPid := []uint32{
+		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER,
+		unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
+	}
 	for _, trap := range byPid {
 		f.when(allow, trap, is(0, 0))
 	}
 	f.when(allow, unix.SYS_SETPRIORITY, is(0, unix.PRIO_PROCESS), is(1, 0))
 	f.when(allow, unix.SYS_IOPRIO_SET, is(0, ioprioProcess), is(1, 0))
 	f.always(fail(unix.EPERM), append(byPid, unix.SYS_SETPRIORITY, unix.SYS_IOPRIO_SET,
-		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
 		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
 }
 
 // oldLandlock stands in for what an ABI lacks.
 func (f *filter) oldLandlock(abi int) {
-	if abi < abiScopes {
-		f.always(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO)
+	if abi < ABIScopes {
+		f.always(unix.SECCOMP_RET_USER_NOTIF,
+			unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO)
 		f.always(fail(unix.ENOSYS), unix.SYS_PIDFD_SEND_SIGNAL)
 		f.when(fail(unix.EPERM), unix.SYS_FCNTL, is(1, unix.F_SETOWN)) // has SIGIO sent to any process
 		f.when(fail(unix.EPERM), unix.SYS_FCNTL, is(1, unix.F_SETOWN_EX))
 	}
-	if abi >= abiIoctl {
+	if abi >= ABIIoctl {
 		return
 	}
 	f.always(fail(unix.ENOSYS), unix.SYS_OPENAT2) // its flags are out of sight
-	for _, open := range openCalls() {
+	for _, open := range namingCalls {
+		if open.flags == 0 {
+			continue
+		}
 		// This mode opens any file, for ioctl alone, unseen by Landlock.
 		f.when(fail(unix.EACCES), open.trap, test{open.flags, unix.O_ACCMODE, unix.O_ACCMODE})
-		if abi < abiTruncate {
-			f.when(fail(unix.EACCES), open.trap, test{open.flags, unix.O_ACCMODE | unix.O_TRUNC, unix.O_RDONLY | unix.O_TRUNC})
+		if abi < ABITruncate {
+			truncates := test{open.flags, unix.O_ACCMODE | unix.O_TRUNC, unix.O_RDONLY | unix.O_TRUNC}
+			f.when(fail(unix.EACCES), open.trap, truncates)
 		}
 	}
-	if abi < abiTruncate {
+	if abi < ABITruncate {
 		f.always(fail(unix.EACCES), unix.SYS_TRUNCATE)
 	}
 }
-
-// An openCall opens a file with the flags in one of its arguments.
-type openCall struct{ trap, flags uint32 }

@@ -1,4 +1,4 @@
-package sandbox
+package supervisor
 
 import "golang.org/x/sys/unix"
 
@@ -6,4 +6,4 @@ const auditArch = unix.AUDIT_ARCH_AARCH64
 
 func legacyMetadata() []uint32 { return nil }
 
-func openCalls() []openCall { return []openCall{{unix.SYS_OPENAT, 2}} }
+func legacyNaming() []namingCall { return nil }

@@ -1,6 +1,6 @@
 //go:build amd64 || arm64
 
-package sandbox
+package supervisor
 
 import (
 	"encoding/binary"
