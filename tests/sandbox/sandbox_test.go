@@ -51,7 +51,7 @@ func killedServer(m machine) {
 	harness.Check(m, syscall.Mkfifo(m.work+"/pipe", 0o666))
 	cmd := m.exec("-write", ".", m.home+"/bin/do")
 	s := harness.Start(m, cmd)
-	s.Send(harness.Call("1", "do", `{"script":"mkdir .git; echo .. >.git/commondir; trap '' TERM HUP; (setsid sh -c 'echo up; exec sleep 600' >pipe &); sleep 600"}`))
+	s.Send(harness.Call("1", "do", `{"script":"mkdir -p .git/hooks; echo >.git/hooks/pre-commit; trap '' TERM HUP; (setsid sh -c 'echo up; exec sleep 600' >pipe &); sleep 600"}`))
 	pipe, err := os.Open(m.work + "/pipe")
 	harness.Check(m, err)
 	defer pipe.Close()
@@ -60,8 +60,8 @@ func killedServer(m machine) {
 	harness.Check(m, cmd.Process.Kill())
 	_, err = io.ReadAll(pipe)
 	harness.Check(m, err)
-	harness.Eventually(m, "what the command left for git was disabled", func() bool {
-		_, err := os.Stat(m.work + "/.git/commondir")
+	harness.Eventually(m, "what the command left for git was set aside", func() bool {
+		_, err := os.Stat(m.work + "/.git/hooks/pre-commit")
 		return err != nil || m.backend == "none"
 	})
 }
