@@ -79,9 +79,14 @@ func Sole(object, key string) (value string, ok bool) {
 // Go's encoding/json ignores letter case. Others ignore dashes and underscores too,
 // and some that are written in C stop at a NUL.
 func Alike(key, word string) bool {
+	if key != "" && word != "" && isLower(key[0]) && isLower(word[0]) && key[0] != word[0] {
+		return false // the usual case, which rules meet several times in each call
+	}
 	if len(key) > len(word) && strings.ContainsAny(key, "\x00_-") {
 		key, _, _ = strings.Cut(key, "\x00")
 		key, word = strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""), strings.TrimPrefix(word, "_")
 	}
 	return strings.EqualFold(key, word)
 }
+
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }

@@ -19,9 +19,9 @@ var ErrWouldDeadlock = errors.New(
 // checkMayWait fails if this goroutine is delivering a message from p's side of
 // the conversation. It reads the stack, so that delivery itself pays nothing.
 func (p *Peer) checkMayWait() error {
-	delivering := "/rpc.(*Peer).fromClient"
+	delivering := "/rpc.(*fromClient).Send"
 	if p.isServer {
-		delivering = "/rpc.(*Peer).fromServer"
+		delivering = "/rpc.(*fromServer).Send"
 	}
 	var callers [64]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])

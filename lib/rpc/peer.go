@@ -34,29 +34,49 @@ func NewPeer(conn Conn) *Peer {
 // Open opens end, and makes that server the Conn of p, which has none yet. It
 // calls Claim and Abandon for the owner. Receive gets the server's unclaimed
 // messages, and hungUp is called at its end. Neither runs before p is ready.
-func (p *Peer) Open(end End, receive func(*Message), hungUp func(cause error)) (err error) {
-	var ready sync.WaitGroup // a server may speak before end has returned
-	ready.Add(1)
-	defer ready.Done()
-	p.receive, p.isServer = receive, true
-	p.Conn, err = end(Funcs{
-		OnSend: func(m *Message) {
-			ready.Wait()
-			p.fromServer(m)
-		},
-		OnClose: func(cause error) {
-			ready.Wait()
-			p.Abandon(cause)
-			hungUp(cause)
-		},
-	})
+func (p *Peer) Open(end End, receive func(*Message), hungUp func(cause error)) error {
+	return p.open(end, receiverFunc(receive), hungUp)
+}
+
+type receiver interface{ FromServer(*Message) }
+
+type receiverFunc func(*Message)
+
+func (f receiverFunc) FromServer(m *Message) { f(m) }
+
+func (p *Peer) open(end End, to receiver, hungUp func(cause error)) (err error) {
+	conn := &fromServer{peer: p, to: to, hungUp: hungUp}
+	conn.ready.Add(1)
+	defer conn.ready.Done()
+	p.receive, p.isServer = to.FromServer, true
+	p.Conn, err = end(conn)
 	return err
 }
 
-// fromServer and fromClient do the same. They are two methods so that a stack
-// shows the direction of the message that it carries: see [Peer.checkMayWait].
-func (p *Peer) fromServer(m *Message) { p.dispatch(m) }
-func (p *Peer) fromClient(m *Message) { p.dispatch(m) }
+// fromServer is the Conn through which a server's messages reach a Peer's owner.
+//
+// It and fromClient are types, not [Funcs], because a message passes a dozen of
+// them in one call stack. Each frame saved there is a return that the processor
+// need not mispredict. Their names also show a stack's direction: see [Peer.checkMayWait].
+type fromServer struct {
+	peer   *Peer
+	to     receiver
+	hungUp func(cause error)
+	ready  sync.WaitGroup // a server may speak before its End has returned
+}
+
+func (c *fromServer) Send(m *Message) {
+	c.ready.Wait()
+	if !c.peer.Claim(m) {
+		c.to.FromServer(m)
+	}
+}
+
+func (c *fromServer) Close(cause error) {
+	c.ready.Wait()
+	c.peer.Abandon(cause)
+	c.hungUp(cause)
+}
 
 func (p *Peer) dispatch(m *Message) {
 	if !p.Claim(m) {

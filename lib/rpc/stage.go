@@ -57,7 +57,7 @@ func Intercept(next End, start func(*Link) Handler) End {
 		link := &Link{Client: NewPeer(client), Server: NewPeer(nil), Ctx: ctx}
 		handler := start(link)
 		link.Client.receive = handler.FromClient
-		err := link.Server.Open(next, handler.FromServer, func(cause error) {
+		err := link.Server.open(next, handler, func(cause error) {
 			link.Client.Abandon(cause)
 			cancel(cmp.Or(cause, ErrHungUp))
 			client.Close(cause)
@@ -66,9 +66,23 @@ func Intercept(next End, start func(*Link) Handler) End {
 			cancel(err)
 			return nil, err
 		}
-		return Funcs{OnSend: link.Client.fromClient, OnClose: link.closeServer}, nil
+		return &fromClient{link, handler}, nil
 	}
 }
+
+// fromClient is the Conn through which a client's messages reach a Handler.
+type fromClient struct {
+	link    *Link
+	handler Handler
+}
+
+func (c *fromClient) Send(m *Message) {
+	if m.Kind != Response || !c.link.Client.Claim(m) {
+		c.handler.FromClient(m)
+	}
+}
+
+func (c *fromClient) Close(cause error) { c.link.closeServer(cause) }
 
 func (l *Link) closeServer(cause error) {
 	if cause == nil && l.Gate != nil {
