@@ -24,6 +24,7 @@ func main() {
 		Usage: []string{
 			"[OPTION]... COMMAND...",
 			"[OPTION]... [-config FILE] [-schema FILE] [-workspace DIR] [COMMAND]...",
+			"-server [OPTION]... -- NEXT...",
 			"-doctor [OPTION]... [COMMAND]...",
 		},
 		Flags: flags.Exec(run.DefaultMaxOutput),
@@ -54,6 +55,9 @@ func options(c *app.Context) (cmdtool.Options, error) {
 }
 
 func serve(c *app.Context) error {
+	if c.Bool("server") {
+		return runServer(c)
+	}
 	o, err := options(c)
 	if err != nil {
 		return err

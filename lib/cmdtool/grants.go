@@ -5,6 +5,7 @@ import (
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/sandbox"
+	"mcpipe/lib/sandbox/proxy"
 	"mcpipe/lib/transport/container"
 )
 
@@ -29,6 +30,9 @@ func Grants(c *app.Context) (sandbox.Config, error) {
 	config.Dir = c.String("dir")
 	config.Write = c.StringSlice("write")
 	config.Net = c.Bool("net")
+	if _, bad := proxy.ParseHosts(c.StringSlice("host")); bad != nil {
+		return config, app.Usagef("%v", bad)
+	}
 	config.Hosts = c.StringSlice("host")
 	return config, err
 }

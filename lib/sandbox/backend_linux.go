@@ -146,6 +146,9 @@ func (s *Sandbox) enforce(v *view, paths guard.Paths) error {
 	if e.client == nil {
 		return supervisor.ErrEnded
 	}
+	if s.backend == None { // see Config.InContainer
+		return e.client.Show(supervisor.View{Reserved: paths.Absent, Writable: s.writes})
+	}
 	isRoot := os.Geteuid() == 0
 	if !s.config.forHelp && !s.mapsRoot() { // no model chooses what help reads
 		e.private.hide(v, isRoot)
@@ -201,7 +204,7 @@ func (s *Sandbox) start(c Command) (started, error) {
 	if e.uses == maxRulesetUses && s.backend == Landlock {
 		s.version = 0
 	}
-	names := c.Kind != Call && len(s.writes) > 0 && s.backend != None
+	names := c.Kind != Call && len(s.writes) > 0 && (s.backend != None || s.config.InContainer)
 	p, err := s.startJob(c, names)
 	// A process can have only one listener above it, and WSL2 may have taken that (microsoft/WSL#9548).
 	if err != nil && names && strings.HasSuffix(err.Error(), syscall.EBUSY.Error()) {

@@ -77,6 +77,9 @@ func (s *Sandbox) throughWritable(path string) bool {
 
 // refresh has the backend enforce the files as they stand now. The caller holds s.mu.
 func (s *Sandbox) refresh() error {
+	if s.backend == None && s.config.InContainer {
+		return s.enforce(nil, s.guard.Paths())
+	}
 	if s.backend == None {
 		return nil
 	}

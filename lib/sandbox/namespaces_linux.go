@@ -88,7 +88,7 @@ func (s *Sandbox) mountFor(path string, r rule) (kind supervisor.MountKind, sour
 		return supervisor.Empty, ""
 	case r.access == hidden:
 		return supervisor.Hidden, ""
-	case r.cache != nil && r.cache.usefulLocked && !s.online():
+	case r.cache != nil && (r.cache.required || r.cache.usefulLocked && !s.online()):
 		return supervisor.OverlayOrReadOnly, s.home.layer(r.cache.name)
 	case r.cache != nil:
 		return supervisor.OverlayOrOwn, s.home.layer(r.cache.name)

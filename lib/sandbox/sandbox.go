@@ -48,6 +48,12 @@ type Config struct {
 	// Server is the command line of the one server that the sandbox is for, if any.
 	// The sandbox's HOME then belongs to that server, and is never cleared.
 	Server []string
+	// Package is that server's own folder within node_modules, if it has one.
+	// The server may write there, and its changes are kept apart from the user's files.
+	Package string
+	// InContainer says that mounts already guard the writable folders. With no backend,
+	// a background process is then still kept from making a reserved name.
+	InContainer bool
 	// Refused, if set, is called for each connection that Hosts does not allow.
 	Refused func(proxy.Refusal)
 

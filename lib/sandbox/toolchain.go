@@ -25,6 +25,7 @@ var versionFiles = strings.Fields(`.tool-versions .mise.toml mise.toml .python-v
 type cache struct {
 	name         string // its usual path below HOME
 	usefulLocked bool   // it works without being written to
+	required     bool   // nothing can take its place, even with the network
 }
 
 // addToolchains shows the table's folders, PATH, and the commands that are served.
@@ -47,6 +48,14 @@ func (b *builder) addToolchains() {
 	b.addPath()
 	for _, command := range b.config.Commands {
 		b.addProgram(command, true)
+	}
+	if dir := b.config.Package; dir != "" && !inAny(dir, b.writes) {
+		b.addSurroundings(filepath.Join(dir, "package.json"))
+		r := rule{access: readable, origin: implied}
+		if b.backend == Namespaces {
+			r.cache = &cache{name: "package", required: true}
+		}
+		b.add(dir, r)
 	}
 	for _, dir := range b.checkout[:min(1, len(b.checkout))] {
 		for dir != filepath.Dir(dir) {
@@ -101,7 +110,7 @@ func (b *builder) addToolchain(kind, name, path string) {
 	default:
 		r := rule{access: readable, origin: implied}
 		if b.backend == Namespaces && !b.config.forHelp {
-			r.cache = &cache{name, kind == "packages"}
+			r.cache = &cache{name: name, usefulLocked: kind == "packages"}
 		} else if kind == "cache" || b.online() {
 			return // the sandbox has one of its own instead, to which it can download
 		}

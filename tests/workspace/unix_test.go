@@ -17,6 +17,18 @@ func TestNamedPipeIsNotWaitedFor(t *testing.T) {
 	s.refuse("read_text_file", `{"path":"pipe"}`, "not a regular file")
 }
 
+func TestFileToolsFollowAReplacedFolder(t *testing.T) {
+	s := open(t, []string{"f", "old"})
+	s.want("read_text_file", `{"path":"f"}`, "old")
+	harness.Check(t, os.Rename(s.dir, s.dir+".old"))
+	harness.Check(t, os.Symlink(s.dir+".old", s.dir))
+	s.refuse("read_text_file", `{"path":"f"}`, "replaced by a link")
+	harness.Check(t, os.Remove(s.dir))
+	harness.Check(t, os.Mkdir(s.dir, 0o755))
+	s.call("write_file", `{"path":"f","content":"new"}`)
+	s.want("run_command", `{"command":"cat f"}`, "new\n[exit code 0]")
+}
+
 func TestModeAndAttributesStay(t *testing.T) {
 	s := open(t, []string{"f", "a"})
 	const mode = 0o750 | os.ModeSetuid

@@ -16,6 +16,7 @@ func Exec(maxOutput int) []cli.Flag {
 		File("config", "serve what the policy in `FILE` allows"),
 		File("schema", "serve the tools that mcp-helpschema saved in `FILE`"),
 		Path("workspace", "serve tools to read, change and run things in `DIR`"),
+		&cli.BoolFlag{Name: "server", Usage: "run the MCP server that follows -- in the sandbox"},
 		File("audit", "append a line to `FILE` for each call"),
 		&cli.BoolFlag{Name: "dry-run", Usage: "answer calls with their argv, and run nothing"},
 		&cli.BoolFlag{Name: "doctor", Usage: "report what this machine can enforce and which commands resolve"},

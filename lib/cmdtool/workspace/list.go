@@ -22,7 +22,7 @@ func (w *Workspace) describe(path string, info fs.FileInfo) entry {
 	if info.Mode().IsRegular() {
 		e.Size = new(info.Size())
 	} else if !info.IsDir() {
-		e.Target, _ = w.root.Readlink(path)
+		e.Target, _ = w.root().Readlink(path)
 	}
 	return e
 }
@@ -55,7 +55,7 @@ func (w *Workspace) getFileInfo(_ request, args pathArgs) (fileInfo, error) {
 	if err != nil {
 		return fileInfo{}, err
 	}
-	info, err := w.root.Lstat(path)
+	info, err := w.root().Lstat(path)
 	if err != nil {
 		return fileInfo{}, err
 	}
@@ -115,7 +115,7 @@ func (w *Workspace) listDirectory(r request, args listArgs) (listing, error) {
 	left := quota(maxOutput)
 	for i, found := range entries {
 		e, at := entry{Name: found.name, Type: kind(found.kind)}, filepath.Join(path, found.name)
-		if info, err := w.root.Lstat(at); err == nil { // it may have gone since
+		if info, err := w.root().Lstat(at); err == nil { // it may have gone since
 			e = w.describe(at, info)
 		}
 		if !left.spend(len(e.String())) {

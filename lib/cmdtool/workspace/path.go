@@ -30,6 +30,9 @@ func (w *Workspace) resolve(name string) (string, error) {
 	if _, home := textfile.CutHome(name); home { // and not a new folder of that name
 		return "", outside
 	}
+	if err := w.reopen(); err != nil {
+		return "", err
+	}
 	done, rest := ".", name
 	for links := 0; rest != ""; {
 		if len(done)+len(rest) > maxPath {
@@ -50,7 +53,7 @@ func (w *Workspace) resolve(name string) (string, error) {
 		if !filepath.IsLocal(next) {
 			return "", outside
 		}
-		target, err := w.root.Readlink(next)
+		target, err := w.root().Readlink(next)
 		if err != nil {
 			done = next
 			continue
@@ -108,7 +111,7 @@ func (w *Workspace) checkChange(path string) error {
 
 // openFile opens a regular file. It does not wait on a named pipe.
 func (w *Workspace) openFile(path string) (*os.File, fs.FileInfo, error) {
-	f, err := w.root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := w.root().OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}

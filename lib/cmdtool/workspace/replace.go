@@ -77,7 +77,7 @@ func (w *Workspace) replace(o original, text []byte) (remark string, err error) 
 
 // store replaces the original with data, atomically where it can.
 func (w *Workspace) store(o original, data []byte) error {
-	draft, err := safefile.NewDraft(w.root, o.path, o.info, data, 0o666)
+	draft, err := safefile.NewDraft(w.root(), o.path, o.info, data, 0o666)
 	if errors.Is(err, safefile.ErrOwner) { // writing the draft has shown that the disk has space
 		return w.overwrite(o, data)
 	}
@@ -90,7 +90,7 @@ func (w *Workspace) store(o original, data []byte) error {
 
 // overwrite writes another user's file in place, as editors do, so that it keeps its owner.
 func (w *Workspace) overwrite(o original, data []byte) error {
-	f, err := w.root.OpenFile(o.path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	f, err := w.root().OpenFile(o.path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return safefile.ErrOwner
 	}

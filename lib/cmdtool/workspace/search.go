@@ -150,7 +150,7 @@ func (s *search) add(m match) bool {
 
 // each calls found with every path at or below top that matches the pattern, until it returns false.
 func (s *search) each(found func(path string, isDir, isFile bool) bool) error {
-	if info, err := s.root.Stat(s.top); err == nil && info.Mode().IsRegular() {
+	if info, err := s.root().Stat(s.top); err == nil && info.Mode().IsRegular() {
 		if s.named(s.top) {
 			found(s.top, false, true)
 		}
@@ -191,7 +191,7 @@ func (s *search) findLines(args searchArgs) error {
 		running.Go(func() {
 			g := newGrepper(ctx, q, s.limit, shortLine)
 			for b := range work {
-				g.search(s.root, b, long)
+				g.search(s.root(), b, long)
 			}
 		})
 	}

@@ -115,7 +115,7 @@ func (w *walker) walk(top string) error {
 }
 
 func (w *walker) exists(path string) bool {
-	_, err := w.root.Lstat(path)
+	_, err := w.root().Lstat(path)
 	return err == nil
 }
 
@@ -182,7 +182,7 @@ func (w *walker) readDir(path string) ([]dirEntry, error) {
 	if w.checkRead(path) != nil {
 		return nil, errSecret
 	}
-	dir, err := openDirectory(w.root, path)
+	dir, err := openDirectory(w.root(), path)
 	if err != nil {
 		return nil, err
 	}

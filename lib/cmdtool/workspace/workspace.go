@@ -12,7 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/sandbox"
 	"mcpipe/lib/sandbox/guard"
@@ -25,11 +27,11 @@ const maxOutput = run.DefaultMaxOutput
 
 // A Workspace is one folder and the processes started in it.
 type Workspace struct {
-	root  *os.Root
-	dir   string // absolute and free of links
-	alias string // absolute, as the user named it
-	box   *sandbox.Sandbox
-	guard *guard.Guard
+	opened atomic.Pointer[os.Root] // the folder; see reopen
+	dir    string                  // absolute and free of links
+	alias  string                  // absolute, as the user named it
+	box    *sandbox.Sandbox
+	guard  *guard.Guard
 
 	changing  sync.Mutex // held from reading a file to replacing it
 	hugeInput sync.Mutex // see walker.reserveMemory
@@ -53,7 +55,8 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 	}
 	c.Dir = alias
 	if inContainer && c.Backend != sandbox.Landlock && c.Backend != sandbox.Namespaces {
-		c.Backend, c.Env = sandbox.None, append(os.Environ(), c.Env...)
+		c.Backend, c.InContainer = sandbox.None, true
+		c.Env = append(os.Environ(), c.Env...)
 	}
 	c.Write = append(slices.Clone(c.Write), alias)
 	box, err := sandbox.New(c)
@@ -61,7 +64,35 @@ func Open(dir string, c sandbox.Config, inContainer bool) (*Workspace, error) {
 		root.Close()
 		return nil, err
 	}
-	return &Workspace{root: root, dir: box.Dir(), alias: alias, box: box, guard: box.Guard()}, nil
+	w := &Workspace{dir: box.Dir(), alias: alias, box: box, guard: box.Guard()}
+	w.opened.Store(root)
+	return w, nil
+}
+
+func (w *Workspace) root() *os.Root { return w.opened.Load() }
+
+// reopen follows the path if the user has replaced the folder, as commands do.
+// Other calls may still use the old root, so closing it is left to the garbage collector.
+func (w *Workspace) reopen() error {
+	now, err := os.Lstat(w.dir)
+	if err != nil {
+		return err
+	}
+	if old, err := w.root().Stat("."); err == nil && os.SameFile(old, now) {
+		return nil
+	}
+	root, err := os.OpenRoot(w.dir)
+	if err != nil {
+		return err
+	}
+	// A command that can write above the workspace could have put a link on the way.
+	opened, _ := root.Stat(".")
+	if _, links := fspath.Resolve(w.dir); len(links) > 0 || !os.SameFile(opened, now) {
+		root.Close()
+		return fmt.Errorf("%s has been replaced by a link; start the server again if you mean that", w.dir)
+	}
+	w.opened.Store(root)
+	return nil
 }
 
 // Notes returns what the user should be told once, at start-up.
@@ -70,7 +101,7 @@ func (w *Workspace) Notes() []string { return w.box.Notes() }
 // Close kills the processes that still run.
 func (w *Workspace) Close() error {
 	w.processes.killAll()
-	w.root.Close()
+	w.root().Close()
 	return w.box.Close()
 }
 

@@ -68,7 +68,7 @@ func (w *Workspace) prepare(path string) error {
 	if err := w.checkChange(path); err != nil {
 		return err
 	}
-	return w.root.MkdirAll(filepath.Dir(path), 0o777)
+	return w.root().MkdirAll(filepath.Dir(path), 0o777)
 }
 
 type pathArgs struct {
@@ -82,7 +82,7 @@ func (w *Workspace) createDirectory(_ request, args pathArgs) (change, error) {
 	if err != nil {
 		return change{}, err
 	}
-	if info, err := w.root.Stat(path); err == nil && info.IsDir() {
+	if info, err := w.root().Stat(path); err == nil && info.IsDir() {
 		return change{Path: path, Result: "exists already"}, nil
 	}
 	end := w.guard.Begin() // a new folder can complete a repository
@@ -90,7 +90,7 @@ func (w *Workspace) createDirectory(_ request, args pathArgs) (change, error) {
 	if err := w.prepare(path); err != nil {
 		return change{}, err
 	}
-	if err := w.root.Mkdir(path, 0o777); err != nil {
+	if err := w.root().Mkdir(path, 0o777); err != nil {
 		return change{}, err
 	}
 	return change{path, "created", end()}, nil
@@ -112,7 +112,7 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 	if err != nil {
 		return change{}, err
 	}
-	source, err := w.root.Lstat(from)
+	source, err := w.root().Lstat(from)
 	if err != nil {
 		return change{}, err
 	}
@@ -120,7 +120,7 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 		return change{}, err
 	}
 	// Where the file system ignores case, a new spelling names the source itself.
-	existing, err := w.root.Lstat(to)
+	existing, err := w.root().Lstat(to)
 	respelled := err == nil && from != to && strings.EqualFold(from, to) && os.SameFile(source, existing)
 	switch {
 	case err == nil && !respelled:
@@ -135,7 +135,7 @@ func (w *Workspace) moveFile(_ request, args moveArgs) (change, error) {
 	if err := w.prepare(to); err != nil {
 		return change{}, err
 	}
-	if err := w.root.Rename(from, to); err != nil {
+	if err := w.root().Rename(from, to); err != nil {
 		return change{}, fmt.Errorf("cannot move %s to %s: %w", from, to, withoutPath(err))
 	}
 	return change{to, "moved here from " + from, end()}, nil

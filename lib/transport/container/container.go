@@ -105,7 +105,7 @@ func (c *container) start(ctx context.Context) (server rpc.Conn, err error) {
 		Argv: slices.Concat([]string{c.Engine.Program}, args), Env: append(os.Environ(), env...),
 		Stderr: &c.stderr, Limit: c.Limit, Ended: c.ended,
 	}
-	return c.guard(watch(c.Engine, run.Open))(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
+	return c.guardStage(watch(c.Engine, run.Open))(rpc.Funcs{OnSend: c.fromServer, OnClose: c.hangUp})
 }
 
 func (c *container) fromServer(m *rpc.Message) {

@@ -11,16 +11,17 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/sandbox/guard"
 )
 
 // cancelTime is how long a server may go on working on a cancelled call.
 const cancelTime = 5 * time.Second
 
-// guard is the stage that looks at the mounts around each call of a tool. Before a call
+// guardStage looks at the mounts around each call of a tool. Before a call
 // it checks that the covers still hold. After it, it has package guard undo what no
 // cover can prevent, such as a new .mcp.json. Between calls it does nothing, since
 // the user goes on working in a mount beside a server that stays up all day.
-func (c *container) guard(next rpc.End) rpc.End {
+func (c *container) guardStage(next rpc.End) rpc.End {
 	if c.covers == nil && c.sidecar == nil {
 		return next
 	}
@@ -100,7 +101,7 @@ func (h *guardHandler) begin() (end func()) {
 	check := h.covers.guard.Begin()
 	h.open++
 	if h.open == 1 {
-		h.reaper.forbid(h.covers.guard.Paths().Absent, h.covers.writable)
+		h.reaper.atWork(h.covers.writable, h.covers.guard.Paths().Before)
 	}
 	return sync.OnceFunc(func() {
 		h.mu.Lock()
@@ -109,7 +110,7 @@ func (h *guardHandler) begin() (end func()) {
 		h.covers.accept()
 		h.open--
 		if h.open == 0 {
-			h.reaper.forbid(nil, nil)
+			h.reaper.atWork(nil, guard.Snapshot{})
 		}
 	})
 }

@@ -60,17 +60,19 @@ func startReaper(engine Engine, name string) (*reaper, error) {
 // A reaperMessage is what the owner writes to its reaper, as JSON.
 type reaperMessage struct {
 	CreationOver bool
-	// Otherwise these are the arguments of forbid. They are packed, since a JSON string must be UTF-8.
-	Absent, Writable []byte
+	// Otherwise these are the arguments of atWork. They are packed, since a JSON string must be UTF-8.
+	Writable, Present, Absent []byte
 }
 
 // send ignores errors, which come only after remove.
 func (r *reaper) send(m reaperMessage) { _ = json.NewEncoder(r.input).Encode(m) }
 
-// forbid names the absent files that the container must not leave in the writable folders.
-// If we are killed before the next forbid, the reaper renames those that exist.
-func (r *reaper) forbid(absent, writable []string) {
-	r.send(reaperMessage{Absent: fspath.Pack(absent), Writable: fspath.Pack(writable)})
+// atWork tells the reaper that a call is open, or with no folders that none is.
+// If we are killed during a call, the reaper does the guard's check in our place.
+func (r *reaper) atWork(writable []string, before guard.Snapshot) {
+	r.send(reaperMessage{
+		Writable: fspath.Pack(writable), Present: fspath.Pack(before.Present), Absent: fspath.Pack(before.Absent),
+	})
 }
 
 // creationOver tells the reaper that the container has been created, or never will be.
@@ -102,8 +104,9 @@ func (e Engine) Reap(name string, input io.Reader, report io.WriteCloser) {
 	deadline := time.Now().Add(reapTimeout)
 
 	found, err := e.removeAndWait(name, deadline)
-	for _, path := range fspath.Unpack(last.Absent) {
-		guard.SetAside(path, fspath.Unpack(last.Writable))
+	if last.Writable != nil {
+		before := guard.Snapshot{Present: fspath.Unpack(last.Present), Absent: fspath.Unpack(last.Absent)}
+		guard.Recover(fspath.Unpack(last.Writable), before)
 	}
 	if err != nil {
 		fmt.Fprint(report, err)
@@ -133,7 +136,8 @@ func readMessages(input io.Reader) (last reaperMessage) {
 		case m.CreationOver:
 			last.CreationOver = true
 		default:
-			last.Absent, last.Writable = m.Absent, m.Writable
+			m.CreationOver = last.CreationOver
+			last = m
 		}
 	}
 }
