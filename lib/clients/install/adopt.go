@@ -95,7 +95,7 @@ func (a *adoption) collect(client *clients.Client) error {
 	if d.chain.Missing != nil {
 		return d.chain.Missing
 	}
-	candidates, err := a.list.Candidates(client)
+	candidates, err := a.list.Candidates(client, DefaultName)
 	checked := map[string]bool{}
 	for _, c := range candidates {
 		if err == nil && c.Stays == nil && !checked[c.File.Path] {

@@ -68,8 +68,8 @@ func (a *adoption) noteWithheld(path string) {
 	}
 	slices.Sort(names)
 	if names != nil {
-		diag.Printf(`%s will reach only the servers that name it; if another needs it, add it to that one's "env"`,
-			strings.Join(slices.Compact(names), " or "))
+		diag.Printf(`a server will get these only if its entry names them: %s`,
+			strings.Join(slices.Compact(names), ", "))
 	}
 }
 

@@ -59,7 +59,7 @@ func (s Server) draft(h clients.Host, file clients.File) (*draft, error) {
 		if s.variables == nil {
 			s.variables = listOf(h, d.Entry).Variables()
 		}
-		d.serveList(s.variables)
+		d.serveList(h, s.variables)
 	}
 	d.Name = cmp.Or(s.Name, strings.ReplaceAll(word(name, "-"), "_", "-")) // Gemini CLI splits tools' names at _
 	switch startup, calls := c.Timeout(); {

@@ -22,15 +22,17 @@ func listOf(h clients.Host, e clients.Entry) *serverlist.List {
 }
 
 // serveList makes an entry for mcp-registry pass on the variables that the list's servers need.
-func (d *draft) serveList(names []string) {
+func (d *draft) serveList(h clients.Host, names []string) {
 	c := d.client
 	d.supply(serverlist.ClientVariable, clients.Literal(c.Name))
 	switch {
 	case c.Withholds():
-		for _, name := range names {
+		d.listed = slices.Concat(names, serverlist.SessionVariables(h, c))
+		slices.Sort(d.listed)
+		d.listed = slices.Compact(d.listed)
+		for _, name := range d.listed {
 			d.supply(name, clients.Reference(name))
 		}
-		d.listed = names
 	case len(names) > 0 && c.Refer(names[0]) == "":
 		d.note("some servers need %s, which %s must have in its environment; or give them an \"envFile\"",
 			strings.Join(names, ", "), c.Title)

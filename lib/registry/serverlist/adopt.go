@@ -36,7 +36,8 @@ type Candidate struct {
 func (c *Candidate) Variables() []string { return (&List{Servers: []Server{c.server}}).Variables() }
 
 // Candidates returns every server that a client has here, but for the registry itself.
-func (l *List) Candidates(client *clients.Client) ([]*Candidate, error) {
+// The registry's entry is to have the given name.
+func (l *List) Candidates(client *clients.Client, name string) ([]*Candidate, error) {
 	loader := newLoader(l)
 	loader.Path = l.Path
 	permissions := loader.permissionsOf(client)
@@ -54,7 +55,7 @@ func (l *List) Candidates(client *clients.Client) ([]*Candidate, error) {
 			if IsRegistry(e.Argv()) && (file.Scope != clients.User || loader.isSelf(loader.server(file, e))) {
 				continue
 			}
-			c.Stays = loader.prepare(c, permissions)
+			c.Stays = cmp.Or(loader.prepare(c, permissions), permissions.refuse(name))
 			candidates = append(candidates, c)
 		}
 	}
@@ -83,6 +84,9 @@ func (l *loader) prepare(c *Candidate, permissions *permissions) error {
 		return errors.New("it would not start in the same way from the list; give its files by their full paths")
 	}
 	c.server.Stages.Ask = union(s.Stages.Ask, ask)
+	if s.Allowed != nil || len(s.Blocked) > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("keeps the denials of %s, now for every client", c.File.Client.Title))
+	}
 	if len(ask) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf(`keeps the questions of %s, as "ask"`, c.File.Client.Title))
 	}

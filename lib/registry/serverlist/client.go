@@ -1,6 +1,7 @@
 package serverlist
 
 import (
+	"fmt"
 	"slices"
 
 	"mcpipe/lib/clients"
@@ -68,6 +69,8 @@ func (l *loader) fitToReader() {
 		case onPurpose(s.Skip):
 		case own != nil && !own.entry.Disabled && sameProgram(own, s.origin), identities[l.identity(s.origin)]:
 			s.Skip = ErrClientHasIt
+		case own == nil && slices.Contains(permissions.off, s.Name): // it was switched off before it moved here
+			s.Skip = fmt.Errorf("%w in %s", ErrDisabled, l.reader.Title)
 		case s.Skip == nil:
 			permissions.apply(s, true)
 		}

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"mcpipe/lib/clients"
 )
 
 // toolPrefixes has, for each client with rules on tools, what it puts before the name of a server's tool.
@@ -50,6 +52,16 @@ func (p *permissions) apply(s *Server, onlyNamed bool) (ask []string) {
 	}
 	s.narrow(allowed, withOtherSpellings(blocked))
 	return withOtherSpellings(ask)
+}
+
+// refuse returns an error if the client would not let a new server of this name offer its tools.
+func (p *permissions) refuse(name string) error {
+	s := Server{Name: name}
+	p.apply(&s, false)
+	if s.Skip != nil || s.Allowed != nil || p.switchedOff(name, clients.User) {
+		return fmt.Errorf("the settings of %s do not allow a server named %s; allow it first", p.client.Title, name)
+	}
+	return nil
 }
 
 // inToolName returns text as clients put it in the name of a tool: with _ for any odd character.

@@ -55,12 +55,25 @@ func ofChain(name string) bool {
 // That one entry refers to it does not make it that entry's own.
 func ofMachine(name string) bool {
 	name = strings.ToUpper(name)
-	return clients.InheritMinimal.Passes(name, "") || slices.Contains(machineVariables, name) ||
+	return clients.InheritMinimal.Passes(name, "") || slices.Contains(sessionVariables, name) || name == "PWD" ||
 		strings.HasPrefix(name, "XDG_") || strings.HasPrefix(name, "LC_")
 }
 
-var machineVariables = strings.Fields(`PWD DISPLAY WAYLAND_DISPLAY XAUTHORITY HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
-	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS`)
+// sessionVariables are what the registry needs to reach the network, and to open a browser.
+var sessionVariables = strings.Fields(`HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR
+	NODE_EXTRA_CA_CERTS BROWSER DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS`)
+
+// SessionVariables returns those of them that are set here, and that the client would not pass on unasked.
+func SessionVariables(h clients.Host, client *clients.Client) []string {
+	var names []string
+	for _, variable := range h.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if slices.Contains(sessionVariables, strings.ToUpper(name)) && !client.Inherits.Passes(name, value) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // withhold decides which variables of our environment each local server must not get.
 func (l *loader) withhold() {

@@ -90,6 +90,10 @@ func (r *entryReader) signInValue(setting signInText) clients.Text {
 func (r *entryReader) redirect(written string) string {
 	port := r.get("oauth.callbackPort").String()
 	registered := r.get("oauthClientId", "oauth.clientId").Exists()
+	if doc := r.loader.docs[r.file.Path]; doc != nil && registered && r.file.Client.Name == "codex" {
+		written = cmp.Or(written, doc.Get("mcp_oauth_callback_url").Str) // its settings for all servers
+		port = cmp.Or(port, doc.Get("mcp_oauth_callback_port").String())
+	}
 	fallback := map[string]string{
 		clients.Registry: "http://127.0.0.1/callback", // mcporter's
 		"claude":         "http://localhost/callback",
