@@ -33,8 +33,8 @@ const (
 
 // everyday are names that many programs give to their everyday subcommands, the likeliest first.
 var everyday = strings.Fields(`status run build test install log diff list ls ps get show commit add exec logs
-	search info describe apply inspect create update branch view check fmt push pull remove uninstall delete init
-	start stop`)
+	describe apply inspect create update branch view check fmt push pull images remove uninstall delete search info
+	init start stop`)
 
 // chores are the subcommands that a model has no use for.
 var chores = strings.Fields(`help completion completions autocomplete complete shell-completion
@@ -192,7 +192,7 @@ func (g *group) define(tools []*tool, budget int) []mcp.Tool {
 		}
 		d := mcp.Tool{Name: t.name, Description: t.describe(specs[i]), Annotations: g.annotations()}
 		if t.named && t.hasSubcommands() {
-			d.Description += t.others(tools, budget/8/parents)
+			d.Description += t.others(tools, budget/16/parents)
 		}
 		if !t.named || t.hasSubcommands() || t.parent() != nil && t.parent().named {
 			d.Meta = json.RawMessage(raw.Object(fold.CommandKey, "true"))

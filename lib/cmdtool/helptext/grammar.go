@@ -122,7 +122,7 @@ func (t term) onlyFlags() bool {
 // isAside reports whether t is a remark in round brackets, such as "(same as X)".
 func (t term) isAside() bool {
 	return len(t.group) == 1 && t.text[0] == '(' && len(t.group[0]) > 2 &&
-		isKeyword(t.group[0][0].text) && oneOf(t.group[0][1].text, functionWords+" as")
+		(isKeyword(t.group[0][0].text) && oneOf(t.group[0][1].text, functionWords+" as") || t.group[0][0].text == "See")
 }
 
 // leadsWith reports whether t is the word w, or a group that opens with it.

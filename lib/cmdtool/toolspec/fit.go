@@ -13,7 +13,7 @@ import (
 )
 
 // fullHelp is the property of a tool that has more properties than its schema shows.
-var fullHelp = property{FullHelp, described(`{"type":"boolean"}`, "Only list all options"), rankAlways}
+var fullHelp = property{FullHelp, described(`{"type":"boolean"}`, "List all options"), rankAlways}
 
 // Fit returns the schemas that a client is to see, which come to at most budget
 // bytes. If the whole schemas are larger, descriptions are cut short and then the
@@ -36,25 +36,23 @@ func Fit(specs []*Spec, budget int) []json.RawMessage {
 	if size <= budget {
 		return schemas
 	}
-	var all []*property
+	var items []item
 	for i, properties := range tools {
 		if properties == nil {
 			budget -= len(schemas[i])
-		} else {
-			budget -= len(specs[i].listing(nil, false))
+			continue
 		}
-		for j := range properties {
-			properties[j].schema = clipDescription(properties[j].schema, properties[j].rank)
-			all = append(all, &properties[j])
-		}
+		budget -= len(specs[i].listing(nil, false))
+		items = append(items, itemsOf(properties)...)
 	}
-	slices.SortStableFunc(all, func(a, b *property) int { return cmp.Compare(b.rank, a.rank) })
-	for _, p := range all {
-		cost := len(p.name) + len(p.schema) + len(`"":,`)
-		if cost > budget && p.rank < rankAlways {
-			p.schema = ""
-		} else {
-			budget -= cost
+	slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(b.rank, a.rank) })
+	for _, it := range items {
+		cost := len(it.schema) - len(it.of.schema)
+		if it.of.schema == "" {
+			cost += len(it.of.name) + len(`"":,`)
+		}
+		if cost <= budget || it.rank == rankAlways {
+			it.of.schema, budget = it.schema, budget-cost
 		}
 	}
 	for i, properties := range tools {
@@ -64,6 +62,38 @@ func Fit(specs []*Spec, budget int) []json.RawMessage {
 		}
 	}
 	return schemas
+}
+
+// An item is one thing to spend the budget on: a property, or its description.
+type item struct {
+	of     *property
+	schema string // what the property's becomes
+	rank   float64
+}
+
+// itemsOf empties the schemas of one tool's properties, and returns the items that fill them again.
+func itemsOf(properties []property) []item {
+	var items []item
+	for i := range properties {
+		p := &properties[i]
+		items = append(items, item{p, p.clipped(), p.rank})
+		p.schema = ""
+	}
+	// Each further option of one tool counts for less, so that no tool takes all.
+	slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(b.rank, a.rank) })
+	for i := range items {
+		it := &items[i]
+		if it.rank >= rankList {
+			continue
+		}
+		it.rank -= math.Log2(float64(i + 1))
+		// A switch's name says much, so its description can wait.
+		if len(it.of.name) > 3 && raw.String(it.schema, "type") == "boolean" && !strings.Contains(it.schema, "If false") {
+			items = append(items, item{it.of, it.schema, it.rank - 3})
+			items[i].schema = raw.Delete(items[i].schema, "description")
+		}
+	}
+	return items
 }
 
 // listing returns the schema with these properties, which are all of the tool's if whole is set.
@@ -76,20 +106,20 @@ func (s *Spec) listing(properties []property, whole bool) json.RawMessage {
 }
 
 // commonWords are names that many programs give to their everyday options.
-var commonWords = strings.Fields(`all output format file recursive force message name type count number
-	list json quiet dry_run filter since until limit max_count sort reverse ignore_case exclude include
-	delete global directory user author short long oneline stat header data in out`)
+var commonWords = strings.Fields(`all output format file recursive force message name type count number list json
+	dry_run filter since until limit max_count sort reverse ignore_case exclude include delete global directory user
+	author short long oneline stat header data in out grep graph tree cached staged name_only check config run tags`)
 
-// rank says how likely a model is to want the option at index i of n, from 0 to 10.
+// rank says how likely a model is to want the option at index i of n, from 0 to 12.
 // Help gives common options a letter too, mentions them often and lists them early.
 func (p *Param) rank(i, n int) float64 {
-	rank := 1 - float64(i)/float64(n) + min(math.Log2(float64(1+p.mentions)), 3)
+	rank := 1 - float64(i)/float64(n) + min(math.Log2(float64(1+p.mentions)), 3)*2/3
 	hasLetter := slices.ContainsFunc(p.Flags, func(flag string) bool { return len(flag) == 2 })
 	switch {
 	case p.Name == "help" || p.Name == "version" || mentionsAny(p.Description, "deprecated", "obsolete"):
 		return 0
 	case p.source == helptext.FromTopic && !hasLetter:
-		return rank / 4
+		rank /= 2
 	case hasLetter:
 		rank += 2
 	}
@@ -97,7 +127,7 @@ func (p *Param) rank(i, n int) float64 {
 		rank++
 	}
 	if slices.Contains(commonWords, p.Name) {
-		rank += 3
+		rank += 5
 	}
 	return rank
 }
@@ -107,20 +137,24 @@ func mentionsAny(description string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(description, word) })
 }
 
-// clipDescription cuts an option's description to its first words. The notes
-// that say how to give a value stay.
-func clipDescription(schema string, rank float64) string {
+// clipped returns the schema with an option's description cut to its first words.
+// The notes that say how to give a value stay.
+func (p property) clipped() string {
 	const limit = 56
-	description := raw.String(schema, "description")
-	if len(description) <= limit || rank >= rankList && rank != rankOperand || strings.Contains(description, "must match") {
-		return schema
+	description, _, _ := strings.Cut(raw.String(p.schema, "description"), " (usage: ")
+	isOwn := p.rank >= rankList && p.rank != rankOperand // the words are ours, and all needed
+	switch {
+	case description == "", isOwn, strings.Contains(p.schema, "must match"):
+		return p.schema
+	case len(description) <= limit:
+		return raw.Set(p.schema, raw.Quote(description), "description")
 	}
 	end := strings.LastIndex(description[:limit-len("...")], " ")
 	short := strings.TrimRight(description[:max(end, 0)], ",;:") + "..."
 	if strings.Contains(description, bareNote) && !strings.Contains(short, bareNote) {
 		short += " (" + bareNote + ")"
 	}
-	return raw.Set(schema, raw.Quote(short), "description")
+	return raw.Set(p.schema, raw.Quote(short), "description")
 }
 
 // Reference returns the tool's usage and a line for each operand and option, for a
