@@ -54,7 +54,13 @@ func (s *session) read(ctx context.Context, c Command, parent *Help) cacheEntry 
 	defer wait.Wait()
 	first, listed := s.ask(ctx, c, parent), parent.Lists(c.last())
 	if !listed {
-		if base, ok := s.withoutArguments(ctx, c, parent, first); ok {
+		base, ok := s.withoutArguments(ctx, c, parent, first)
+		if ok && parent != nil && len(base.Words) == len(parent.Command.Words) {
+			h := *parent
+			h.Fixed = len(c.Words) - len(base.Words)
+			return cacheEntry{Help: &h}
+		}
+		if ok {
 			entry := s.read(ctx, base, nil)
 			entry.Help.Fixed += len(c.Words) - len(base.Words)
 			return entry

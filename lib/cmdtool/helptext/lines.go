@@ -1,6 +1,7 @@
 package helptext
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -66,6 +67,10 @@ func newLine(raw string) line {
 // empty reports whether the line has no words.
 func (l line) empty() bool { return l.role == blank || l.role == rule }
 
+// underlinedName matches a bold dash, or a dash and a letter, that runs on into
+// underlined letters. A manual sets a placeholder so, as in "-signal" and "-pnum".
+var underlinedName = regexp.MustCompile(`((?:^|[ \[])-\x08-(?:[a-zA-Z]\x08[a-zA-Z])?)((?:_\x08[a-z]){3,})`)
+
 // render applies escape sequences, backspaces and tabs, and turns typographic
 // marks into what one would type.
 func render(raw string) string {
@@ -73,6 +78,9 @@ func render(raw string) string {
 		return raw
 	}
 	raw = text.StripEscapes(raw)
+	if strings.Contains(raw, "_\b") {
+		raw = underlinedName.ReplaceAllString(raw, "$1<$2>")
+	}
 	out := make([]rune, 0, len(raw))
 	var struck rune // what a backspace has just moved over
 	for raw != "" {

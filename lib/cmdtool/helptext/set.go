@@ -27,8 +27,9 @@ func (set *optionSet) add(o Option) {
 		}
 	}
 	for _, owner := range owners {
-		// A short flag that is known to be bare stays so beside its long name.
-		if owner.Value != None || len(owners) == 1 {
+		// A short flag that is known to be bare stays so beside its long name. A run of
+		// letters in a usage line is no such knowledge: BSD grep has its -d in one.
+		if owner.Value != None || len(owners) == 1 || owner.Description == "" && o.Description != "" {
 			owner.absorb(o.only(func(flag string) bool { return set.byFlag[flag] == owner }))
 		}
 	}

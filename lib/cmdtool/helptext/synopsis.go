@@ -254,6 +254,14 @@ func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int 
 	return 1
 }
 
+// isPlaceholder reports whether a flag that only the usage shows stands for any
+// option, as "-opts" and "--key=value" do.
+func isPlaceholder(o Option) bool {
+	name := strings.ToLower(bareName(o.Flags[0]))
+	isPair := oneOf(name, "key name") && len(o.Placeholders) == 1 && oneOf(nounOf(o.Placeholders[0]), "value val")
+	return len(o.Flags) == 1 && (isPair || oneOf(name, "option options opts flag flags switches"))
+}
+
 // addTo adds the options that only the usage shows. The tables know best of
 // the others, except that they may leave out a value.
 func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool) {
@@ -270,7 +278,9 @@ func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool
 			o.infer(about{}, &section{}, style{explained: s.style.explained})
 			at := slices.IndexFunc(o.Flags, func(flag string) bool { return listed[flag] })
 			if at < 0 {
-				set.add(o)
+				if !isPlaceholder(o) {
+					set.add(o)
+				}
 				continue
 			}
 			known := set.byFlag[o.Flags[at]]

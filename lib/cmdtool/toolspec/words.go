@@ -266,7 +266,7 @@ func (p *Param) takeValue(flag string, following []string, options []*Param) (us
 	switch {
 	case p.Attach[flag] == "", p.Value == helptext.Optional && (p.Attach[flag] != helptext.Separate || plain == 0):
 		return use, 0, nil
-	case p.Value == helptext.Optional && !p.Variadic:
+	case p.Value == helptext.Optional && !p.Variadic && (p.Type != helptext.Integer || !isDigits(following[0])):
 		return use, 0, fmt.Errorf("%s: it is not clear whether %q is its value; give it as a property",
 			p.Name, excerpt(following[0]))
 	case p.Variadic:

@@ -71,8 +71,9 @@ func wantsUnlisted(list *rpc.Message) bool {
 }
 
 // promoteOrphans returns a list in which no tool is unlisted whose parent is
-// missing. Where rules have removed a parent, its subcommands take its place.
-func promoteOrphans(reply *rpc.Message) *rpc.Message {
+// missing. Where rules have removed a parent, its subcommands take its place. If
+// all that the rules have left is within space, in bytes, it is all listed.
+func promoteOrphans(reply *rpc.Message, space int) *rpc.Message {
 	if !mentionsKey(reply.Result) {
 		return reply
 	}
@@ -82,7 +83,7 @@ func promoteOrphans(reply *rpc.Message) *rpc.Message {
 	}
 	return editTools(reply, func(tool string) string {
 		parent, found := strings.CutSuffix(raw.String(tool, "name"), raw.String(commandMark(tool)))
-		if !Unlisted(tool) || found && names[parent] {
+		if !Unlisted(tool) || found && names[parent] && len(reply.Result) > space {
 			return tool
 		}
 		return raw.Set(tool, "true", "_meta", CommandKey)
@@ -144,7 +145,9 @@ func (r *resolver) FromServer(m *rpc.Message) {
 
 func (r *resolver) FromClient(m *rpc.Message) {
 	if isList(m) {
-		r.Server.Forward(m, func(reply *rpc.Message) { r.Client.Send(promoteOrphans(reply)) })
+		r.Server.Forward(m, func(reply *rpc.Message) {
+			r.Client.Send(promoteOrphans(reply, int(r.below.shortSize.Load())))
+		})
 		return
 	}
 	// A key may be spelt with escapes, so those need the closer look too.

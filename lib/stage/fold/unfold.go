@@ -39,7 +39,8 @@ var errStaysFolded = errors.New("the server's tools are folded and its flat list
 // An unfolder stands behind the [Inner] stages, and gets them the flat list.
 type unfolder struct {
 	*rpc.Link
-	allTools bool // it asks for the unlisted tools too
+	allTools  bool         // it asks for the unlisted tools too
+	shortSize atomic.Int64 // of the latest list without them, which the server holds to its budget
 
 	listed atomic.Bool            // a first page has been seen
 	layout atomic.Pointer[layout] // of the latest flat list; set before listed
@@ -112,6 +113,7 @@ func (u *unfolder) flatten(request, reply *rpc.Message, done func(*rpc.Message))
 			return
 		}
 		key = CommandKey
+		u.shortSize.Store(int64(len(reply.Result)))
 	}
 	again := rpc.NewRequest(u.Server.NewID(), mcp.ListTools, raw.Set(request.Params, "true", "_meta", key))
 	u.Server.Ask(again, func(flat *rpc.Message) {
