@@ -12,7 +12,9 @@ import (
 	"mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "mcp-exec", "mcp-helpschema", "mcp-filter") }
+func TestMain(m *testing.M) {
+	harness.Main(m, "mcp-exec", "mcp-helpschema", "mcp-filter", "mcp-registry")
+}
 
 func TestScripts(t *testing.T) { harness.Scripts(t, "testdata") }
 

@@ -50,6 +50,11 @@ func TestResults(t *testing.T) {
 	if text := result.Get("content.0.text").String(); len(text) > 1200 || !strings.HasSuffix(text, "line 998\n") {
 		t.Errorf("the cut output is %q", text)
 	}
+	link := result.Get(`content.#(type=="resource_link")`)
+	harness.WantIn(t, result.Get("structuredContent.hint").Str, link.Get("name").Str)
+	harness.Want(t, call(s, "do", `{"script":"grep -c line `+link.Get("name").Str+`"}`), "content.0.text", "999\n")
+	whole := s.Ask(`{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":` + link.Get("uri").Raw + `}}`)
+	harness.WantIn(t, whole.Get("result.contents.0.text").Str, "line 499\nline 500\n")
 }
 
 func TestBinaryOutput(t *testing.T) {
@@ -79,9 +84,11 @@ func TestTerminal(t *testing.T) {
 
 func TestTimeout(t *testing.T) {
 	s := serveShell(t, "-timeout", "50ms")
-	result := call(s, "do", `{"script":"sleep 900"}`)
+	result := call(s, "do", `{"script":"sleep 900","timeout_seconds":900}`)
 	harness.Want(t, result, "[isError,structuredContent.timed_out]", "[true,true]")
 	harness.WantIn(t, result.Get("content.0.text").String(), "-timeout")
+	result = call(s, "do", `{"script":"sleep 900","timeout_seconds":0.01}`)
+	harness.WantIn(t, result.Get("content.0.text").String(), "after 10ms, as timeout_seconds asked")
 }
 
 func TestACallIsRecordedThoughWeAreKilled(t *testing.T) {

@@ -68,7 +68,8 @@ func outline(c *Command) string {
 		b.WriteByte('\n')
 	}
 	line(string(c.Confidence), "refused", c.Refused, "dashes", c.EndOfOptions, "scopes", c.Scopes,
-		"levels", c.Levels, "more", c.MoreHelp, "topics", c.Topics, "all", c.MoreCommands, "#", c.Description)
+		"levels", c.Levels, "more", c.MoreHelp, "topics", c.Topics, "all", c.MoreCommands,
+		"interleaved", c.Interleaved, "answers with 1", c.AnswersWith1, "#", c.Description)
 	for _, o := range c.Options {
 		var flags []string
 		for _, f := range o.Flags {
@@ -77,7 +78,7 @@ func outline(c *Command) string {
 		line(strings.Join(flags, ", "), string(o.Type), o.Value != None, "optional", o.Value == Optional, "named", o.Placeholders,
 			"choices", o.Choices, "open", o.ChoicesOpen, "default", o.Default, "repeatable", o.Repeatable, "variadic", o.Variadic,
 			"negation", o.Negation, "alias of", o.AliasOf, "trailing", o.Trailing, "late", o.Late, "final", o.Final,
-			"rare", o.Source != FromHelp, "#", o.Description)
+			"ordered", o.Ordered, "rare", o.Source != FromHelp, "#", o.Description)
 	}
 	for _, p := range c.Positionals {
 		line("operand "+p.Name, string(p.Type), true, "optional", p.Optional, "repeatable", p.Repeatable,
@@ -232,5 +233,17 @@ func BenchmarkParseMan(b *testing.B) {
 	b.SetBytes(int64(text.Len()))
 	for b.Loop() {
 		ParseMan("x", text.String())
+	}
+}
+
+func TestUnderlinedNameIsAPlaceholder(t *testing.T) {
+	const (
+		signal = "-\b-_\bs_\bi_\bg"
+		strip  = "-\b-p\bp_\bn_\bu_\bm"
+	)
+	page := "OPTIONS\n       " + signal + "\n              Send it.\n\n       " + strip + "\n              Strip so many.\n"
+	options := ParseMan("x", page).Options
+	if len(options) != 1 || options[0].Attach["-p"] != Glued {
+		t.Errorf("the options are %+v", options)
 	}
 }

@@ -72,6 +72,9 @@ func (d *document) positionalsOf(form []operand) []Positional {
 	var list []Positional
 	for i, o := range form[:min(len(form), maxOperands)] {
 		p := d.positional(o)
+		if i == 0 && len(d.name) > 1 && mainPart(o.text) == d.name[len(d.name)-1] {
+			continue // the subcommand itself
+		}
 		if i == 0 && len(form) > 1 && p.Optional && oneOf(p.Name, "arg args arguments") {
 			continue // another word for options
 		}

@@ -34,11 +34,17 @@ func (s *section) isAside() bool { return s.topic == aboutExamples || s.topic ==
 func (d *document) findSections() {
 	current := &section{}
 	major := current // a manual's subsections share the topic of their section
+	grouped := false // a heading for commands had no text, but the headings of groups
 	for i := range d.lines {
 		l := &d.lines[i]
 		if l.role == prose && d.isHeading(i) {
 			l.role = heading
+			opensGroups := current.topic == aboutCommands && d.at(i-1).empty() && d.at(i-2).role == heading
 			current = &section{title: strings.TrimSuffix(l.text, ":"), topic: topicOf(l.text)}
+			grouped = (grouped || opensGroups) && current.topic == general && !d.manual
+			if grouped {
+				current.topic = aboutCommands
+			}
 			if l.indent == 0 {
 				major = current
 			} else if d.manual && (major.topic != general || current.topic == aboutUsage) {

@@ -83,7 +83,8 @@ func (s *synopsis) sequence(terms []term, ctx context) []operand {
 		case t.standsForOptions():
 			s.namesOptions = true
 			s.gnu = s.gnu || t.isGNUOptions() && s.table.hasLongFlag()
-			s.among = s.among || s.placed > 0 || ctx.repeats && ctx.alternative
+			isOwn := oneOf(snakeCase(t.text), "option options") // and not those of a verb
+			s.among = s.among || isOwn && (s.placed > 0 || ctx.repeats && ctx.alternative)
 			s.noteScope(terms[i:], ctx)
 		case t.onlyFlags():
 			i += s.flags(t, terms[i+1:], ctx, i == 0)

@@ -2,6 +2,7 @@ package helptext
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -21,7 +22,7 @@ func (d *document) findUsage() []string {
 		switch {
 		case l.role == heading && l.in.topic == aboutUsage:
 			first = ""
-		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled:
+		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled || labelled && l.indent > 0 && mentions(l.in.title, "topics"):
 			continue
 		case labelled:
 		case len(forms) == 0 && i < openingLines && d.isBareForm(l.text), len(forms) > 0 && d.isExplainedForm(i):
@@ -167,7 +168,7 @@ func (d *document) arguments(forms []string) [][]term {
 		if piped := d.afterPipe(form); piped != "" && !d.isProgram(firstWord(form)) {
 			form = piped
 		}
-		terms := withoutProse(parseTerms(balance(form)))
+		terms := withoutProse(parseTerms(balance(tclOptional.ReplaceAllString(form, " [$1]"))))
 		if len(terms) == 0 {
 			continue
 		}
@@ -236,6 +237,9 @@ func (d *document) findFragments() [][]term {
 func isUnclosed(text string) bool { return strings.Count(text, "[") > strings.Count(text, "]") }
 
 func isUnbalanced(text string) bool { return strings.Count(text, "[") != strings.Count(text, "]") }
+
+// tclOptional matches Tcl's way of writing an optional part, as in "?FILE ...?".
+var tclOptional = regexp.MustCompile(` \?([^? ][^?]*)\?`)
 
 // balance closes each bracket that a form leaves open, before the next bracketed word.
 func balance(form string) string {

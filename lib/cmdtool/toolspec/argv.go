@@ -103,6 +103,9 @@ func (s *Spec) dashesAt(operands []Use, afterOptions bool) int {
 		return 0 // a command with long options knows "--"
 	case dashed > 0 && s.passesOn() && len(s.Options) > 0:
 		return 0 // the word is for the command that this one runs, as in "run pytest -q"
+	case dashed >= 0 && len(s.Command) == 1 && s.hasLongOptions() && !s.EndOfOptions &&
+		!slices.ContainsFunc(operands, func(u Use) bool { return isDashed(u.Values[0]) && !isDigits(u.Values[0][1:2]) }):
+		return 0 // for negative numbers
 	case dashed < 0 || !s.EndOfOptions:
 		return -1
 	case operands[dashed].Type == helptext.Path && s.hasLongOptions() && !s.passesOn():
@@ -179,8 +182,8 @@ func (c *Call) places(options, operands []Use, limit int) map[int][]Use {
 	if len(operands) == 0 || limit == 0 || !ordered && !s.Interleaved {
 		return map[int][]Use{0: options}
 	}
-	if last := operands[len(operands)-1]; s.Interleaved && len(operands) > 1 && !last.Repeatable {
-		limit = min(limit, len(operands)-1) // it is the output
+	if s.Interleaved && len(operands) > 1 {
+		limit = min(limit, len(operands)-1) // the last is the output
 	}
 	places, before := map[int][]Use{}, 0
 	for _, u := range c.Uses {

@@ -244,7 +244,7 @@ func (c *Call) Values(name string) []string {
 func (c *Call) checkWhole() []error {
 	var mistakes []error
 	for _, p := range c.spec.Listed() {
-		if (p.Required || p.Expected && c.misses(p)) && len(c.of(p)) == 0 {
+		if len(c.of(p)) == 0 && c.misses(p) {
 			mistakes = append(mistakes, fmt.Errorf("%s: required, but not given%s", p.Name, c.spec.orArgv()))
 		}
 		if p.Needs != "" && len(c.of(p)) > 0 && !c.gives(p.Needs) {
@@ -271,15 +271,22 @@ func (c *Call) checkWhole() []error {
 	return mistakes
 }
 
-// misses reports whether the call cannot do without an expected operand: a later
-// operand would slide into its place, or no option selects another usage.
+// misses reports whether the call cannot do without p. A usage line may have been
+// misread, so a doubt is left for the command itself to settle.
 func (c *Call) misses(p *Param) bool {
-	later := c.spec.Operands[slices.Index(c.spec.Operands, p)+1:]
 	uses := func(match func(Use) bool) bool { return slices.ContainsFunc(c.Uses, match) }
-	if uses(func(u Use) bool { return slices.Contains(p.Unless, u.Name) }) {
+	switch {
+	case p.Required && c.spec.saved != nil: // the schema's owner has the last word
+		return true
+	case !p.Required && !p.Expected:
 		return false
+	case uses(func(u Use) bool { return slices.Contains(p.Unless, u.Name) || len(u.Flags) > 0 && len(u.Values) > 0 }):
+		return false // an option may stand in for it
 	}
-	return len(c.Uses) == 0 || uses(func(u Use) bool { return slices.Contains(later, u.Param) && !u.AfterDashes })
+	// Another usage may do without it, unless a later operand would slide into its place.
+	later := c.spec.Operands[slices.Index(c.spec.Operands, p)+1:]
+	slides := uses(func(u Use) bool { return slices.Contains(later, u.Param) && !u.AfterDashes })
+	return p.Required || slides || len(c.Uses) == 0
 }
 
 // gives reports whether the call has an operand, or an option of its name that stands in for it.

@@ -16,9 +16,11 @@ import (
 // had been wrong about the option before it.
 func optionsIn(model helptext.Command, argv []string) []string {
 	var found []string
-	for _, word := range argv[1:] {
+	for i, word := range argv[1:] {
 		if word == "--" {
-			if !model.EndOfOptions {
+			// A command with long options is trusted to know it, for the sake of negative numbers.
+			isOption := func(w string) bool { return len(w) > 1 && w[0] == '-' && w[1] != '1' }
+			if !model.EndOfOptions && slices.ContainsFunc(argv[i+2:], isOption) {
 				found = append(found, word)
 			}
 			break

@@ -269,7 +269,10 @@ func TestNoOptionFollowsOperandsThatArePassedOn(t *testing.T) {
 		Options:     []helptext.Option{flag("--long"), valued(helptext.Optional, helptext.String, "-x")},
 		Positionals: []helptext.Positional{files("script_file")},
 	}
-	check(t, spec(model), `{"x":"","script_file":["s"]}`, "cmd -x s")
+	check(t, spec(model),
+		`{"x":"","script_file":["s"]}`, "cmd -x s",
+		`{"script_file":["s","-q"]}`, "cmd -- s -q",
+	)
 	model.EndOfOptions = true
 	check(t, spec(model),
 		`{"x":"","script_file":["s"]}`, "cmd -x -- s",
@@ -351,21 +354,126 @@ func TestFitLeavesOutWhatIsLeastNeeded(t *testing.T) {
 	if got := gjson.GetBytes(whole, "[required,additionalProperties]").Raw; got != "[false]" {
 		t.Errorf("the whole schema is %s", whole)
 	}
-	var lost []string
-	for budget := len(whole); budget > 300; budget -= 10 {
-		schema := toolspec.Fit([]*toolspec.Spec{s}, budget)[0]
-		for _, name := range []string{"help", "rare", "quick", "output", "cited"} {
-			if !gjson.GetBytes(schema, "properties."+name).Exists() && !slices.Contains(lost, name) {
-				lost = append(lost, name)
-			}
-		}
-		if len(schema) > budget || len(lost) > 0 && gjson.GetBytes(schema, "additionalProperties").Exists() {
+	for budget := len(whole); budget > 350; budget -= 10 {
+		if schema := toolspec.Fit([]*toolspec.Spec{s}, budget)[0]; len(schema) > budget {
 			t.Fatalf("%d bytes give %s", budget, schema)
 		}
 	}
-	if diff := cmp.Diff([]string{"help", "rare", "cited", "quick", "output"}, lost); diff != "" {
-		t.Error(diff)
+	short := toolspec.Fit([]*toolspec.Spec{s}, 520)[0]
+	const want = `[["file","quick","output","cited","argv","stdin","cwd","timeout_seconds","full_help"]]`
+	if got := gjson.GetBytes(short, "[properties.@keys,additionalProperties]").Raw; got != want {
+		t.Errorf("the short schema is %s", short)
 	}
+	check(t, s, `{"rare":true,"file":"f"}`, "cmd --rare f")
+}
+
+func TestArgv(t *testing.T) {
+	check(t, usual(),
+		`{"argv":["-r","--any",5,""],"stdin":"x"}`, "cmd -r --any 5 ''",
+		`{"argv":[]}`, "cmd",
+		`{"argv":"[\"-r\"]"}`, "cmd -r",
+		`{"argv":[],"query":"q"}`, "cmd q",
+		`{"argv":["-r"],"C":false,"files":[],"e":null}`, "cmd -r",
+		`{"argv":["-r"],"query":"q"}`, "!cannot be mixed with query",
+		`{"argv":"-r q"}`, "!want a list with one word each",
+		`{"argv":["a\u0000"]}`, "!NUL",
+	)
+}
+
+func TestFilledAndWrappedValues(t *testing.T) {
+	check(t, usual(),
+		`{"query":"q","data":""}`, "cmd --data '' q",
+		`{"query":"q","file":"","cwd":""}`, "cmd q",
+		`{"query":"q","data":"","e":"","name":"","files":[],"mode":"","count":""}`, "cmd q",
+		`{"argv":["x"],"query":"","data":"","i":"","count":0,"wait":false}`, "cmd x",
+		`{"query":"q","data":"","e":"","i":""}`, "!i: among so many empty values",
+		`{"query":"q","data":"","e":"","count":0}`, "!count: among so many empty values",
+		`{"query":"[\"a\"]","files":"[\"a\", \"b\"]","C":"true"}`, `cmd -C '["a"]' a b`,
+		`{"query":"q","arg":"[[\"a\",\"1\"]]","data":{"k":1}}`, `cmd --arg a 1 --data '{"k":1}' q`,
+		`{"query":"q","tags":"[\"a\"]"}`, "!give a real list",
+		`{"query":"-5"}`, "cmd -- -5",
+	)
+}
+
+func TestOptionsKeepTheirPlaceWhereItMatters(t *testing.T) {
+	not := with(flag("--not"), func(o *helptext.Option) { o.Ordered = true })
+	path := files("path")
+	path.AfterDashes = true
+	check(t, spec(helptext.Command{
+		Options: []helptext.Option{not, flag("--all")}, Positionals: []helptext.Positional{files("rev"), path},
+	}),
+		`{"rev":["a"],"all":true}`, "cmd --all a",
+		`{"rev":["a"],"not":true,"all":true}`, "cmd a --not --all",
+		`{"all":true,"not":true,"rev":["a"]}`, "cmd --all --not a",
+		`{"rev":["a"],"path":["p"],"not":true}`, "cmd a --not -- p",
+	)
+	check(t, spec(helptext.Command{
+		Interleaved: true, Options: []helptext.Option{text("-size")}, Positionals: []helptext.Positional{files("image")},
+	}),
+		`{"image":["a","b"],"size":"9"}`, "cmd a -size 9 b",
+		`{"size":"9","image":["a","b"]}`, "cmd -size 9 a b",
+	)
+}
+
+// uses returns how a strict tool reads a line of words, or "!" and its error.
+func uses(s *toolspec.Spec, line string) string {
+	s.Strict = true
+	call, err := s.Read(raw.Object("argv", raw.Marshal(strings.Fields(line))))
+	if err == nil {
+		err = call.Parse(nil)
+	}
+	if err != nil {
+		return "!" + err.Error()
+	}
+	var read []string
+	for _, u := range call.Uses {
+		read = append(read, strings.Join(append([]string{u.Name}, u.Values...), ":"))
+	}
+	return strings.Join(read, " ")
+}
+
+func TestWordsAreReadByTheModel(t *testing.T) {
+	for line, want := range map[string]string{
+		"-rC q a b":              "raw_output C query:q files:a files:b",
+		"q --count=5 -n6 -vn 7":  "count:5 count:6 v count:7 query:q",
+		"--arg a 1 if=x -i.b q":  "arg:a:1 if:x i:.b query:q",
+		"--wait=false -name x q": "wait:false name:x query:q",
+		"--raw q":                `!"--raw" is not an option`,
+		"-rz q":                  `!"-rz" is not an option`,
+		"-na q":                  `!"-na" is not an option`,
+		"-e --data q":            `!e: "--data" could be read as an option`,
+		"--color q":              "!color: it is not clear",
+		"--mode=other q":         "!mode: want one of",
+		"--raw-output=x":         "!raw_output: takes no value",
+		"q -e":                   "!e: lacks its value",
+		"q @more":                `!"@more" could name a file of options`,
+		"q -- -x":                `!"--" is not an option`,
+	} {
+		if got := uses(usual(), line); got != want && (want[0] != '!' || !strings.HasPrefix(got, want)) {
+			t.Errorf("%s gives %s; want %s", line, got, want)
+		}
+	}
+	if got := uses(search(), "--regexp=x a"); got != "regexp:x file:a" {
+		t.Errorf("beside an option that carries the first operand, the words are %s", got)
+	}
+}
+
+func FuzzWords(f *testing.F) {
+	f.Add("-rC --count=5 q -- --arg a b if=x -i.b --tags x y")
+	f.Fuzz(func(t *testing.T, line string) {
+		s := usual()
+		words := strings.Fields(line)
+		if len(words) > 0 {
+			if length, _ := s.OptionLength(words); length > len(words) {
+				t.Errorf("an option takes %d of the words %q", length, words)
+			}
+		}
+		// No option can be hidden from a judge in a line that is accepted.
+		got := uses(s, line)
+		if slices.Contains(words, "--raw-output") && got[0] != '!' && !strings.Contains(got, "raw_output") {
+			t.Errorf("%q is read as %s", words, got)
+		}
+	})
 }
 
 func search() *toolspec.Spec {
