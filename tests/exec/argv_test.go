@@ -212,14 +212,14 @@ func TestStatus1IsAnAnswerIfTheHelpSaysSo(t *testing.T) {
 
 func TestAllSourcesTogether(t *testing.T) {
 	t.Parallel()
-	dir := folder(t, "vcs", vcs, "grep", shell, "do", shell, "note", "kept",
+	dir := folder(t, "vcs", vcs, "move_file", shell, "do", shell, "note", "kept",
 		"policy.json", `{"clis":[{"name":"vcs","policy":{"execution_enabled":true,"allowed_commands":[["vcs","log"]]}}]}`)
 	saved, err := harness.Command(t, "mcp-helpschema", filepath.Join(dir, "do")).Output()
 	harness.Check(t, err)
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "tools.json"), saved, 0o600))
-	s := start(t, dir, "mcp-exec", "-config", "policy.json", "-schema", "tools.json", "-workspace", dir, "grep")
-	harness.WantIn(t, list(s).Get("tools.#.name").Raw, `["vcs_log","do","grep_2",`)
-	wantRuns(t, s, "vcs_log main", "ran", "vcs push", "allowed_commands", "grep_2 true", "ran")
+	s := start(t, dir, "mcp-exec", "-config", "policy.json", "-schema", "tools.json", "-workspace", dir, "move_file")
+	harness.WantIn(t, list(s).Get("tools.#.name").Raw, `["vcs_log","do","move_file_2",`)
+	wantRuns(t, s, "vcs_log main", "ran", "vcs push", "allowed_commands", "move_file_2 true", "ran")
 	harness.Want(t, call(s, "do", `{"script":"cat note"}`), "content.0.text", "kept")
-	harness.WantIn(t, call(s, "read_file", `{"path":"note"}`).Raw, "kept")
+	harness.WantIn(t, call(s, "read_text_file", `{"path":"note"}`).Raw, "kept")
 }
