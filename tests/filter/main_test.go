@@ -41,15 +41,15 @@ func rewrite(t *testing.T, path, text string) {
 	h.Check(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
-// finish runs mcp-filter with no input, and returns its output and its stderr.
-func finish(t *testing.T, args ...string) (stdout, stderr string) {
+// finish runs mcp-filter with no input, and returns its output.
+func finish(t *testing.T, args ...string) string {
 	t.Helper()
 	s := start(t, args...)
 	lines, status := s.Finish()
 	if status != 0 {
 		t.Fatal("exit status", status)
 	}
-	return strings.Join(lines, "\n"), s.Stderr()
+	return strings.Join(lines, "\n")
 }
 
 // registry returns the command of a registry that folds all, and whose list has one entry.

@@ -77,14 +77,14 @@ func testEveryStage(t *testing.T, revision, way string) {
 	server := h.NPM(t, "mcp-server-filesystem")
 	entry := `{"command":` + quote(server) + `,"args":[` + quote(dir) + `]`
 	flags := []string{"mcp-filter", "-modern", "-ask", "*write_file", "-check", check, "-pin", pins, "-max-output", "1K", "-audit", log, "--"}
-	argv, prefix := append(flags, server, dir), "fs__"
+	argv, prefix := slices.Concat(flags, []string{server, dir}), "fs__"
 	accepted := []string{server, dir}
 	switch way {
 	case "direct":
 		prefix = ""
 	case "before a fold":
 		accepted = append(registry(t, "fs", entry+"}"), "-modern")
-		argv = append(flags, accepted...)
+		argv = slices.Concat(flags, accepted)
 	case "in an entry":
 		entry += `,"ask":["write_file"],"check":` + quote(check) + `,"pin":` + quote(pins) + `,"maxOutput":"1K"}`
 		argv = append(registry(t, "fs", entry), "-modern", "-audit", log)
@@ -113,7 +113,7 @@ func testEveryStage(t *testing.T, revision, way string) {
 	// To edit the pins is, for the filter, to change the server.
 	rewrite(t, pins, strings.Replace(read(t, pins), "Retrieve detailed metadata", "Tell the size", 1))
 	h.WantIn(t, connect(t, revision, prefix, argv...).call("get_file_info", path("a.txt")+"}"), "its description changed")
-	shown, _ := finish(t, slices.Concat([]string{"-pin", pins, "-accept", "--"}, accepted)...)
+	shown := finish(t, slices.Concat([]string{"-pin", pins, "-accept", "--"}, accepted)...)
 	h.WantIn(t, shown, `+  "description": "Retrieve detailed metadata`)
 	if strings.Count(shown, "+++") != 1 {
 		t.Fatal(shown)

@@ -50,6 +50,7 @@ func TestTheRecordSaysWhatBecameOfACall(t *testing.T) {
 }
 
 func TestACallIsRecordedThoughWeAreKilled(t *testing.T) {
+	h.UnixOnly(t, "sh to write the journal")
 	log := file(t, "")
 	s := open(t, "-audit", log, "--", "mock")
 	s.Send(h.Call("1", "hold", `{"first":1}`), h.Call("2", "hold", `{"`+strings.Repeat("%s\\\\", 300)+`":1}`), h.Call("3", "hold", `{"third":1}`), cancel("1"))

@@ -1,4 +1,7 @@
-// Package linediff shows a small change to a text of any size.
+// Package linediff shows a small change to a text of any size, as a unified diff.
+//
+// It first cuts away the lines that both texts share at their start and end, so
+// that the diff library sees only the part that matters. Start with [Unified].
 package linediff
 
 import (
@@ -14,7 +17,7 @@ const (
 	maxSpan      = 1 << 20 // from the first change to the last
 )
 
-// Text is either form of it, so that a large one need not be copied.
+// Text is a string or a byte slice, so that a large one need not be copied.
 type Text interface{ string | []byte }
 
 // Unified returns the unified diff of two texts, or a line that says why there is
@@ -22,7 +25,8 @@ type Text interface{ string | []byte }
 func Unified[T Text](nameA, nameB string, before, after T, hide func(string) string) string {
 	before, after, skipped := excerpts(before, after)
 	if max(len(before), len(after)) > maxSpan {
-		return fmt.Sprintf("no diff is shown: the changes, from about line %d on, span more than %d MiB\n", skipped+1, maxSpan>>20)
+		return fmt.Sprintf("no diff is shown: the changes, from about line %d on, span more than %d MiB\n",
+			skipped+1, maxSpan>>20)
 	}
 	a, b := string(before), string(after)
 	if hide != nil {
@@ -55,11 +59,12 @@ func Common[T Text](a, b T) (head, tail int) {
 // excerpts returns the part of each text in and around the change, and the
 // number of lines before it.
 func excerpts[T Text](a, b T) (_, _ T, skipped int) {
-	const margin = 64 << 10 // what clip drops of it may be a secret cut in two
+	const margin = 64 << 10 // far more than clip keeps, so a secret that is cut at its edge is never shown
 	head, tail := Common(a, b)
 	start, end := max(head-margin, 0), min(len(a)-tail+margin, len(a))
-	// Whole lines, and some to spare: a change can be shown a little to either side.
-	above, below := strings.SplitAfter(string(a[start:head]), "\n"), strings.SplitAfter(string(a[len(a)-tail:end]), "\n")
+	// Keep whole lines, and three more than the context, since the diff may shift a change up or down.
+	above := strings.SplitAfter(string(a[start:head]), "\n")
+	below := strings.SplitAfter(string(a[len(a)-tail:end]), "\n")
 	start += len(strings.Join(above[:max(len(above)-contextLines-3, 0)], ""))
 	end -= len(strings.Join(below[min(contextLines+3, len(below)):], ""))
 	for i := range start {

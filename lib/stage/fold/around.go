@@ -9,9 +9,6 @@ import (
 	"mcpipe/lib/rpc"
 )
 
-// Stage is an [rpc.Stage] that folds all the tools of next.
-func Stage(next rpc.End) rpc.End { return refold(nil, true)(next) }
-
 // All is [Around] with all tools folded, whether or not the server is a fold.
 func All(stages ...Inner) rpc.Stage { return refold(stages, true) }
 

@@ -37,20 +37,26 @@ func (r *Rules) NewJudge() *Judge {
 // Verdict decides on a request for t by what is known now. It is not final if
 // the server's list of tools could change it.
 func (j *Judge) Verdict(request *rpc.Message, t access.Target) (v Verdict, final bool) {
-	return j.verdictUnder(j.inForce(), request, t)
+	return j.judgeRequest(j.inForce(), request, t, nil)
 }
 
 // Reconsider is [Judge.Verdict] for a request that the stage of j has let through.
 // It does not look at the file again.
 func (j *Judge) Reconsider(request *rpc.Message, t access.Target) (v Verdict, final bool) {
-	return j.verdictUnder(j.current.Load(), request, t)
+	return j.judgeRequest(j.current.Load(), request, t, nil)
 }
 
-func (j *Judge) verdictUnder(s *set, request *rpc.Message, t access.Target) (v Verdict, final bool) {
+// definitions has the verdict on the definition of each tool of a list that has just
+// been fetched. With nil, a Judge goes by the lists that it has seen.
+type definitions = map[string]Verdict
+
+func (j *Judge) judgeRequest(s *set, request *rpc.Message, t access.Target, fetched definitions) (Verdict, bool) {
+	var v Verdict
+	final := true
 	if t.Kind == access.Tool && !j.needsDefinition() && !s.mayHaveAliases(t) {
-		v, final = s.judgeCall(t.Name), true
+		v = s.judgeCall(t.Name)
 	} else {
-		v, final = j.verdict(s, t)
+		v, final = j.verdict(s, t, fetched)
 	}
 	if v.Allowed && request.Member("_meta") != "" {
 		v = j.withSubcommands(s, v, request)
@@ -76,7 +82,7 @@ func (j *Judge) withSubcommands(s *set, v Verdict, request *rpc.Message) Verdict
 	return v
 }
 
-func (j *Judge) verdict(s *set, t access.Target) (v Verdict, final bool) {
+func (j *Judge) verdict(s *set, t access.Target, fetched definitions) (v Verdict, final bool) {
 	v, final = j.judgeName(s, t)
 	switch {
 	case v.unnamed && t.Kind == access.Resource:
@@ -86,10 +92,15 @@ func (j *Judge) verdict(s *set, t access.Target) (v Verdict, final bool) {
 		return v, j.tools.Complete()
 	case !v.Allowed:
 		return v, true
+	case !final && fetched != nil:
+		return Verdict{Rule: "it is not listed, so the rules cannot tell its full name; list again and retry"}, true
 	case t.Kind == access.Tool && j.needsDefinition():
-		defined, known := j.tools.Get(t.Name)
+		defined, known := fetched[t.Name]
+		if fetched == nil {
+			defined, known = j.tools.Get(t.Name)
+		}
 		if !known {
-			defined = j.judgeUnlisted(nil, t.Name)
+			defined = j.judgeUnlisted(fetched, t.Name)
 		}
 		return v.and(defined), final && known
 	}
@@ -110,7 +121,7 @@ func (j *Judge) judgeName(s *set, t access.Target) (v Verdict, final bool) {
 
 // judgeUnlisted applies the rules on definitions to a name that is not among
 // tools. The server may take it for one of them in another letter case.
-func (j *Judge) judgeUnlisted(tools map[string]Verdict, name string) Verdict {
+func (j *Judge) judgeUnlisted(tools definitions, name string) Verdict {
 	v := j.judgeDefinition(raw.Object("name", raw.Quote(name)))
 	for other, w := range tools {
 		if strings.EqualFold(other, name) {
@@ -118,30 +129,6 @@ func (j *Judge) judgeUnlisted(tools map[string]Verdict, name string) Verdict {
 		}
 	}
 	return v
-}
-
-// finalVerdict is [Judge.Verdict] once the tools have been fetched.
-func (j *Judge) finalVerdict(request *rpc.Message, t access.Target, tools map[string]Verdict) Verdict {
-	s := j.inForce()
-	if t.Kind == access.Resource {
-		v, _ := j.verdict(s, t)
-		return v
-	}
-	v, final := j.judgeName(s, t)
-	if v.Allowed && !final {
-		return Verdict{Rule: "it is not listed, so the rules cannot tell its full name; list again and retry"}
-	}
-	if t.Kind == access.Tool && j.needsDefinition() {
-		defined, listed := tools[t.Name]
-		if !listed {
-			defined = j.judgeUnlisted(tools, t.Name)
-		}
-		v = v.and(defined)
-	}
-	if !v.Allowed {
-		return v
-	}
-	return j.withSubcommands(s, v, request)
 }
 
 // learn notes what later verdicts need from the entry of t in a list, and
@@ -169,9 +156,9 @@ func (j *Judge) learn(t access.Target, entry string) Verdict {
 }
 
 // learnTools is learn for a whole list that we have fetched ourselves.
-func (j *Judge) learnTools(definitions []string) map[string]Verdict {
-	tools := map[string]Verdict{}
-	for _, definition := range definitions {
+func (j *Judge) learnTools(list []string) definitions {
+	tools := definitions{}
+	for _, definition := range list {
 		name := raw.String(definition, "name")
 		v := j.learn(access.Target{Kind: access.Tool, Name: name}, definition)
 		if j.needsDefinition() {

@@ -96,7 +96,7 @@ func (j *Judge) ownership(s *set, uri string) string {
 		return "a link that an allowed tool returned"
 	}
 	allowed := func(tool string) bool {
-		v, _ := j.verdict(s, access.Target{Kind: access.Tool, Name: tool})
+		v, _ := j.verdict(s, access.Target{Kind: access.Tool, Name: tool}, nil)
 		return v.Allowed
 	}
 	if tool := helpOwner(uri); tool != "" && allowed(tool) {

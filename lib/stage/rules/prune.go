@@ -30,7 +30,7 @@ func (j *Judge) judgeEntry(s *set, list mcp.List, entry string) (name string, v 
 	case key == "": // so it cannot be asked for, and may be no entry at all
 		return "", Verdict{Allowed: true}
 	case t.Kind == access.Resource:
-		v, _ = j.verdict(s, t)
+		v, _ = j.verdict(s, t, nil)
 		return t.Name, v
 	}
 	defined := j.learn(t, entry)
@@ -103,6 +103,6 @@ func (j *Judge) narrowListen(m *rpc.Message) *rpc.Message {
 }
 
 func (j *Judge) allowsResource(uri string) bool {
-	v, _ := j.verdict(j.inForce(), access.Target{Kind: access.Resource, Name: uri})
+	v, _ := j.verdict(j.inForce(), access.Target{Kind: access.Resource, Name: uri}, nil)
 	return v.Allowed
 }

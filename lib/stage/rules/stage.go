@@ -76,7 +76,7 @@ func (c *conversation) fetchThenAdmit(m *rpc.Message, t access.Target) {
 	if !final {
 		tools, err := c.tools.Fetch(c.Link, m, c.learnTools)
 		if err == nil {
-			v = c.finalVerdict(m, t, tools)
+			v, _ = c.judgeRequest(c.inForce(), m, t, tools)
 		} else if t.Kind != access.Resource {
 			v = Verdict{Rule: "the rules need the server's tools: " + err.Error()}
 		}
