@@ -29,9 +29,8 @@ func (s source) Call(ctx context.Context, call *toolserver.Call) (mcp.ToolResult
 	}
 	t, err := s.find(ctx, call.Name)
 	if errors.Is(err, toolserver.ErrNotFound) {
-		s.record(audit.Entry{
-			Time: time.Now(), Tool: call.Name, Verdict: audit.Invalid, Rule: "tool", Arguments: audit.ArgumentNames(call.Arguments),
-		})
+		names := audit.ArgumentNames(call.Arguments)
+		s.record(audit.Entry{Time: time.Now(), Tool: call.Name, Verdict: audit.Invalid, Rule: "tool", Arguments: names})
 	}
 	if err != nil {
 		return mcp.ToolResult{}, err
@@ -85,7 +84,7 @@ func (s *Set) run(ctx context.Context, d decision, call *toolserver.Call) (mcp.T
 	if err != nil {
 		return mcp.ToolResult{}, err
 	}
-	entry.Exit = &ran.ExitCode
+	entry.Exit, entry.RefusedHosts = &ran.ExitCode, refusedHosts(ran)
 	switch {
 	case ran.TimedOut:
 		ran.AddHint(fmt.Sprintf("It was stopped after %v%s.", timeout, advice))
@@ -120,7 +119,7 @@ func shellHint(d decision, complaint string) string {
 	switch {
 	case len(words) > 0 && words[0] == d.tool.word():
 		return "argv holds only the words after " + toolspec.Quote(d.tool.command.Words) + "."
-	case slices.ContainsFunc(words, func(word string) bool { return slices.Contains([]string{"|", ">", ">>", "<", "&&", "2>&1"}, word) }):
+	case slices.ContainsFunc(words, isShellSyntax):
 		return "There is no shell, so pipes and redirections are plain words. Pass input as stdin."
 	}
 	for _, use := range d.call.Uses {
@@ -134,6 +133,10 @@ func shellHint(d decision, complaint string) string {
 		}
 	}
 	return ""
+}
+
+func isShellSyntax(word string) bool {
+	return slices.Contains([]string{"|", ">", ">>", "<", "&&", "2>&1"}, word)
 }
 
 // fullHelp lists the options of the tool, or of the subcommand that words select.

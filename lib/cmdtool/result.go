@@ -11,14 +11,15 @@ import (
 
 // An outcome is the structured result of a call that ran.
 type outcome struct {
-	Argv       []string `json:"argv"`
-	ExitCode   int      `json:"exit_code"`
-	Stdout     string   `json:"stdout"`
-	Stderr     string   `json:"stderr"`
-	TimedOut   bool     `json:"timed_out"`
-	Truncated  bool     `json:"truncated"`
-	DurationMS int64    `json:"duration_ms"`
-	Hint       string   `json:"hint"`
+	Argv         []string `json:"argv"`
+	ExitCode     int      `json:"exit_code"`
+	Stdout       string   `json:"stdout"`
+	Stderr       string   `json:"stderr"`
+	TimedOut     bool     `json:"timed_out"`
+	Truncated    bool     `json:"truncated"`
+	DurationMS   int64    `json:"duration_ms"`
+	Hint         string   `json:"hint"`
+	RefusedHosts []string `json:"refused_hosts,omitempty"`
 }
 
 // report returns the result of a call that ran. After a success, the first block
@@ -27,6 +28,7 @@ func report(tool string, argv []string, r run.Result, failed bool) mcp.ToolResul
 	o := outcome{
 		Argv: argv, ExitCode: r.ExitCode, Stdout: string(r.Stdout), Stderr: string(r.Stderr),
 		TimedOut: r.TimedOut, Truncated: r.Truncated, DurationMS: r.Duration.Milliseconds(), Hint: r.Hint,
+		RefusedHosts: refusedHosts(r),
 	}
 	var blocks []mcp.Content
 	if r.Binary {
@@ -48,6 +50,15 @@ func report(tool string, argv []string, r run.Result, failed bool) mcp.ToolResul
 		blocks = append(blocks, blobBlock(tool, r.Exact))
 	}
 	return mcp.ToolResult{Content: blocks, Structured: o, IsError: failed}
+}
+
+// refusedHosts returns each host that the sandbox kept the command from, as HOST:PORT.
+func refusedHosts(r run.Result) []string {
+	var hosts []string
+	for _, refusal := range r.Refused {
+		hosts = append(hosts, refusal.Host.String())
+	}
+	return hosts
 }
 
 // remarks returns, as text, all that there is to say beside the output.

@@ -278,7 +278,8 @@ func (t *tool) readTree(ctx context.Context) ([]*tool, error) {
 		for range t.Params() {
 			options++
 		}
-		if err := cmp.Or(overLimit(commands, maxCommands, "subcommands"), overLimit(options, maxOptions, "options")); err != nil {
+		err := cmp.Or(overLimit(commands, maxCommands, "subcommands"), overLimit(options, maxOptions, "options"))
+		if err != nil {
 			return nil, fmt.Errorf("cannot read the help of %s: %w", t.Line(), err)
 		}
 		for _, child := range children {

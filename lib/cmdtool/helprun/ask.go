@@ -134,7 +134,9 @@ func (h *Help) usageOf(c Command) string {
 
 // furtherHelp reads the fuller help and the topics that a model points to. It
 // leaves out the topics of the parent, whose options can be given anyway.
-func (s *session) furtherHelp(ctx context.Context, c Command, model *helptext.Command, parent *Help) (more, topics []reading) {
+func (s *session) furtherHelp(
+	ctx context.Context, c Command, model *helptext.Command, parent *Help,
+) (more, topics []reading) {
 	var wait sync.WaitGroup
 	read := func(into *reading, in invocation, parse func(name, text string) *helptext.Command) {
 		wait.Go(func() {

@@ -45,7 +45,8 @@ func joinLines(lines []string) string {
 			b.WriteByte(' ')
 		}
 		broken = strings.HasSuffix(l, softHyphen) || len(l) > 1 && l[len(l)-1] == '-' && isLower(l[len(l)-2])
-		if l = clip(l, maxAboutText); strings.Contains(l, gap) {
+		l = clip(l, maxAboutText)
+		if strings.Contains(l, gap) {
 			l = strings.Join(strings.Fields(l), " ")
 		}
 		b.WriteString(strings.TrimSuffix(l, softHyphen))
@@ -159,7 +160,8 @@ func (a about) choices() (values []string, whole bool) {
 		return values, false
 	}
 	if rest, ok := a.after("one of:", "one of ", "values are:", "values are ", "values:", "choices:", "options are:", "can be '", "can be \"", "can be `"); ok {
-		if values, _ = readList(rest); len(values) > 1 {
+		values, _ = readList(rest)
+		if len(values) > 1 {
 			return values, false
 		}
 	}

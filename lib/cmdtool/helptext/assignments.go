@@ -29,7 +29,8 @@ func (d *document) findAssignments() []*row {
 		} else if len(rows) == 0 || l.indent <= rows[len(rows)-1].indent {
 			continue
 		}
-		if end = i + 1; l.text != "" {
+		end = i + 1
+		if l.text != "" {
 			rows[len(rows)-1].extend(l, false)
 		}
 	}

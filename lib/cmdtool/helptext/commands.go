@@ -41,7 +41,8 @@ func (d *document) findItems() []item {
 		} else {
 			open = tail != "" || listed && l.indent > 0
 		}
-		if open = open && !isSentence(head) && !endsSentence(head); open {
+		open = open && !isSentence(head) && !endsSentence(head)
+		if open {
 			it := item{head: head, indent: l.indent, in: l.in}
 			if tail != "" {
 				it.about = []string{tail}
@@ -156,8 +157,11 @@ func (d *document) commandsIn(it item) []Subcommand {
 		return nil
 	}
 	c := Subcommand{Name: name, Description: newAbout(it.about).summary()}
-	for words = words[1:]; len(words) > 1 && oneOf(words[0], ", | (") && IsCommandName(strings.TrimSuffix(words[1], ")")); words = words[2:] {
+	for words = words[1:]; len(words) > 1 && oneOf(words[0], ", | ("); words = words[2:] {
 		alias := strings.TrimSuffix(words[1], ")")
+		if !IsCommandName(alias) {
+			break
+		}
 		if len(alias) > len(c.Name) && words[0] != "(" && len(c.Name) < 3 {
 			alias, c.Name = c.Name, alias
 		}
@@ -186,7 +190,8 @@ func nameGrid(it item) ([]Subcommand, bool) {
 	text := strings.ReplaceAll(strings.Join(append([]string{it.head}, it.about...), gap), ", ", gap)
 	for text != "" {
 		var name string
-		if name, text = cutColumn(text); !IsCommandName(strings.TrimSuffix(name, ",")) {
+		name, text = cutColumn(text)
+		if !IsCommandName(strings.TrimSuffix(name, ",")) {
 			return nil, false
 		}
 		names = append(names, Subcommand{Name: strings.TrimSuffix(name, ",")})

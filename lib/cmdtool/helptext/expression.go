@@ -20,7 +20,8 @@ func (d *document) markExpression(c *Command, s *synopsis) {
 	}
 	for i := range c.Options {
 		o := &c.Options[i]
-		if o.Trailing = !leading[o.Flags[0]] && !strings.HasPrefix(o.Flags[0], "--"); !o.Trailing {
+		o.Trailing = !leading[o.Flags[0]] && !strings.HasPrefix(o.Flags[0], "--")
+		if !o.Trailing {
 			continue
 		}
 		switch {

@@ -173,7 +173,8 @@ func choicesIn(placeholder string) (values []string, sure bool) {
 	}
 	sure = bracket != 0 && bracket != '<'
 	for value := range strings.SplitSeq(inner, separator) {
-		if value = strings.TrimSpace(value); !isLiteral(value) {
+		value = strings.TrimSpace(value)
+		if !isLiteral(value) {
 			return nil, false
 		}
 		if separator == "|" && (isValueNoun(value) && !oneOf(value, "text name list") || isCapitals(value)) {

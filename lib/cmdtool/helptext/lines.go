@@ -176,7 +176,8 @@ func unframe(s string) string {
 func unbullet(text string) string {
 	mark, rest, _ := strings.Cut(text, " ")
 	isPlus := len(mark) == 3 && mark[0] == '+' && mark[2] == ','
-	if rest = strings.TrimLeft(rest, " "); startsWithFlag(rest) && (isPlus || oneOf(mark, "* o O • · ○")) {
+	rest = strings.TrimLeft(rest, " ")
+	if startsWithFlag(rest) && (isPlus || oneOf(mark, "* o O • · ○")) {
 		return rest
 	}
 	return text

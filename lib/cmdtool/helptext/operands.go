@@ -14,7 +14,8 @@ func (d *document) positionals(forms [][]operand) []Positional {
 	lists := make([][]Positional, len(forms))
 	longest := []Positional{}
 	for i, form := range forms {
-		if lists[i] = d.positionalsOf(form); len(lists[i]) > len(longest) && !slices.ContainsFunc(longest, repeats) {
+		lists[i] = d.positionalsOf(form)
+		if len(lists[i]) > len(longest) && !slices.ContainsFunc(longest, repeats) {
 			longest = lists[i]
 		}
 	}

@@ -128,7 +128,8 @@ func optionsOf(names []spelling, st style) []Option {
 		i = max(0, slices.IndexFunc(names, func(s spelling) bool { return s.value != None }))
 	}
 	shown := names[i]
-	if at := slices.IndexFunc(names, func(s spelling) bool { return st.valued[s.flag] != "" }); shown.value == None && at > 0 && names[0].short() {
+	at := slices.IndexFunc(names, func(s spelling) bool { return st.valued[s.flag] != "" })
+	if shown.value == None && at > 0 && names[0].short() {
 		// Another row gives the long name a value, which the letter cannot take.
 		letter := names[0].option()
 		letter.AliasOf = names[at].flag

@@ -212,7 +212,8 @@ func (r *specReader) plainWords() int {
 		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text) || endsWords(w.text)) {
 			break
 		}
-		if phrase = append(phrase, w.text); len(phrase) > r.phrase || endsSentence(w.text) {
+		phrase = append(phrase, w.text)
+		if len(phrase) > r.phrase || endsSentence(w.text) {
 			return r.wordBeforeSentence()
 		}
 	}

@@ -10,6 +10,7 @@ import (
 func (d *document) answersWith1() bool {
 	const linesAfter = 6
 	for i, l := range d.lines {
+		// The phrases lack their first letter, which may be of either case.
 		opens := l.role == heading && mentions(l.text, "exit return") ||
 			containsAny(l.text, "xit status", "xit code", "xit value", "xits with", "xit with", "eturn code", "eturns 1")
 		if !opens {

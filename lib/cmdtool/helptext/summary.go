@@ -15,7 +15,8 @@ func (d *document) description() string {
 		if l.role != prose {
 			continue
 		}
-		if seen++; seen > openingLines {
+		seen++
+		if seen > openingLines {
 			break
 		}
 		introduces := l.in.topic == aboutName || !d.manual &&
@@ -25,7 +26,8 @@ func (d *document) description() string {
 			continue
 		}
 		lines := []string{l.text}
-		for next := i + 1; d.at(next).role == prose && len(lines) < maxAbout && !isTitle(d.at(next).text) && d.isSummary(d.at(next).text+" ."); next++ {
+		goesOn := func(l line) bool { return l.role == prose && !isTitle(l.text) && d.isSummary(l.text+" .") }
+		for next := i + 1; len(lines) < maxAbout && goesOn(d.at(next)); next++ {
 			lines = append(lines, d.at(next).text)
 		}
 		text := joinLines(lines)

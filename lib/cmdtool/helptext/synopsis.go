@@ -286,8 +286,9 @@ func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool
 			}
 			known := set.byFlag[o.Flags[at]]
 			known.Repeatable = known.Repeatable || o.Repeatable && !known.Variadic
+			guessed := known.Value == Optional && known.Attach[o.Flags[at]] == Separate && known.Placeholders[0] == ""
 			switch {
-			case m.clustered && known.Value == Optional && known.Placeholders[0] == "" && known.Attach[o.Flags[at]] == Separate:
+			case m.clustered && guessed:
 				known.dropValue() // the value was only guessed from words such as "The number of lines"
 			case m.clustered && source == FromMan && len(known.Flags) == 1 && known.Attach[known.Flags[0]] == Separate:
 				known.Value = Optional // a manual's row may be about a built-in command's flag

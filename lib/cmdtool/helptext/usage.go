@@ -22,7 +22,9 @@ func (d *document) findUsage() []string {
 		switch {
 		case l.role == heading && l.in.topic == aboutUsage:
 			first = ""
-		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled || labelled && l.indent > 0 && mentions(l.in.title, "topics"):
+		case l.role != prose || d.manual || l.in.topic == aboutExamples && !labelled:
+			continue
+		case labelled && l.indent > 0 && mentions(l.in.title, "topics"): // a topic that is called usage
 			continue
 		case labelled:
 		case len(forms) == 0 && i < openingLines && d.isBareForm(l.text), len(forms) > 0 && d.isExplainedForm(i):

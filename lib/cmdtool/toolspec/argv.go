@@ -94,6 +94,9 @@ func (c *Call) listed(name string, index int) []Use {
 // the end of options.
 func (s *Spec) dashesAt(operands []Use, afterOptions bool) int {
 	dashed := slices.IndexFunc(operands, func(u Use) bool { return isDashed(u.Values[0]) })
+	onlyNumbers := !slices.ContainsFunc(operands, func(u Use) bool { // all that is dashed is a negative number
+		return isDashed(u.Values[0]) && !isDigits(u.Values[0][1:2])
+	})
 	switch {
 	case len(operands) == 0, slices.ContainsFunc(s.Options, isTrailing):
 		return -1
@@ -103,9 +106,8 @@ func (s *Spec) dashesAt(operands []Use, afterOptions bool) int {
 		return 0 // a command with long options knows "--"
 	case dashed > 0 && s.passesOn() && len(s.Options) > 0:
 		return 0 // the word is for the command that this one runs, as in "run pytest -q"
-	case dashed >= 0 && len(s.Command) == 1 && s.hasLongOptions() && !s.EndOfOptions &&
-		!slices.ContainsFunc(operands, func(u Use) bool { return isDashed(u.Values[0]) && !isDigits(u.Values[0][1:2]) }):
-		return 0 // for negative numbers
+	case dashed >= 0 && onlyNumbers && len(s.Command) == 1 && s.hasLongOptions() && !s.EndOfOptions:
+		return 0
 	case dashed < 0 || !s.EndOfOptions:
 		return -1
 	case operands[dashed].Type == helptext.Path && s.hasLongOptions() && !s.passesOn():

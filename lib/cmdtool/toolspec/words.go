@@ -117,6 +117,7 @@ func (c *Call) assignOperands(words []string, dashes int) error {
 	}
 	slots := filter(s.Operands, func(p *Param) bool { return len(p.Flags) == 0 })
 	uses := func(match func(Use) bool) bool { return slices.ContainsFunc(c.Uses, match) }
+	mayStandIn := func(u Use) bool { return len(u.Values) > 0 && slices.Contains(slots[0].Unless, u.Name) }
 	at := slices.IndexFunc(slots, isAfterDashes)
 	switch {
 	case at >= 0 && dashes >= 0:
@@ -125,7 +126,7 @@ func (c *Call) assignOperands(words []string, dashes int) error {
 		return cmp.Or(c.fill(slots[:at], words), c.fill(slots[at:], words))
 	case len(slots) > 0 && uses(func(u Use) bool { return carries(u.Param, slots[0]) }):
 		return c.fill(slots[1:], words)
-	case len(slots) > 1 && uses(func(u Use) bool { return len(u.Values) > 0 && slices.Contains(slots[0].Unless, u.Name) }):
+	case len(slots) > 1 && uses(mayStandIn):
 		// The option may stand in for the first operand, so both readings must pass.
 		return cmp.Or(c.fill(slots, words), c.fill(slots[1:], words))
 	}

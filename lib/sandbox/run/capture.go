@@ -40,8 +40,8 @@ func (c *capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.total += int64(len(p))
-	room := max(c.limit, c.binaryLimit, sniffLength) - len(c.head)
-	c.head = append(c.head, p[:min(room, len(p))]...)
+	size := max(c.limit, c.binaryLimit, sniffLength) - len(c.head)
+	c.head = append(c.head, p[:min(size, len(p))]...)
 	keep := max(c.limit/4, maxProgressLine)
 	c.tail = append(c.tail, p[max(0, len(p)-keep):]...)
 	if len(c.tail)/2 > keep {
@@ -93,8 +93,8 @@ func (c *capture) start() ([]byte, bool) {
 
 // readable is [capture.text] in UTF-8, with each other byte as \xNN. That
 // loses nothing, where a guess at the encoding could show the wrong letters.
-func (c *capture) readable(room int) (text []byte, cut, escaped bool) {
-	for kept := room; ; {
+func (c *capture) readable(size int) (text []byte, cut, escaped bool) {
+	for kept := size; ; {
 		exact, cut := c.text(kept)
 		if utf8.Valid(exact) {
 			return exact, cut, false
@@ -109,23 +109,24 @@ func (c *capture) readable(room int) (text []byte, cut, escaped bool) {
 			}
 			rest = rest[n:]
 		}
-		if kept = min(kept, len(exact)); kept+len(text)-len(exact) <= room {
+		kept = min(kept, len(exact))
+		if kept+len(text)-len(exact) <= size {
 			return text, cut, true
 		}
 		kept = kept * 3 / 4
 	}
 }
 
-// text returns the stream. If it is longer than room, it returns that much of
+// text returns the stream. If it is longer than size, it returns that much of
 // its start and its end, where a summary or an error stands, around a mark.
-func (c *capture) text(room int) (kept []byte, cut bool) {
+func (c *capture) text(size int) (kept []byte, cut bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.total <= int64(room) {
+	if c.total <= int64(size) {
 		return slices.Clip(c.head), false
 	}
-	head := text.Clip(c.head, room-room/4)
-	tail := c.tail[len(c.tail)-room/4:]
+	head := text.Clip(c.head, size-size/4)
+	tail := c.tail[len(c.tail)-size/4:]
 	for i := 1; i < utf8.UTFMax && len(tail) > 0 && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
 	}

@@ -118,19 +118,19 @@ func Run(ctx context.Context, box *sandbox.Sandbox, r Request) (Result, error) {
 var errTimeout = errors.New("timed out")
 
 // await waits for the process to end. The error says why it had to be killed.
-func await(ctx context.Context, process *sandbox.Process, r Request, s *streams, begun time.Time) (sandbox.Exit, error) {
+func await(ctx context.Context, p *sandbox.Process, r Request, s *streams, begun time.Time) (sandbox.Exit, error) {
 	if r.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, errTimeout)
 		defer cancel()
 	}
 	// The kill must not wait behind a slow Progress.
-	spare := context.AfterFunc(ctx, process.Kill)
+	stopKill := context.AfterFunc(ctx, p.Kill)
 	ended := make(chan sandbox.Exit, 1)
 	var stopped error
 	go func() {
-		exit := process.Wait()
-		if !spare() {
+		exit := p.Wait()
+		if !stopKill() {
 			stopped = context.Cause(ctx)
 		}
 		ended <- exit

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -40,8 +41,11 @@ func newStreams(r Request) *streams {
 func (s *streams) attach(box *sandbox.Sandbox, c *sandbox.Command, r Request) (err error) {
 	if r.Terminal {
 		err = s.attachTerminal(box, c, r.Stdin == nil)
-	} else if c.Stdout, err = s.collect(s.stdout); err == nil {
-		c.Stderr, err = s.collect(s.stderr)
+	} else {
+		var stderrErr error
+		c.Stdout, err = s.collect(s.stdout)
+		c.Stderr, stderrErr = s.collect(s.stderr)
+		err = cmp.Or(err, stderrErr)
 	}
 	if err == nil && r.Stdin != nil {
 		c.Stdin, err = s.feed(*r.Stdin)
@@ -146,13 +150,14 @@ func (s *streams) progress(elapsed time.Duration) Progress {
 	return p
 }
 
-// result shares the room between the streams: each is sure of half, and may
+// result shares MaxOutput between the streams: each is sure of half, and may
 // have what the other does not need.
 func (s *streams) result(r Request) Result {
 	var result Result
 	var cutOut, cutErr, escaped bool
 	stdout := s.stdout.decoded()
-	if result.Binary = !r.Terminal && stdout.isBinary(); result.Binary {
+	result.Binary = !r.Terminal && stdout.isBinary()
+	if result.Binary {
 		result.Stdout, cutOut = stdout.start()
 		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput)
 	} else {
