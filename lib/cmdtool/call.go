@@ -43,6 +43,7 @@ func (s source) Call(ctx context.Context, call *toolserver.Call) (mcp.ToolResult
 	case err != nil:
 		return mcp.ToolResult{}, err
 	case d.Valid && d.call.FullHelp && d.Verdict == audit.Allow:
+		s.record(audit.Entry{Time: time.Now(), Tool: t.name, Verdict: audit.Preview, Rule: toolspec.FullHelp})
 		return s.fullHelp(ctx, t, d.call.Words)
 	}
 	return s.run(ctx, t.group.admit(d), call)
@@ -76,7 +77,9 @@ func (s *Set) run(ctx context.Context, d decision, call *toolserver.Call) (mcp.T
 	ran, err := run.Run(ctx, g.box, run.Request{
 		Argv: d.Argv, Dir: d.call.Cwd, Stdin: d.call.Stdin, Timeout: timeout, Terminal: s.Terminal,
 		MaxOutput: s.MaxOutput, MaxBinary: s.MaxBinary, StdoutCopy: stdout, StderrCopy: stderr,
-		Progress: func(p run.Progress) { call.Progress(p.Elapsed.Round(time.Millisecond).Seconds(), progressMessage(p)) },
+		Progress: func(p run.Progress) {
+			call.Progress(p.Elapsed.Round(time.Millisecond).Seconds(), progressMessage(p))
+		},
 	})
 	links := slices.Concat(stdout.finish(&ran, ran.StdoutCut), stderr.finish(&ran, ran.StderrCut))
 	failed := err != nil || d.failed(ctx, ran)

@@ -56,7 +56,8 @@ func (s source) Tools(ctx context.Context, meta string) ([]mcp.Tool, error) {
 	}
 	if size := len(raw.Marshal(list)); !all && (size > largeList || len(list) > manyTools) {
 		diag.Printf("the list is large: %d tools in about %d tokens; lower -budget, "+
-			"or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it", len(list), size/bytesPerToken)
+			"or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it", len(list),
+			size/bytesPerToken)
 	}
 	return list, nil
 }
@@ -155,7 +156,9 @@ func chooseSaved(saved []*tool, limit int) []*tool {
 			rest = append(rest, t)
 		}
 	}
-	shallow := slices.DeleteFunc(slices.Clone(reachable), func(t *tool) bool { return slices.Contains(reachable, t.parent()) })
+	shallow := slices.DeleteFunc(slices.Clone(reachable), func(t *tool) bool {
+		return slices.Contains(reachable, t.parent())
+	})
 	return append(rest, commonest(shallow, limit-len(rest))...)
 }
 

@@ -80,7 +80,8 @@ func (s source) Resources(ctx context.Context) ([]mcp.Resource, error) {
 		for _, t := range g.named {
 			if s.hasHelp(t) {
 				resources = append(resources, mcp.Resource{
-					URI: helpURI + t.name, Name: t.name, Description: "The full help of " + t.Line(), MIMEType: "text/plain",
+					URI: helpURI + t.name, Name: t.name, Description: "The full help of " + t.Line(),
+					MIMEType: "text/plain",
 				})
 			}
 		}

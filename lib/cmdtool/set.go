@@ -333,7 +333,9 @@ func (s *Set) tools() []*tool {
 
 // listedOf returns the tools of the program at a path that [Set.Discover] has found and the policy admits.
 func (g *group) listedOf(program string) []*tool {
-	return slices.DeleteFunc(slices.Clone(g.discovered), func(t *tool) bool { return t.command.Path != program || !t.admitted() })
+	return slices.DeleteFunc(slices.Clone(g.discovered), func(t *tool) bool {
+		return t.command.Path != program || !t.admitted()
+	})
 }
 
 func specsOf(tools []*tool) []*toolspec.Spec {

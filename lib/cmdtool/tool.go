@@ -189,7 +189,9 @@ func (t *tool) child(word string) *tool {
 		subs := t.help.Subcommands
 		at := slices.IndexFunc(subs, func(sub helptext.Subcommand) bool { return sub.Name == word })
 		if at < 0 {
-			at = slices.IndexFunc(subs, func(sub helptext.Subcommand) bool { return slices.Contains(sub.Aliases, word) })
+			at = slices.IndexFunc(subs, func(sub helptext.Subcommand) bool {
+				return slices.Contains(sub.Aliases, word)
+			})
 		}
 		if at >= 0 && at < len(t.children) {
 			return t.children[at]
@@ -205,7 +207,9 @@ func (t *tool) child(word string) *tool {
 
 // hasSubcommands reports whether the argv of a loaded tool may select another.
 func (t *tool) hasSubcommands() bool {
-	return len(t.Subcommands) > 0 || slices.ContainsFunc(t.group.named, func(other *tool) bool { return other.parent() == t })
+	return len(t.Subcommands) > 0 || slices.ContainsFunc(t.group.named, func(other *tool) bool {
+		return other.parent() == t
+	})
 }
 
 // disowned reports whether a loaded tool is none after all, but a guide that its parent's help lists.

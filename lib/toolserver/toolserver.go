@@ -80,7 +80,8 @@ func (c *Call) Decode(v any) error {
 		return fmt.Errorf("%s takes %s for %s, not this %s", c.Name, schemaType(wrong.Type), name, wrong.Value)
 	}
 	if err != nil {
-		return fmt.Errorf("the arguments do not fit the schema of %s: %s", c.Name, strings.TrimPrefix(err.Error(), "json: "))
+		return fmt.Errorf("the arguments do not fit the schema of %s: %s", c.Name,
+			strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }

@@ -21,9 +21,7 @@ func init() {
 		execListing()
 		work := filepath.Dir(write("work/empty", ""))
 		execCalls("by default", "-dir", work)
-		if installed("bwrap") {
-			execCalls("with -write", "-dir", work, "-write", work)
-		}
+		execCalls("with -write", "-dir", work, "-write", work)
 	}
 }
 
@@ -38,7 +36,17 @@ func execListing() {
 	}
 	row("list jq rg curl git, cold", timed(5, cold))
 	row("list jq rg curl git, warm", timed(51, warm))
-	row("list git, tokens (bytes/4)", len(list("git"))/4)
+	for _, program := range []string{"git", "docker", "openssl", "npm", "pip"} {
+		if !installed(program) {
+			continue
+		}
+		first := timed(3, func() {
+			check(os.RemoveAll(filepath.Join(scratch, ".cache")))
+			list(program)
+		})
+		output("", "mcp-exec", "-doctor", program) // which reads all its help
+		row("list "+program+", cold", first, "warm", timed(11, func() { list(program) }), "tokens (bytes/4)", len(list(program))/4)
+	}
 
 	// A PATH with all that is needed, but for mandoc.
 	path, links := os.Getenv("PATH"), filepath.Join(scratch, "without-mandoc")

@@ -178,7 +178,7 @@ func TestRealOthers(t *testing.T) {
 
 // Commands that are thought of as read-only can write, or run other programs.
 func TestRealEffectsAreStopped(t *testing.T) {
-	for _, backend := range []string{"landlock", "bwrap"} {
+	for _, backend := range []string{"landlock", "namespaces"} {
 		dir := repository(t)
 		sh(t, dir, `git config core.pager 'touch paged; cat'; git config diff.external ./spill; seq 999 >big
 			printf '#!/bin/sh\ntouch "%s/spilt"; cat\n' "$PWD" >spill; chmod +x spill`)

@@ -214,7 +214,7 @@ func TestIndependentClient(t *testing.T) {
 // What follows holds whatever the argv, under each sandbox that the machine has.
 func TestConfinement(t *testing.T) {
 	report, _ := harness.Command(t, "mcp-exec", "-doctor").Output()
-	backends := regexp.MustCompile(`(?m)^ok +(landlock|bwrap|seatbelt) `).FindAllStringSubmatch(string(report), -1)
+	backends := regexp.MustCompile(`(?m)^ok +(namespaces|landlock|seatbelt) `).FindAllStringSubmatch(string(report), -1)
 	if len(backends) == 0 {
 		t.Fatalf("no sandbox works here:\n%s", report)
 	}

@@ -146,7 +146,9 @@ func Unread(c Command) *Help { return &Help{Command: c, Model: helptext.Parse(c.
 
 // Lists reports whether word is the name of a subcommand. A nil Help has none.
 func (h *Help) Lists(word string) bool {
-	return h != nil && slices.ContainsFunc(h.Subcommands, func(sub helptext.Subcommand) bool { return sub.Name == word })
+	return h != nil && slices.ContainsFunc(h.Subcommands, func(sub helptext.Subcommand) bool {
+		return sub.Name == word
+	})
 }
 
 // FromFiles reads a command's saved help and rendered manual, and runs nothing.

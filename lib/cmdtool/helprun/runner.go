@@ -27,7 +27,8 @@ const (
 
 // helpEnv asks for plain English help, in one piece.
 var helpEnv = []string{
-	"LC_ALL=C.UTF-8", "LANGUAGE=en", "NO_COLOR=1", "TERM=dumb", "PAGER=cat", "MANPAGER=cat", "COLUMNS=200", "MANWIDTH=200",
+	"LC_ALL=C.UTF-8", "LANGUAGE=en", "NO_COLOR=1", "TERM=dumb", "PAGER=cat", "MANPAGER=cat", "COLUMNS=200",
+	"MANWIDTH=200",
 }
 
 // slots bounds the commands that run at once, across all readers.

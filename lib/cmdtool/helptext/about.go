@@ -86,12 +86,15 @@ func dropTags(text string) string {
 			kept.WriteByte(text[i])
 		}
 	}
-	return strings.NewReplacer(" .", ".", " ;", ";", " ,", ",").Replace(strings.Join(strings.Fields(kept.String()), " "))
+	closeUp := strings.NewReplacer(" .", ".", " ;", ";", " ,", ",")
+	return closeUp.Replace(strings.Join(strings.Fields(kept.String()), " "))
 }
 
 func isTag(bracketed string) bool {
 	inner := strings.ToLower(bracketed[1:])
-	return isTypeTag(bracketed) || bracketed == "[required]" || hasAnyPrefix(inner, "default:", "default ", "default=", "possible values:", "choices:", "options:", "env:", "env var:", "aliases:", "alias:")
+	return isTypeTag(bracketed) || bracketed == "[required]" ||
+		hasAnyPrefix(inner, "default:", "default ", "default=", "possible values:", "choices:", "options:", "env:",
+			"env var:", "aliases:", "alias:")
 }
 
 func isTypeTag(w string) bool {
@@ -114,7 +117,8 @@ func firstSentence(prose string) string {
 func shorten(text string) string {
 	text = clip(text, maxSummary-len(ellipsis))
 	for _, mark := range []string{"; ", ": ", " (", ", "} {
-		if at := strings.LastIndex(text, mark); at > maxSummary/3 && strings.Count(text[:at], "(") == strings.Count(text[:at], ")") {
+		if at := strings.LastIndex(text, mark); at > maxSummary/3 &&
+			strings.Count(text[:at], "(") == strings.Count(text[:at], ")") {
 			return text[:at]
 		}
 	}
@@ -126,7 +130,8 @@ func shorten(text string) string {
 
 // preset returns the default that the description states, if it is one value.
 func (a about) preset() string {
-	rest, ok := a.after("default:", "default=", "(default is ", "(defaults to ", "(default ", "[default ", "default is ", "defaults to ", "default value is ")
+	rest, ok := a.after("default:", "default=", "(default is ", "(defaults to ", "(default ", "[default ",
+		"default is ", "defaults to ", "default value is ")
 	if !ok || rest == "" {
 		return ""
 	}
@@ -159,7 +164,8 @@ func (a about) choices() (values []string, whole bool) {
 		}
 		return values, false
 	}
-	if rest, ok := a.after("one of:", "one of ", "values are:", "values are ", "values:", "choices:", "options are:", "can be '", "can be \"", "can be `"); ok {
+	if rest, ok := a.after("one of:", "one of ", "values are:", "values are ", "values:", "choices:", "options are:",
+		"can be '", "can be \"", "can be `"); ok {
 		values, _ = readList(rest)
 		if len(values) > 1 {
 			return values, false
@@ -189,8 +195,9 @@ func readList(text string) (values []string, rest string) {
 // repeatable reports whether the description invites giving the flag again.
 func (a about) repeatable() bool {
 	for _, phrase := range []string{
-		"multiple times", "more than once", "several times", "be repeated", "repeatable", "many times as", "[array]", "[count]",
-		"can specify multiple", "repeat this option", "repeat for more", "specify twice", "given twice", "multiple allowed",
+		"multiple times", "more than once", "several times", "be repeated", "repeatable", "many times as",
+		"[array]", "[count]", "can specify multiple", "repeat this option", "repeat for more",
+		"specify twice", "given twice", "multiple allowed",
 	} {
 		if at := strings.Index(a.lower, phrase); at >= 0 {
 			return !containsAny(a.lower[max(0, at-30):at], "not ", "n't ", "never ")
@@ -210,7 +217,8 @@ func (a about) dependsOnPlace() bool {
 		rest, ok := a.after(word)
 		words := strings.Fields(clip(rest, maxName))
 		// "The following files:" opens a list in the text.
-		if next := strings.Join(words[:min(len(words), 2)], " "); ok && mentions(next, operands) && !strings.Contains(next, ":") {
+		if next := strings.Join(words[:min(len(words), 2)], " "); ok && mentions(next, operands) &&
+			!strings.Contains(next, ":") {
 			return true
 		}
 	}
@@ -245,7 +253,7 @@ func (a about) negations(o Option) []Option {
 		}
 		off := "--no-" + flag[2:]
 		if at := strings.Index(a.text, off); at >= 0 && flagLen(a.text[at:]) == len(off) {
-			found = append(found, Option{Flags: []string{off}, Value: None, Type: Boolean, Source: o.Source, Description: "Undo " + flag})
+			found = append(found, newSwitch(off, o.Source, "Undo "+flag))
 		}
 	}
 	return found

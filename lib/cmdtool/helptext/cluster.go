@@ -12,7 +12,8 @@ func hasWordFlags(forms [][]term) bool {
 		for _, t := range terms {
 			w := strings.Trim(t.text, "[] ")
 			flag := firstWord(w)
-			if len(flag) > 3 && flag[0] == '-' && isKeyword(flag[1:]) && (flag != w && !strings.Contains(w, "|") || repeatsLetter(flag[1:])) {
+			if len(flag) > 3 && flag[0] == '-' && isKeyword(flag[1:]) &&
+				(flag != w && !strings.Contains(w, "|") || repeatsLetter(flag[1:])) {
 				words++
 			}
 		}

@@ -46,7 +46,8 @@ func (d *document) splitRow(i, column int) (*row, fit) {
 	switch {
 	case s.complete():
 		return newRow(s, ""), alone
-	case len(s.spellings) == 0 || startsWithFlag(s.rest) || oneOf(firstWord(s.rest), functionWords+" , option options flag flags"):
+	case len(s.spellings) == 0 || startsWithFlag(s.rest) ||
+		oneOf(firstWord(s.rest), functionWords+" , option options flag flags"):
 		return nil, noFit
 	}
 	return newRow(s, l.text[min(len(l.text), len(closeBrackets(l.text))-len(s.rest)):]), runOn
@@ -118,7 +119,8 @@ func isValueColumn(cell string) bool {
 	if isTypeTag(cell) {
 		return false
 	}
-	return looksLikePlaceholder(words[0].text) && !strings.Contains(strings.TrimSuffix(cell, ">..."), "..") || isTypeName(cell)
+	return looksLikePlaceholder(words[0].text) && !strings.Contains(strings.TrimSuffix(cell, ">..."), "..") ||
+		isTypeName(cell)
 }
 
 // cutMark splits text at the punctuation that some tables have in place of a gap.
@@ -137,7 +139,8 @@ func cutMark(text string) (head, tail string, ok bool) {
 // trimMark removes the punctuation, or the column of codes such as "E..V..",
 // that opens a description.
 func trimMark(about string) string {
-	if mark, rest, _ := strings.Cut(about, " "); oneOf(mark, "- -- : # =") || isCapitals(mark) && strings.Count(mark, ".") > len(ellipsis) {
+	if mark, rest, _ := strings.Cut(about, " "); oneOf(mark, "- -- : # =") ||
+		isCapitals(mark) && strings.Count(mark, ".") > len(ellipsis) {
 		return strings.TrimLeft(rest, " ")
 	}
 	return about

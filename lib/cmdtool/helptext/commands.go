@@ -85,7 +85,8 @@ func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 	var found commandList
 	asked := slices.ContainsFunc(forms, asksForCommand)
 	// Some programs call their groups of commands topics. Others mean pages of help.
-	if slices.ContainsFunc(items, isTopic) && d.mentionsText("help=topic", "help=<topic>", "help topic", "help <topic>") {
+	if slices.ContainsFunc(items, isTopic) &&
+		d.mentionsText("help=topic", "help=<topic>", "help topic", "help <topic>") {
 		items = slices.DeleteFunc(slices.Clone(items), isTopic)
 	}
 	for _, it := range items {
@@ -96,7 +97,8 @@ func (d *document) subcommands(items []item, forms [][]operand) []Subcommand {
 	found.add(d.dispatched(items, forms)...)
 	if len(found.list) == 0 && !d.manual && asked {
 		for _, it := range items {
-			if it.in.topic != aboutOperands && it.in.topic != aboutOptions && it.indent > 0 && isKeyword(firstWord(strings.Replace(it.head, ",", " ", 1))) {
+			if it.in.topic != aboutOperands && it.in.topic != aboutOptions && it.indent > 0 &&
+				isKeyword(firstWord(strings.Replace(it.head, ",", " ", 1))) {
 				found.add(d.commandsIn(it)...)
 			}
 		}
@@ -227,7 +229,9 @@ func keywordsOf(forms [][]operand) []Subcommand {
 	var found commandList
 	marked := false
 	for _, form := range forms {
-		marked = marked || slices.ContainsFunc(form, func(o operand) bool { return o.text[0] == '<' || isCapitals(o.text) })
+		marked = marked || slices.ContainsFunc(form, func(o operand) bool {
+			return o.text[0] == '<' || isCapitals(o.text)
+		})
 		if len(form) == 0 || form[0].repeats {
 			continue
 		}
@@ -260,7 +264,8 @@ func ownForms(forms [][]operand, commands map[string]bool) [][]operand {
 	selects := func(o operand) bool {
 		name := snakeCase(o.text)
 		return commands[mainPart(o.text)] || len(o.choices) > 0 && commands[o.choices[0]] ||
-			isCommandNoun(name) || strings.HasSuffix(name, "_command") || isKeyword(o.text) && !o.optional && !isValueNoun(o.text)
+			isCommandNoun(name) || strings.HasSuffix(name, "_command") ||
+			isKeyword(o.text) && !o.optional && !isValueNoun(o.text)
 	}
 	own := slices.Clone(forms)
 	for i, form := range forms {

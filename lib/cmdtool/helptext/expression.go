@@ -51,7 +51,7 @@ func (d *document) operators(known *optionSet) []Option {
 		}
 		for _, w := range words {
 			if startsWithFlag(w) && flagLen(w) == len(w) && known.byFlag[w] == nil {
-				found.add(Option{Flags: []string{w}, Value: None, Type: Boolean, Source: d.source})
+				found.add(newSwitch(w, d.source, ""))
 			}
 		}
 	}

@@ -171,7 +171,8 @@ func (s *spelling) addWord(w string) {
 	}
 	inner, bracket := unwrap(w)
 	if bracket == 0 {
-		if name, preset, ok := strings.Cut(w, "[="); ok && isKeyword(name) && (isSample(strings.TrimSuffix(preset, "]")) || name == "bool") {
+		if name, preset, ok := strings.Cut(w, "[="); ok && isKeyword(name) &&
+			(isSample(strings.TrimSuffix(preset, "]")) || name == "bool") {
 			s.take(Optional, Equals, name) // the type, and what the bare flag stands for
 			return
 		}

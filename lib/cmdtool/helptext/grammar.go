@@ -148,7 +148,8 @@ func (t term) standsForOptions() bool {
 	}
 	name, _, _ := strings.Cut(t.text, ";")
 	name = snakeCase(name)
-	return strings.HasSuffix(name, "opts") || oneOf(name[strings.LastIndexByte(name, '_')+1:], "option options opt flag flags switches")
+	return strings.HasSuffix(name, "opts") ||
+		oneOf(name[strings.LastIndexByte(name, '_')+1:], "option options opt flag flags switches")
 }
 
 // isGNUOptions reports whether t stands for the options in the way of programs

@@ -123,7 +123,8 @@ func newDocument(name, text string, source Source) *document {
 	}
 	first := d.nextText(-1).text
 	title := firstWord(first)
-	d.manual = source == FromMan || strings.HasSuffix(title, ")") && len(first) > len(title) && strings.HasSuffix(first, title)
+	d.manual = source == FromMan ||
+		strings.HasSuffix(title, ")") && len(first) > len(title) && strings.HasSuffix(first, title)
 	return d
 }
 

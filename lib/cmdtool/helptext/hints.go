@@ -38,7 +38,8 @@ func isComplaint(text string) bool {
 	}
 	rejects := mentions(text, "unknown unrecognized unrecognised invalid illegal bad unexpected unsupported") ||
 		containsAny(text, "no such", "not a valid", "not recognized", "not defined")
-	return rejects && (mentions(text, "option options flag switch argument arguments command subcommand parameter") || strings.Contains(text, "-help"))
+	return rejects && (mentions(text, "option options flag switch argument arguments command subcommand parameter") ||
+		strings.Contains(text, "-help"))
 }
 
 // moreHelp finds the ways of asking for fuller help that the text shows.
@@ -72,7 +73,8 @@ func (d *document) topics(items []item) [][]string {
 		}
 	}
 	for _, l := range d.lines {
-		if list, ok := strings.CutPrefix(firstWord(l.text), "--help="); ok && strings.Contains(list, "|") && !mentions(list, fuller) {
+		if list, ok := strings.CutPrefix(firstWord(l.text), "--help="); ok && strings.Contains(list, "|") &&
+			!mentions(list, fuller) {
 			for topic := range terms(clip(list, maxSpec)) {
 				if isKeyword(topic) {
 					found = withRequest(found, []string{"--help=" + topic})
@@ -83,7 +85,8 @@ func (d *document) topics(items []item) [][]string {
 			continue
 		}
 		for words := commandWords(l.text); len(words) >= 3; words = words[1:] {
-			if d.isProgram(words[0]) && words[1] == "help" && isKeyword(words[2]) && !d.isProgram(words[2]) && !oneOf(words[2], functionWords) {
+			if d.isProgram(words[0]) && words[1] == "help" && isKeyword(words[2]) && !d.isProgram(words[2]) &&
+				!oneOf(words[2], functionWords) {
 				found = withRequest(found, []string{"help", words[2]})
 			}
 		}
@@ -99,7 +102,8 @@ func (d *document) mentionsText(parts ...string) bool {
 // withRequest adds a way of asking for help, if it is new and there is room.
 func withRequest(found [][]string, args []string) [][]string {
 	const limit = 24
-	if args == nil || len(found) == limit || slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
+	if args == nil || len(found) == limit ||
+		slices.ContainsFunc(found, func(old []string) bool { return slices.Equal(old, args) }) {
 		return found
 	}
 	return append(found, args)
@@ -122,7 +126,8 @@ func helpRequest(words []string, want string) []string {
 	case !startsWithFlag(flag) || len(flag)-len(name) > 2:
 	case oneOf(name, "h help") && len(words) > 1 && bareName(words[1]) == want && (want == "all" || words[1] == want):
 		return []string{flag, words[1]}
-	case name == "help" && want == "all" && len(words) > 1 && strings.Contains(words[1], "|") && mentions(words[1], want):
+	case name == "help" && want == "all" && len(words) > 1 && strings.Contains(words[1], "|") &&
+		mentions(words[1], want):
 		return []string{flag, want}
 	case slices.Contains([]string{"help-" + want, "help=" + want, "help" + want, want + "-help", want + "help"}, name):
 		return []string{flag}

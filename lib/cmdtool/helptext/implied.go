@@ -10,7 +10,8 @@ import (
 func hasLevels(rows []*row, set *optionSet) bool {
 	isSwitch := func(flag string) bool { return set.byFlag[flag] != nil && set.byFlag[flag].Value == None }
 	isPattern := func(r *row) bool { return r.spellings[0].flag == "-#" }
-	return set.byFlag["-#"] == nil && slices.ContainsFunc(rows, isPattern) || isSwitch("-9") && set.byFlag["-8"] == nil && (isSwitch("-0") || isSwitch("-1"))
+	return set.byFlag["-#"] == nil && slices.ContainsFunc(rows, isPattern) ||
+		isSwitch("-9") && set.byFlag["-8"] == nil && (isSwitch("-0") || isSwitch("-1"))
 }
 
 // addSynonyms adds the switches that only a sentence such as "--x is a synonym
@@ -26,8 +27,9 @@ func (d *document) addSynonyms(set *optionSet) {
 			if known := set.byFlag[other]; known == nil || known.Value != None || set.byFlag[flag] != nil {
 				continue
 			}
-			if startsWithFlag(flag) && flagLen(flag) == len(flag) && words[1] == "is" && oneOf(words[3], "synonym alias") {
-				set.add(Option{Flags: []string{flag}, Value: None, Type: Boolean, Source: d.source, Description: "Same as " + other})
+			if startsWithFlag(flag) && flagLen(flag) == len(flag) && words[1] == "is" &&
+				oneOf(words[3], "synonym alias") {
+				set.add(newSwitch(flag, d.source, "Same as "+other))
 			}
 		}
 	}

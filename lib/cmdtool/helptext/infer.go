@@ -17,14 +17,16 @@ const (
 	listTypes    = "strings ints uints stringarray stringslice stringtostring"
 	pathNouns    = "file files filename filenames path paths pathname dir dirs directory directories dirname folder " +
 		"infile outfile filepath dirpath logfile"
-	otherNouns = "string str text name value val arg args pattern regex expr level size list type mode format fmt command cmd " +
-		"url uri host port address addr date time duration data key id user group suffix prefix commit glob spec octal extension module option library macro"
+	otherNouns = "string str text name value val arg args pattern regex expr level size list type mode format " +
+		"fmt command cmd url uri host port address addr date time duration data key id user group suffix prefix " +
+		"commit glob spec octal extension module option library macro"
 )
 
 // isValueNoun reports whether w is a common name for a value.
 func isValueNoun(w string) bool {
 	w = strings.ToLower(w)
-	return oneOf(w, integerNouns) || oneOf(w, pathNouns) || oneOf(w, otherNouns) || oneOf(w, numberNouns) || isTypeName(w)
+	return oneOf(w, integerNouns) || oneOf(w, pathNouns) || oneOf(w, otherNouns) || oneOf(w, numberNouns) ||
+		isTypeName(w)
 }
 
 // isTypeName reports whether w is how a parser prints the type of a value.
@@ -65,7 +67,8 @@ func (o *Option) infer(a about, in *section, st style) {
 	if len(o.Placeholders) == 1 {
 		o.inferChoices(placeholder, a)
 		o.Type = typeOf(placeholder)
-		o.Repeatable = o.Repeatable || isPair(placeholder) || o.Value == Required && strings.HasPrefix(a.lower, "add ") ||
+		o.Repeatable = o.Repeatable || isPair(placeholder) ||
+			o.Value == Required && strings.HasPrefix(a.lower, "add ") ||
 			oneOf(placeholder, "strings ints uints stringArray stringSlice stringToString")
 		if (o.Type == Integer || o.Type == Number) && !isTypeName(nounOf(placeholder)) {
 			o.doubtNumber(a, st.explained[placeholder])
@@ -106,7 +109,8 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 		return
 	case strings.Contains(a.lower, "[number]"):
 		placeholder = "float"
-	case containsAny(a.lower, "[string]", "[array]") || isList && (st.tagged || slices.ContainsFunc(a.lines, isFieldLine)):
+	case containsAny(a.lower, "[string]", "[array]") ||
+		isList && (st.tagged || slices.ContainsFunc(a.lines, isFieldLine)):
 	case isTypeName(declared) || declared == "number":
 		placeholder = declared
 	case st.tagged && hasPreset:
@@ -129,11 +133,13 @@ func (o *Option) inferHiddenValue(a about, in *section, st style) {
 // action. Weaker signs count in a table that never shows placeholders.
 func (a about) describesValue(weak bool) bool {
 	text := strings.TrimPrefix(a.lower, "the ")
-	if hasAnyPrefix(text, "number of ", "path to ", "path of ", "maximum ", "name of ", "regexp of ", "comma-separated ", "comma separated ") {
+	if hasAnyPrefix(text, "number of ", "path to ", "path of ", "maximum ", "name of ", "regexp of ",
+		"comma-separated ", "comma separated ") {
 		return true
 	}
 	opening := clip(text, 40)
-	return weak && (hasAnyPrefix(text, "specify ", "specifies ", "list of ") || containsAny(opening, " to use", "(s) ") ||
+	return weak && (hasAnyPrefix(text, "specify ", "specifies ", "list of ") ||
+		containsAny(opening, " to use", "(s) ") ||
 		oneOf(firstWord(text), "path file directory port address"))
 }
 
@@ -210,10 +216,12 @@ func (o *Option) doubtNumber(a about, explained bool) {
 	_, notNumeric := strconv.ParseFloat(o.Default, 64)
 	switch {
 	case explained || len(o.Choices) > 0 || o.Default != "" && notNumeric != nil,
-		mentions(a.lower, "suffix suffixes unit units size bytes auto unlimited inf infinite infinity percent percentage range hex hexadecimal octal"),
+		mentions(a.lower, "suffix suffixes unit units size bytes auto unlimited inf infinite infinity percent "+
+			"percentage range hex hexadecimal octal"),
 		containsAny(a.lower, " '", " \"", " `", " +", "%"):
 		o.Type = String
-	case strings.Contains(o.Default, ".") || mentions(a.lower, "seconds second ratio fraction fractional factor load rate float floating decimal scale threshold probability"):
+	case strings.Contains(o.Default, ".") || mentions(a.lower,
+		"seconds second ratio fraction fractional factor load rate float floating decimal scale threshold probability"):
 		o.Type = Number
 	}
 }

@@ -153,7 +153,8 @@ func typed(r rune) rune {
 // of a box becomes a heading.
 func unframe(s string) string {
 	inner := strings.TrimSpace(s)
-	if len(inner) > 2 && strings.HasPrefix(inner, "|") && strings.HasSuffix(inner, " |") && !strings.Contains(inner, "[") {
+	if len(inner) > 2 && strings.HasPrefix(inner, "|") && strings.HasSuffix(inner, " |") &&
+		!strings.Contains(inner, "[") {
 		return strings.NewReplacer(" | ", "   ", " |", "  ").Replace(strings.Replace(s, "|", " ", 1))
 	}
 	if !strings.Contains(s, "\xe2\x94") && !strings.Contains(s, "\xe2\x95") { // how borders start in UTF-8

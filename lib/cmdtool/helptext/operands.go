@@ -91,7 +91,8 @@ func (d *document) positionalsOf(form []operand) []Positional {
 
 func (d *document) positional(o operand) Positional {
 	inner, _ := unwrap(o.text)
-	p := Positional{Optional: o.optional, Repeatable: o.repeats || strings.HasSuffix(inner, ellipsis) || containsAny(inner, "(s)", "(S)")}
+	plural := strings.HasSuffix(inner, ellipsis) || containsAny(inner, "(s)", "(S)")
+	p := Positional{Optional: o.optional, Repeatable: o.repeats || plural}
 	name := snakeCase(mainPart(o.text))
 	if o.choices != nil {
 		name = snakeCase(o.choices[0])
@@ -109,7 +110,8 @@ func (d *document) positional(o operand) Positional {
 	if typeOf(stem(name)) == Path || oneOf(name, "source dest pathspec") {
 		p.Type = Path
 	}
-	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:], "args arguments files paths classes directories dirs names targets packages list")
+	p.Repeatable = p.Repeatable || oneOf(name[strings.LastIndexByte(name, '_')+1:],
+		"args arguments files paths classes directories dirs names targets packages list")
 	if p.Choices == nil && o.choices == nil && strings.ContainsAny(inner, "+=@") {
 		p.Description = "Written as " + inner
 	}

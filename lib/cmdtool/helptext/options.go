@@ -5,6 +5,10 @@ import (
 	"strings"
 )
 
+func newSwitch(flag string, source Source, description string) Option {
+	return Option{Flags: []string{flag}, Value: None, Type: Boolean, Source: source, Description: description}
+}
+
 // tableOptions turns rows into options.
 func (d *document) tableOptions(rows []*row, st style) *optionSet {
 	set := newOptionSet()
@@ -67,11 +71,13 @@ func (d *document) aliases(r *row, spellings []spelling) [][]spelling {
 	differs := func(s spelling) bool {
 		return s.value == None || !slices.Equal(s.placeholders, spellings[0].placeholders)
 	}
-	undescribed := len(r.about) == 0 && (shorts == 0 && !r.listed || len(spellings) > 3 && (!r.listed || slices.ContainsFunc(spellings, differs)))
+	undescribed := len(r.about) == 0 &&
+		(shorts == 0 && !r.listed || len(spellings) > 3 && (!r.listed || slices.ContainsFunc(spellings, differs)))
 	respective := shorts == 0 && len(r.about) > 0 && strings.Contains(r.about[0], "respectively")
 	var groups [][]spelling
 	for i, s := range spellings {
-		joins := i > 0 && !s.unrelated && shorts < len(spellings) && !respective && d.joins(groups[len(groups)-1], spellings[i:], shorts)
+		joins := i > 0 && !s.unrelated && shorts < len(spellings) && !respective &&
+			d.joins(groups[len(groups)-1], spellings[i:], shorts)
 		if joins && undescribed {
 			joins = r.listed && spellings[i-1].short() && strings.HasPrefix(s.flag, "--")
 		}

@@ -57,7 +57,8 @@ func (d *document) findSections() {
 
 func (d *document) isHeading(i int) bool {
 	l := d.lines[i]
-	if strings.HasSuffix(l.text, ":") && d.at(i-1).empty() && isTitle(l.text) && topicOf(l.text) == aboutOptions && takesValues(l.text) {
+	if strings.HasSuffix(l.text, ":") && d.at(i-1).empty() && isTitle(l.text) && topicOf(l.text) == aboutOptions &&
+		takesValues(l.text) {
 		return true
 	}
 	if l.indent > maxHeadingIndent || !isAlnum(l.text[0]) {
@@ -108,7 +109,8 @@ func topicOf(title string) topic {
 		return aboutCommands
 	case isLabel && mentions(title, "arguments args positionals positional operands parameters"):
 		return aboutOperands
-	case isLabel && mentions(title, "environment exit topics aliases author authors bugs copyright also history standards"):
+	case isLabel && mentions(title,
+		"environment exit topics aliases author authors bugs copyright also history standards"):
 		return aboutOther
 	}
 	return general
@@ -116,7 +118,8 @@ func topicOf(title string) topic {
 
 // cutUsageLabel removes the "Usage:" that opens a line.
 func cutUsageLabel(text string) (rest string, ok bool) {
-	if program, rest, ok := strings.Cut(text, ": "); ok && !strings.Contains(program, " ") && hasAnyPrefix(rest, "usage", "Usage") {
+	if program, rest, ok := strings.Cut(text, ": "); ok && !strings.Contains(program, " ") &&
+		hasAnyPrefix(rest, "usage", "Usage") {
 		text = strings.Replace(rest, "usage is ", "usage: ", 1)
 	}
 	label, rest, found := strings.Cut(text, ":")

@@ -11,8 +11,8 @@ const (
 	// maxPhrase is the most plain words that can name a value.
 	maxPhrase = 3
 	// functionWords hold sentences together, and never start a placeholder.
-	functionWords = "is are was were be been and or the an of to in on for with by as at if that this it its will can may must " +
-		"not does has have which when then instead also but so without"
+	functionWords = "is are was were be been and or the an of to in on for with by as at if that this it its " +
+		"will can may must not does has have which when then instead also but so without"
 )
 
 // A spec is the part of a table row that shows flags, as in
@@ -155,7 +155,8 @@ func (r *specReader) dots(w string) int {
 			r.spellings = append(r.spellings, spelling{flag: "-" + string(digit), value: None, unrelated: true})
 		}
 		return 2
-	case w == ellipsis && len(r.words) == 1 && len(r.spellings) == 1 && r.last().value == None && !r.last().short(): // a value that has no name
+	case w == ellipsis && len(r.words) == 1 && len(r.spellings) == 1 && r.last().value == None && !r.last().short():
+		// a value that has no name
 		r.last().take(Optional, Separate, "")
 	case w == ellipsis && !startsWithFlag(r.peek(1)):
 		r.last().repeatable = true
@@ -177,7 +178,8 @@ func (r *specReader) note(inner string) int {
 
 func (r *specReader) placeholder(w string) int {
 	s := r.last()
-	opensSentence := r.peek(1) != "" && !looksLikePlaceholder(r.peek(1)) && !isSeparator(r.peek(1)) && !opensFlag(r.peek(1))
+	opensSentence := r.peek(1) != "" && !looksLikePlaceholder(r.peek(1)) && !isSeparator(r.peek(1)) &&
+		!opensFlag(r.peek(1))
 	switch {
 	case s.value == Required && w == "RANGE": // the second word of a type's name
 		return 1
@@ -199,17 +201,20 @@ func (r *specReader) addWord(w string) {
 // plainWords decides whether unmarked words name a value or start a sentence.
 func (r *specReader) plainWords() int {
 	first, s := r.words[0].text, r.last()
-	if s.value != None && r.phrase == maxPhrase && (oneOf(first, "in or") || strings.HasPrefix(s.placeholders[0], "'")) {
+	if s.value != None && r.phrase == maxPhrase &&
+		(oneOf(first, "in or") || strings.HasPrefix(s.placeholders[0], "'")) {
 		return len(r.words) // more about the same value
 	}
-	if s.attach == Equals && r.phrase < maxPhrase || oneOf(first, functionWords) && len(r.words) > 1 || oneOf(first, "- -- : # ignored deprecated obsolete") {
+	if s.attach == Equals && r.phrase < maxPhrase || oneOf(first, functionWords) && len(r.words) > 1 ||
+		oneOf(first, "- -- : # ignored deprecated obsolete") {
 		return 0
 	}
 	var phrase []string
 	for _, w := range r.words {
 		after := r.peek(len(phrase) + 1)
 		endsList := isSeparator(w.text) && (after == "" || opensFlag(after) || isSeparator(after))
-		if endsList || opensFlag(w.text) || len(phrase) > 0 && (looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text) || endsWords(w.text)) {
+		if endsList || opensFlag(w.text) || len(phrase) > 0 &&
+			(looksLikePlaceholder(w.text) || w.text[0] == '(' || isDots(w.text) || endsWords(w.text)) {
 			break
 		}
 		phrase = append(phrase, w.text)

@@ -12,7 +12,8 @@ func (d *document) answersWith1() bool {
 	for i, l := range d.lines {
 		// The phrases lack their first letter, which may be of either case.
 		opens := l.role == heading && mentions(l.text, "exit return") ||
-			containsAny(l.text, "xit status", "xit code", "xit value", "xits with", "xit with", "eturn code", "eturns 1")
+			containsAny(l.text, "xit status", "xit code", "xit value", "xits with", "xit with", "eturn code",
+				"eturns 1")
 		if !opens {
 			continue
 		}

@@ -41,14 +41,19 @@ func (d *document) styleOf(rows []*row) style {
 				others++
 			}
 		}
-		isShown := func(s spelling) bool { return s.value != None || s.preset != "" || oneOf(s.flag, "-h -help --help") }
+		isShown := func(s spelling) bool {
+			return s.value != None || s.preset != "" || oneOf(s.flag, "-h -help --help")
+		}
 		st.bareSwitches = st.bareSwitches || !slices.ContainsFunc(r.spellings, isShown)
-		st.tagged = st.tagged || slices.ContainsFunc(r.about, func(l string) bool { return strings.Contains(l, "[boolean]") })
+		st.tagged = st.tagged || slices.ContainsFunc(r.about, func(l string) bool {
+			return strings.Contains(l, "[boolean]")
+		})
 	}
 	st.wordFlags = words*4 > others
 	st.silent = len(rows) >= 5 && shown*10 < len(rows)
 	for _, l := range d.lines {
-		st.negated = st.negated || shown == 0 && strings.HasPrefix(l.text, "--[no]") && strings.HasSuffix(firstWord(l.text), ":")
+		st.negated = st.negated ||
+			shown == 0 && strings.HasPrefix(l.text, "--[no]") && strings.HasSuffix(firstWord(l.text), ":")
 		if l.role != prose && l.role != heading {
 			continue
 		}
@@ -96,7 +101,8 @@ func isJumble(letters string) bool {
 // "--TYPE-format" and "-#" may.
 func (st style) isPattern(s spelling, a about) bool {
 	part, _, compound := strings.Cut(bareName(s.flag), "-")
-	return compound && len(part) > 3 && isCapitals(part) && st.explained[part] || s.flag == "-#" && strings.Contains(clip(a.text, maxSummary), "#")
+	return compound && len(part) > 3 && isCapitals(part) && st.explained[part] ||
+		s.flag == "-#" && strings.Contains(clip(a.text, maxSummary), "#")
 }
 
 // unglue parts a short flag from a placeholder written against it, as in
@@ -118,7 +124,9 @@ func (s *spelling) unglue(r *row, st style) {
 
 // names reports whether a flag of the spec has this placeholder.
 func (s spec) names(placeholder string) bool {
-	return slices.ContainsFunc(s.spellings, func(sp spelling) bool { return slices.Contains(sp.placeholders, placeholder) })
+	return slices.ContainsFunc(s.spellings, func(sp spelling) bool {
+		return slices.Contains(sp.placeholders, placeholder)
+	})
 }
 
 // isGlued reports whether all but the first letter of flag is a placeholder.
@@ -128,7 +136,8 @@ func (st style) isGlued(flag string) bool {
 		return isUpper(flag[1]) && oneOf(name, "option level directory")
 	}
 	if isCapitals(name) {
-		return len(name) > 2 && isLower(flag[1]) && !strings.ContainsAny(name, ":0123456789") || isValueNoun(name) && len(name) > 2
+		return len(name) > 2 && isLower(flag[1]) && !strings.ContainsAny(name, ":0123456789") ||
+			isValueNoun(name) && len(name) > 2
 	}
 	return len(name) > 2 && isValueNoun(name) && (isUpper(flag[1]) || len(name) > 4)
 }

@@ -31,7 +31,8 @@ func (d *document) description() string {
 			lines = append(lines, d.at(next).text)
 		}
 		text := joinLines(lines)
-		if name, rest, ok := strings.Cut(text, " - "); ok && (l.in.topic == aboutName || strings.Count(name, " ") < len(d.name)+1) {
+		if name, rest, ok := strings.Cut(text, " - "); ok &&
+			(l.in.topic == aboutName || strings.Count(name, " ") < len(d.name)+1) {
 			text = rest
 		}
 		text, _, _ = strings.Cut(text, " [version")
@@ -54,8 +55,10 @@ func (d *document) isSummary(text string) bool {
 		w = strings.TrimLeft(w, "v(")
 		return w != "" && isDigit(w[0]) && strings.Contains(w, ".")
 	})
-	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion && !isComplaint(text) &&
-		!containsAny(text, "://", "@", "--help", " [-", " -- ", "for details", "free software", "WARRANTY") && (!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
+	return strings.Contains(text, " ") && isLetter(text[0]) && !strings.HasSuffix(text, ":") && !hasVersion &&
+		!isComplaint(text) &&
+		!containsAny(text, "://", "@", "--help", " [-", " -- ", "for details", "free software", "WARRANTY") &&
+		(!strings.HasSuffix(first, ":") || d.isSummaryLabel(trimColon(first))) &&
 		!oneOf(strings.ToLower(first), "copyright mandatory try see where report options if when by note default")
 }
 

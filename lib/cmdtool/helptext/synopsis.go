@@ -138,7 +138,7 @@ func (s *synopsis) group(t term, ctx context) []operand {
 	if name, ok := t.phrase(); ok && name == "" {
 		return nil
 	} else if ok {
-		return []operand{{text: name, optional: ctx.optional, repeats: ctx.repeats || t.group[0][len(t.group[0])-1].repeats}}
+		return []operand{{text: name, optional: ctx.optional, repeats: ctx.repeats || last[len(last)-1].repeats}}
 	}
 	if t.listsValues() {
 		t.group = t.group[:1]
@@ -189,7 +189,9 @@ func (t term) offersOptions() bool {
 // listsValues reports whether t reads "[-t one | two | three]".
 func (t term) listsValues() bool {
 	return len(t.group) > 2 && len(t.group[0]) == 2 && t.group[0][0].isFlag() &&
-		!slices.ContainsFunc(t.group[1:], func(terms []term) bool { return len(terms) != 1 || !isKeyword(terms[0].text) })
+		!slices.ContainsFunc(t.group[1:], func(terms []term) bool {
+			return len(terms) != 1 || !isKeyword(terms[0].text)
+		})
 }
 
 // flags records the flag, or choice of flags, t. It returns how many of the
@@ -205,7 +207,8 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 			used = max(used, s.flags(choice[0], following, ctx, leads))
 			continue
 		}
-		spellings, clustered := s.spell(choice[0].text, len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag())
+		hasValue := len(following) > 0 && ctx.enclosed && following[0].group == nil && !following[0].isFlag()
+		spellings, clustered := s.spell(choice[0].text, hasValue)
 		for _, sp := range spellings {
 			if clustered && !s.firstInCluster(sp.flag) {
 				continue
@@ -222,7 +225,8 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 				sp.repeatable = sp.repeatable || value.repeats
 			}
 			sp.repeatable = sp.repeatable || t.repeats || ctx.repeats && leads && n == len(following)
-			s.options = append(s.options, mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), clustered, s.under})
+			s.options = append(s.options,
+				mention{[]spelling{sp}, ctx.enclosed && leads && n == len(following), clustered, s.under})
 			used = max(used, n)
 		}
 	}
@@ -236,7 +240,8 @@ func (s *synopsis) flags(t term, following []term, ctx context, leads bool) int 
 // valueWords counts the terms that are the value of flag.
 func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int {
 	n := 0
-	for n < len(following) && !following[n].hasFlag() && !following[n].standsForOptions() && !oneOf(following[n].text, "-- [--]") {
+	for n < len(following) && !following[n].hasFlag() && !following[n].standsForOptions() &&
+		!oneOf(following[n].text, "-- [--]") {
 		n++
 	}
 	known := s.table.byFlag[flag]
@@ -245,7 +250,8 @@ func (s *synopsis) valueWords(flag string, following []term, enclosed bool) int 
 		return 1
 	case n == 0:
 		return 0
-	case enclosed && n == len(following) && n <= maxPhrase && (known == nil || known.Value != None || n == 1 && !following[0].optional):
+	case enclosed && n == len(following) && n <= maxPhrase &&
+		(known == nil || known.Value != None || n == 1 && !following[0].optional):
 		return n
 	case known != nil && known.Value == Required:
 		return min(n, len(known.Placeholders))
@@ -293,7 +299,8 @@ func (s *synopsis) addTo(set *optionSet, source Source, commands map[string]bool
 			case m.clustered && source == FromMan && len(known.Flags) == 1 && known.Attach[known.Flags[0]] == Separate:
 				known.Value = Optional // a manual's row may be about a built-in command's flag
 			}
-			if m.enclosed && known.Value == None && known.AliasOf == "" && o.Value != None || known.Value == o.Value && len(o.Flags) > 1 {
+			if m.enclosed && known.Value == None && known.AliasOf == "" && o.Value != None ||
+				known.Value == o.Value && len(o.Flags) > 1 {
 				set.add(o)
 			}
 		}

@@ -49,7 +49,8 @@ func (d *document) isBareForm(text string) bool {
 // its own explanation.
 func (d *document) isExplainedForm(i int) bool {
 	l := d.lines[i]
-	return len(d.name) > 1 && l.indent == 0 && d.at(i+1).indent > 0 && strings.HasPrefix(l.text, strings.Join(d.name, " ")+" ")
+	return len(d.name) > 1 && l.indent == 0 && d.at(i+1).indent > 0 &&
+		strings.HasPrefix(l.text, strings.Join(d.name, " ")+" ")
 }
 
 // usageBlock reads the forms that start at line start, where first is what
@@ -77,7 +78,8 @@ func (d *document) usageBlock(start int, first string) (forms []string, end int)
 			return forms, end
 		case d.startsForm(text, forms, another) && (adjacent || l.indent > head.indent || len(forms) == 0):
 			forms, margin = append(forms, withoutRemark(text)), l.indent
-		case len(forms) > 0 && adjacent && d.at(end-1).role == usageLine && d.continuesForm(forms[len(forms)-1], l, margin):
+		case len(forms) > 0 && adjacent && d.at(end-1).role == usageLine &&
+			d.continuesForm(forms[len(forms)-1], l, margin):
 			forms[len(forms)-1] = strings.Replace(forms[len(forms)-1]+" "+withoutRemark(l.text), softHyphen+" ", "", 1)
 		case d.manual, adjacent && l.text[0] == '(' && strings.HasSuffix(l.text, ")"):
 			continue
@@ -127,7 +129,8 @@ func (d *document) continuesForm(form string, l line, margin int) bool {
 	if len(form) > maxForm {
 		return false
 	}
-	if isUnclosed(form) && strings.Contains(l.text, "]") || strings.HasSuffix(form, "|") || strings.HasSuffix(form, `\`) {
+	if isUnclosed(form) && strings.Contains(l.text, "]") || strings.HasSuffix(form, "|") ||
+		strings.HasSuffix(form, `\`) {
 		return true
 	}
 	_, remark := cutColumn(l.text)
@@ -139,7 +142,8 @@ func (d *document) continuesForm(form string, l line, margin int) bool {
 	case startsWithFlag(l.text):
 		return d.manual || l.indent > margin && remark == "" && parseSpec(l.text, 1).rest == ""
 	}
-	looksFormal := looksLikePlaceholder(firstWord(l.text)) || strings.Count(l.text, " ") < 2 || strings.HasSuffix(l.text, "]")
+	looksFormal := looksLikePlaceholder(firstWord(l.text)) || strings.Count(l.text, " ") < 2 ||
+		strings.HasSuffix(l.text, "]")
 	return l.indent > margin && d.manual || l.indent >= margin && l.indent > 0 && remark == "" && looksFormal
 }
 
@@ -148,7 +152,8 @@ func withoutRemark(text string) string {
 	form, remark := cutColumn(text)
 	for remark != "" && len(form) < maxForm {
 		next, rest := cutColumn(remark)
-		if isAlnum(next[0]) && strings.Contains(next, " ") && !strings.ContainsAny(next, "[]<") || next[0] == '#' || isSentence(next) {
+		if isAlnum(next[0]) && strings.Contains(next, " ") && !strings.ContainsAny(next, "[]<") || next[0] == '#' ||
+			isSentence(next) {
 			break
 		}
 		form, remark = form+" "+next, rest
@@ -179,7 +184,8 @@ func (d *document) arguments(forms []string) [][]term {
 		if terms[0].group == nil && !startsWithFlag(program) {
 			terms = terms[1:]
 		}
-		if len(terms) > 1 && terms[0].text == "-m" && (d.isProgram(terms[1].text) || !d.isProgram(program)) { // an interpreter's module
+		// an interpreter's module
+		if len(terms) > 1 && terms[0].text == "-m" && (d.isProgram(terms[1].text) || !d.isProgram(program)) {
 			terms, named = terms[2:], true
 		}
 		for _, word := range d.name[min(1, len(d.name)):] {
@@ -208,7 +214,8 @@ func withoutProse(terms []term) []term {
 		if i+1 < len(terms) {
 			next = terms[i+1].text
 		}
-		remark := isKeyword(next) && (oneOf(w, "- : #") || isKeyword(w) && oneOf(next, functionWords) && next != "or") ||
+		remark := isKeyword(next) &&
+			(oneOf(w, "- : #") || isKeyword(w) && oneOf(next, functionWords) && next != "or") ||
 			isTitle(w) && isLiteral(w) && isLiteral(next)
 		if oneOf(w, "< > >> 2>") || terms[i].isAside() || !isValue && remark {
 			return terms[:i]

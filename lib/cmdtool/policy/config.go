@@ -157,8 +157,9 @@ func checkShape(value string, t reflect.Type, path string) error {
 		}
 	case value[0] == '-', json.Unmarshal([]byte(value), reflect.New(t).Interface()) != nil:
 		want = map[reflect.Kind]string{
-			reflect.Struct: "an object", reflect.Slice: "a list", reflect.String: "a string", reflect.Bool: "true or false",
-			reflect.Int: "a whole number, 0 or more", reflect.Float64: "a number, 0 or more",
+			reflect.Struct: "an object", reflect.Slice: "a list", reflect.String: "a string",
+			reflect.Bool: "true or false", reflect.Int: "a whole number, 0 or more",
+			reflect.Float64: "a number, 0 or more",
 		}[kind]
 	}
 	if want == "" {

@@ -24,7 +24,8 @@ func (p *Policy) Commands(program []string) ([][]string, error) {
 	var tails [][]string
 	for _, command := range p.AllowedCommands {
 		if len(command) < len(program) || !sameWords(command[:len(program)], program) {
-			return nil, fmt.Errorf("allowed_commands has %q, which does not start with %q; give each word as a string of its own", command, program)
+			return nil, fmt.Errorf("allowed_commands has %q, which does not start with %q; give each word as a "+
+				"string of its own", command, program)
 		}
 		tails = append(tails, command[len(program):])
 	}
@@ -42,7 +43,8 @@ func (p *Policy) Admit(s *toolspec.Spec) *Denial {
 	case !slices.ContainsFunc(p.AllowedCommands, func(command []string) bool { return sameWords(command, s.Command) }):
 		return &Denial{"allowed_commands", s.Line() + " is not an allowed command"}
 	case s.Confidence == helptext.Low:
-		return &Denial{"allowed_options", "the help of " + s.Line() + " could not be read, so its options cannot be told from its operands"}
+		return &Denial{"allowed_options",
+			"the help of " + s.Line() + " could not be read, so its options cannot be told from its operands"}
 	}
 	return nil
 }
@@ -52,7 +54,9 @@ func (p *Policy) Admit(s *toolspec.Spec) *Denial {
 func (p *Policy) Narrow(s *toolspec.Spec) {
 	s.Strict = true
 	for prefix, option := range optionsOf(s) {
-		option.Hidden = !slices.ContainsFunc(p.AllowedOptions, func(entry string) bool { return names(entry, prefix, option) })
+		option.Hidden = !slices.ContainsFunc(p.AllowedOptions, func(entry string) bool {
+			return names(entry, prefix, option)
+		})
 	}
 	for _, rule := range p.ValueRules {
 		for param := range s.Params() {
@@ -116,7 +120,8 @@ func (p *Policy) CheckRules(specs []*toolspec.Spec) error {
 			}
 		}
 		if !found {
-			return fmt.Errorf("value_rules: %s has no argument %q; mcp-helpschema lists them", specs[0].Line(), rule.JSONName)
+			return fmt.Errorf("value_rules: %s has no argument %q; mcp-helpschema lists them", specs[0].Line(),
+				rule.JSONName)
 		}
 	}
 	return nil

@@ -52,7 +52,8 @@ func New(command []string, models []*helptext.Command) *Spec {
 	if model.Levels {
 		s.Options = append(s.Options, &Param{
 			Name: names.claim(maxProperty, "level", "level_option"), Description: "N gives -N", Type: helptext.Integer,
-			Flags: []string{levelFlag}, Value: helptext.Required, Attach: map[string]helptext.Attach{levelFlag: helptext.Glued},
+			Flags: []string{levelFlag}, Value: helptext.Required,
+			Attach: map[string]helptext.Attach{levelFlag: helptext.Glued},
 		})
 	}
 	return s
@@ -145,7 +146,8 @@ func options(all []helptext.Option, names namespace) []*Param {
 		}
 		name := optionName(o.Flags)
 		p := &Param{
-			Name: names.claim(maxProperty, name, name+"_option"), Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
+			Name:  names.claim(maxProperty, name, name+"_option"),
+			Flags: o.Flags, Value: o.Value, Attach: o.Attach, Type: o.Type,
 			Variadic: o.Variadic, Repeatable: o.Repeatable || o.Late,
 			Trailing: o.Trailing, Late: o.Late, Final: o.Final && o.Value == helptext.Required,
 			Ordered: o.Ordered, Description: o.Description,

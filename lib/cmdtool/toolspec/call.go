@@ -249,7 +249,8 @@ func (c *Call) checkWhole() []error {
 		}
 		if p.Needs != "" && len(c.of(p)) > 0 && !c.gives(p.Needs) {
 			mistakes = append(mistakes, fmt.Errorf(
-				`%s: would be read as %s, so give that too (for input from stdin, most commands take "-")`, p.Name, p.Needs))
+				`%s: would be read as %s, so give that too (for input from stdin, most commands take "-")`, p.Name,
+				p.Needs))
 		}
 	}
 	inExpression := slices.ContainsFunc(c.Uses, func(u Use) bool { return u.list == expressionName })
@@ -265,7 +266,8 @@ func (c *Call) checkWhole() []error {
 		}
 		n := len(c.of(l.scope))
 		if slices.ContainsFunc(c.Uses, func(u Use) bool { return u.list == l.name && u.index >= n }) {
-			mistakes = append(mistakes, fmt.Errorf("%s: has more lists than %s has values (%d)", l.name, l.scope.Name, n))
+			mistakes = append(mistakes,
+				fmt.Errorf("%s: has more lists than %s has values (%d)", l.name, l.scope.Name, n))
 		}
 	}
 	return mistakes

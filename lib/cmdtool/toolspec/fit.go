@@ -88,7 +88,8 @@ func itemsOf(properties []property) []item {
 		}
 		it.rank -= math.Log2(float64(i + 1))
 		// A switch's name says much, so its description can wait.
-		if len(it.of.name) > 3 && raw.String(it.schema, "type") == "boolean" && !strings.Contains(it.schema, "If false") {
+		if len(it.of.name) > 3 && raw.String(it.schema, "type") == "boolean" &&
+			!strings.Contains(it.schema, "If false") {
 			items = append(items, item{it.of, it.schema, it.rank - 3})
 			items[i].schema = raw.Delete(items[i].schema, "description")
 		}

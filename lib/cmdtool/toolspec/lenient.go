@@ -42,7 +42,8 @@ func (s *Spec) dropBlanks(members []member) ([]member, error) {
 	}
 	if unclear != nil {
 		return nil, fmt.Errorf(`%s: among so many empty values, it is unclear whether "" or 0 is meant; `+
-			"leave out the properties that you do not use, give them as null, or use argv", excerpt(strings.Join(unclear, ", ")))
+			"leave out the properties that you do not use, give them as null, or use argv",
+			excerpt(strings.Join(unclear, ", ")))
 	}
 	return kept, nil
 }
@@ -80,7 +81,8 @@ func unwrapText(value string, p *Param, isList bool) (string, error) {
 	case p == nil, p.Words > 1, p.Type == helptext.Path, p.Repeatable && len(p.Flags) == 0:
 		return inner, nil
 	case p.Repeatable || p.Variadic: // a pattern or a request's body may look just so
-		return "", errors.New("this string holds a list; give a real list, with the string as its item if that is meant")
+		return "", errors.New("this string holds a list; " +
+			"give a real list, with the string as its item if that is meant")
 	}
 	return value, nil
 }

@@ -83,7 +83,8 @@ func load(tool string) (*Spec, error) {
 	case version == "":
 		return nil, fmt.Errorf("its _meta has no %q with a format; make the file with mcp-helpschema", metaKey)
 	case version != fmt.Sprint(format):
-		return nil, fmt.Errorf("it is in format %s and this release reads format %d; make the file again", version, format)
+		return nil, fmt.Errorf("it is in format %s and this release reads format %d; make the file again", version,
+			format)
 	}
 	decoder := json.NewDecoder(strings.NewReader(meta))
 	decoder.DisallowUnknownFields()

@@ -78,7 +78,8 @@ func (c *Call) parseOwn() (operands []string, dashes int, err error) {
 			operands, words = append(operands, word), words[1:]
 			continue
 		case len(operands) > 0 && s.passesOn():
-			return nil, 0, fmt.Errorf(`%q could be meant for either command; put "--" before the operands`, excerpt(word))
+			return nil, 0, fmt.Errorf(`%q could be meant for either command; put "--" before the operands`,
+				excerpt(word))
 		}
 		uses, length, err := parseOption(words, options)
 		if err != nil {

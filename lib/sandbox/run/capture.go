@@ -137,7 +137,8 @@ func (c *capture) text(size int) (kept []byte, cut bool) {
 	if i := bytes.IndexByte(tail, '\n'); i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
-	mark := fmt.Sprintf("[... output truncated: %d of %d bytes cut here ...]\n", c.total-int64(len(head)+len(tail)), c.total)
+	mark := fmt.Sprintf("[... output truncated: %d of %d bytes cut here ...]\n", c.total-int64(len(head)+len(tail)),
+		c.total)
 	if !bytes.HasSuffix(head, []byte("\n")) {
 		mark = "\n" + mark
 	}

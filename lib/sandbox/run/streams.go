@@ -162,7 +162,8 @@ func (s *streams) result(r Request) Result {
 		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput)
 	} else {
 		result.Stderr, cutErr, _ = s.stderr.readable(r.MaxOutput - int(min(stdout.size(), int64(r.MaxOutput/2))))
-		result.Stdout, cutOut, escaped = stdout.readable(r.MaxOutput - int(min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))))
+		forStderr := min(s.stderr.size(), int64(r.MaxOutput-r.MaxOutput/2))
+		result.Stdout, cutOut, escaped = stdout.readable(r.MaxOutput - int(forStderr))
 	}
 	if escaped {
 		result.Hint = `Bytes of the output that are not UTF-8 are shown as \xNN.`

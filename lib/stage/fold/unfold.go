@@ -34,7 +34,8 @@ const (
 	folded
 )
 
-var errStaysFolded = errors.New("the server's tools are folded and its flat list did not come; something on the way drops _meta")
+var errStaysFolded = errors.New("the server's tools are folded and its flat list did not come; something on the " +
+	"way drops _meta")
 
 // An unfolder stands behind the [Inner] stages, and gets them the flat list.
 type unfolder struct {
@@ -64,7 +65,9 @@ func (u *unfolder) kind() kind {
 // serves reports whether the server has a fixed tool of this name.
 func (u *unfolder) serves(name string) bool {
 	l := u.layout.Load()
-	return l != nil && slices.ContainsFunc(l.Fixed, func(tool json.RawMessage) bool { return raw.String(string(tool), "name") == name })
+	return l != nil && slices.ContainsFunc(l.Fixed, func(tool json.RawMessage) bool {
+		return raw.String(string(tool), "name") == name
+	})
 }
 
 func (u *unfolder) FromClient(m *rpc.Message) {
@@ -127,7 +130,8 @@ func (u *unfolder) flatten(request, reply *rpc.Message, done func(*rpc.Message))
 // learn notes what an unmarked response shows. The marks are on the first page.
 func (u *unfolder) learn(request, reply *rpc.Message) {
 	refusal := reply.Err()
-	if (refusal == nil || refusal.Code == rpc.CodeMethodNotFound) && raw.Get(request.Params, "cursor") == "" && !u.learnLayout(reply) {
+	if (refusal == nil || refusal.Code == rpc.CodeMethodNotFound) && raw.Get(request.Params, "cursor") == "" &&
+		!u.learnLayout(reply) {
 		u.listed.Store(true)
 	}
 }
