@@ -62,14 +62,14 @@ func serve(c *app.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.IsSet("workspace") {
-		return serveWorkspace(c, o)
-	}
 	if c.Bool("doctor") {
-		if !cmdtool.Doctor(c.Ctx, os.Stdout, o) {
+		if !cmdtool.Doctor(c.Ctx, os.Stdout, o, c.String("workspace")) {
 			return app.Exit(1)
 		}
 		return nil
+	}
+	if c.IsSet("workspace") {
+		return serveWorkspace(c, o)
 	}
 	return serveCommands(c, o)
 }

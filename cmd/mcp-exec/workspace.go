@@ -16,7 +16,7 @@ func serveWorkspace(c *app.Context, o cmdtool.Options) error {
 	case c.IsSet("audit"):
 		return app.Usagef("to audit a workspace, put 'mcp-filter -audit FILE --' before it")
 	}
-	unfit := []string{"dir", "dry-run", "doctor"}
+	unfit := []string{"dir", "dry-run"}
 	if !o.HasCommands() {
 		unfit = append(unfit, "timeout", "max-output", "tty")
 	}
