@@ -19,6 +19,7 @@ trap exit TERM
 sleep 0.1`
 
 func TestServerNeverMeetsItsPredecessor(t *testing.T) {
+	h.UnixOnly(t, "TERM to trap")
 	u := newHome(t, `"a":{"command":"sh exclusive mock","lifecycle":"ephemeral"}`)
 	u.write("exclusive", exclusive)
 	c := u.old()

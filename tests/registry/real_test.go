@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -73,4 +74,52 @@ func TestRealServersOverHTTP(t *testing.T) {
 		h.Want(t, call("search_tools", "query=evaluate javascript"), `structuredContent.tools.#(name=="browser__browser_evaluate")`, "")
 		h.Want(t, inspect("--method", "prompts/get", "--prompt-name", "remote__simple-prompt"), "messages.0.role", "user")
 	}
+}
+
+// TestRealClientsShareOneCopy has two clients of different makes, and the shell, use one Node server.
+func TestRealClientsShareOneCopy(t *testing.T) {
+	u := sharingHome(t, fmt.Sprintf(`"ev":{"command":["sh","-c","echo $$ >>starts; exec $0",%q],"shared":true}`,
+		h.NPM(t, "mcp-server-everything")))
+	h.WantIn(t, u.shell("call ev.toggle-subscriber-updates"), "Started")
+	out, err := u.command(h.NPM(t, "mcp-inspector"), "--cli", h.Program("mcp-registry"),
+		"--method", "tools/call", "--tool-name", "ev__toggle-subscriber-updates").Output()
+	h.Check(t, err)
+	h.WantIn(t, string(out), "Stopped")
+	h.WantIn(t, u.modern().text("ev__toggle-subscriber-updates", "{}"), "Started")
+	if starts := u.pids("starts"); len(starts) != 1 {
+		t.Fatalf("it ran as %v", starts)
+	}
+}
+
+// host is a client of the TypeScript SDK that shows views. It prints the tools of the
+// servers, the type of the first view, and what the view's own call gives.
+const host = `
+const {Client} = require("@modelcontextprotocol/sdk/client/index.js");
+const {StdioClientTransport} = require("@modelcontextprotocol/sdk/client/stdio.js");
+(async () => {
+	const capabilities = {extensions: {"io.modelcontextprotocol/ui": {mimeTypes: ["text/html;profile=mcp-app"]}}};
+	const client = new Client({name: "host", version: "1"}, {capabilities});
+	await client.connect(new StdioClientTransport({command: "mcp-registry"}));
+	for (const name of ["monitor", "odd"]) await client.callTool({name: "activate_server", arguments: {name}});
+	const {tools} = await client.listTools();
+	const view = await client.readResource({uri: tools.find(t => t._meta?.ui?.resourceUri)._meta.ui.resourceUri});
+	const polled = await client.callTool({name: "poll-system-stats", arguments: {}});
+	console.log(JSON.stringify({tools: tools.map(t => t.name), view: view.contents[0].mimeType, polled}));
+	await client.close();
+})()`
+
+func TestRealHostShowsAViewBesideBadSchemas(t *testing.T) {
+	u := echoingHome(t, "odd", hasTools+`"tools":[{"name":"a","inputSchema":{"properties":{"x":true},"required":null}},
+		{"name":"b","title":7,"outputSchema":{"type":"object","properties":{"x":{"$ref":"#/nowhere"}}}},
+		{"name":"c","outputSchema":{"type":"object","properties":{"x":{"type":"int"}}}}]`)
+	u.list(fmt.Sprintf(`"odd":{"command":"sh echoing odd"},"monitor":{"command":[%q,"--stdio"]}`,
+		h.NPM(t, "mcp-system-monitor-server")))
+	cmd := u.command("node", "-e", host)
+	cmd.Env, cmd.Stderr = append(cmd.Env, "NODE_PATH="+filepath.Join(h.Root(), "tests", "node_modules")), os.Stderr
+	out, err := cmd.Output()
+	h.Check(t, err)
+	got := gjson.ParseBytes(out)
+	h.WantIn(t, got.Get("tools").Raw, `"monitor__poll-system-stats","odd__a","odd__b","odd__c"`)
+	h.Want(t, got, "view", "text/html;profile=mcp-app")
+	h.WantIn(t, got.Get("polled.structuredContent").Raw, "memory")
 }

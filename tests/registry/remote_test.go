@@ -40,7 +40,7 @@ func TestRemoteServers(t *testing.T) {
 	t.Cleanup(server.Close)
 	u := newHome(t, fmt.Sprintf(`"token":{"baseUrl":"%s/mcp","bearerToken":"open-sesame"},"sse":{"url":"%[1]s/sse","type":"sse"},
 		"wrong":{"url":"%[1]s/mcp","headers":{"authorization":"Bearer another"}},"login":{"url":"%[1]s/mcp"},
-		"helper":{"url":"%[1]s/mcp","headersHelper":"echo '{\"Authorization\":\"Bearer open-sesame\"}'"}`, server.URL))
+		"helper":{"url":"%[1]s/mcp","headersHelper":"echo Authorization: Bearer open-sesame"}`, server.URL))
 	u.write("browser", "#!/bin/sh\ntouch "+u.path("opened"))
 	h.Check(t, os.Chmod(u.path("browser"), 0o700))
 	cmd := u.command("mcp-registry")

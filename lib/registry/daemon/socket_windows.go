@@ -29,6 +29,11 @@ func listen(socket string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	// go-winio holds the name with an instance that it never serves. Windows lets no
+	// client connect to that. Wine lets the first one, which would wait for ever.
+	if first, err := os.Open(name); err == nil {
+		first.Close()
+	}
 	if err := state.WriteFile(socket, []byte(name)); err != nil {
 		listener.Close()
 		return nil, err
