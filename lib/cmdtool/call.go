@@ -110,7 +110,7 @@ func (d decision) failed(ctx context.Context, r run.Result) bool {
 	case len(bytes.TrimSpace(r.Stderr)) > 0:
 		return true
 	case len(bytes.TrimSpace(r.Stdout)) == 0:
-		return false
+		return r.Hint != "" // the sandbox stopped something
 	}
 	t, err := d.subcommand(ctx)
 	return err != nil || !t.AnswersWith1

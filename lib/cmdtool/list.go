@@ -115,7 +115,9 @@ func (s *Set) budget() int {
 func (g *group) choose(ctx context.Context, named []*tool, begun time.Time) []*tool {
 	limit := g.set.budget() / toolShare
 	if g.policy != nil {
-		return named
+		return slices.SortedStableFunc(slices.Values(named), func(a, b *tool) int {
+			return slices.Compare(a.place(), b.place())
+		})
 	}
 	if named[0].help == nil {
 		return chooseSaved(named, limit)
@@ -141,6 +143,19 @@ func (g *group) choose(ctx context.Context, named []*tool, begun time.Time) []*t
 		chosen = append(chosen, level...)
 	}
 	return chosen
+}
+
+// place returns where each word of a loaded tool stands in its parent's help.
+func (t *tool) place() []int {
+	parent := t.parent()
+	if parent == nil {
+		return nil
+	}
+	at := slices.Index(parent.children, t)
+	if at < 0 {
+		at = len(parent.children)
+	}
+	return append(parent.place(), at)
 }
 
 // chooseSaved leaves out saved tools past the limit, if they can be reached through a parent's argv.

@@ -128,7 +128,7 @@ func TestRealCurl(t *testing.T) {
 	}
 	dir := project(t)
 	runJobs(t, dir, []string{"-net", "curl"}, jobs...)
-	harness.WantIn(t, call(serve(t, dir, "curl"), "curl", `{"url":"`+server.URL+`"}`).Get("structuredContent.hint").String(), "-net")
+	harness.WantIn(t, call(serve(t, dir, "curl"), "curl", `{"url":"`+server.URL+`"}`).Get("structuredContent.hint").String(), "-host")
 }
 
 func TestRealFfmpeg(t *testing.T) {
