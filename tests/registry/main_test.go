@@ -14,7 +14,7 @@ import (
 	h "mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { h.Main(m, "mcp-registry", "mcp-filter", "mcp-http") }
+func TestMain(m *testing.M) { h.Main(m, "mcp-registry", "mcp-filter", "mcp-http", "mcp-exec") }
 
 func TestScripts(t *testing.T) { h.Scripts(t, "testdata") }
 

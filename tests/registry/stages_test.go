@@ -3,6 +3,7 @@ package registry
 import (
 	"os"
 	"regexp"
+	"runtime"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -11,8 +12,9 @@ import (
 )
 
 func TestEntryHasTheFiltersStages(t *testing.T) {
-	u := newHome(t, `"a":{"command":"mock","ask":["count"],"check":"grep -qv forbidden","maxOutput":"100",
+	u := newHome(t, `"a":{"command":"mock","ask":["count"],"check":"sh checker","maxOutput":"100",
 		"blockedTools":["get_secret"]}`)
+	u.write("checker", `case $(cat) in *forbidden*) exit 1; esac`)
 	c := u.old("-fold", "all", "-audit", u.path("audit"))
 	c.Send(h.Call("1", "call_tool", `{"name":"a__count"}`))
 	question := c.Until("method", "elicitation/create")
@@ -39,4 +41,26 @@ func TestEntrysPinsWithholdAChangedTool(t *testing.T) {
 	h.WantIn(t, c.call("a__t", "{}").Get("error.message").Str, "changed")
 	h.WantIn(t, c.text("call_tool", `{"name":"a__t"}`), "changed")
 	h.WantIn(t, u.shell("call a.t"), "changed")
+}
+
+func TestConfinedServer(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the sandbox is tested on Linux")
+	}
+	u := newHome(t, `"a":{"command":["sh","start.sh","${HOME}"],"env":{"WHO":"me"},"sandbox":{"read":["~/open"]}},
+		"b":{"command":"mock","sandbox":{}}`)
+	u.write("../open/note", "granted")
+	u.write("../closed/note", "hidden")
+	u.write("start.sh", `cat "$1/open/note" "$1/closed/note" "$1/.mcporter/mcporter.json" >&2
+while read -r line; do
+	id=${line#*\"id\":}; id=${id%%,*}
+	case $line in *'"id"'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"t"}],"content":[{"text":"%s"}]}}\n' \
+		"$id" "$WHO:$OTHER:$(cat "$1/open/note" "$1/closed/note" "$1/.mcporter/mcporter.json" 2>/dev/null)"
+	esac
+done`)
+	u.wantShell("$OTHER=x call a.t", "me::granted")
+	u.wantShell("call b.echo text=hi", "hi")
+	report := gjson.Parse(u.shell("doctor -json a")).Get("servers.0")
+	h.Want(t, report, "confined", "true")
+	h.WantIn(t, report.Get("refused").Raw, "closed/note")
 }
