@@ -65,7 +65,8 @@ func main() {
 			Flags: slices.Concat(where, []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print a JSON array"}}),
 			Run:   selecting(list),
 		}, {
-			Name: "remove", Summary: "Take a server out of clients.", Usage: []string{"-client CLIENT [OPTION]... [NAME]"},
+			Name: "remove", Summary: "Take a server out of clients.",
+			Usage: []string{"-client CLIENT [OPTION]... [NAME]"},
 			Flags: slices.Concat(where, []cli.Flag{name, dryRun}), Run: selecting(remove),
 		}, {
 			Name: "adopt", Summary: "Move clients' servers into mcp-registry, and give each client that one entry.",

@@ -117,7 +117,8 @@ var table = sync.OnceValue(func() []*Client {
 		handshakes: []string{"zed"}, trusted: []string{".zed"},
 		user: func(h Host) []string {
 			const file = "zed/settings.json"
-			return h.bySystem(in(h.configHome(), file), in(h.home(".config"), file), in(h.appData(), "Zed/settings.json"))
+			windows := in(h.appData(), "Zed/settings.json")
+			return h.bySystem(in(h.configHome(), file), in(h.home(".config"), file), windows)
 		},
 		project: []string{".zed/settings.json"},
 		shape:   shape{command: "command", args: "args", env: "env", url: "url", headers: "headers", noSSE: true},

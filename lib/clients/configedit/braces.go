@@ -34,9 +34,9 @@ type item struct {
 	comma int // the comma that follows, or 0
 }
 
-// scanBraces locates the members of the map that opens at text[open]. If it
-// loses its way, as at a quote within a plain YAML word, it finds no close. Edits
-// then change nothing, and so are refused.
+// scanBraces locates the members of the map that opens at text[open]. It can be
+// misled, as by a quote within a plain YAML word. Then it finds no closing brace, so
+// an edit changes nothing and is refused.
 func scanBraces(d dialect, text []byte, open int) braces {
 	b := braces{dialect: d, text: text, open: open, close: len(text)}
 	depth, between := 0, true
@@ -51,7 +51,8 @@ func scanBraces(d dialect, text []byte, open int) braces {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				b.close = at
 				return b
 			}
@@ -153,7 +154,7 @@ func (b braces) add(key string, value gjson.Result, step string) []byte {
 	return insert(b.text, at, member)
 }
 
-// remove returns the text without the value at path, and without any that it hid.
+// remove returns the text without the value at path. Earlier members with the same key go too.
 func (b braces) remove(path []string) []byte {
 	i, inner := b.find(path[0])
 	switch {
@@ -169,7 +170,9 @@ func (b braces) remove(path []string) []byte {
 func (b braces) cut(i int) []byte {
 	it, text := b.items[i], b.text
 	inside := span{b.open + 1, b.close}
-	if len(b.items) == 1 && skipOver(text, inside.start, space) == it.start && skipOver(text, it.end, space+",") == inside.end {
+	nothingBefore := skipOver(text, inside.start, space) == it.start
+	nothingAfter := skipOver(text, it.end, space+",") == inside.end
+	if nothingBefore && nothingAfter { // not even a comment
 		return splice(text, inside, "")
 	}
 	if it.comma > 0 {

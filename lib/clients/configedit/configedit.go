@@ -4,6 +4,9 @@
 // Whatever the format, values come out and go in as JSON. An edit is a splice
 // of the text, and counts only once the new text has been parsed again and
 // found to differ in that one value alone.
+//
+// Start with [Parse], [Document.Set] and [Document.Delete]. Each format has a file.
+// braces.go edits a map between braces, which all three formats have.
 package configedit
 
 import (
@@ -184,11 +187,13 @@ func (d *Document) checkPath(path []string) error {
 			found         gjson.Result
 		)
 		for k, value := range each(v) {
-			if keys++; k.Str == key {
+			keys++
+			if k.Str == key {
 				found, repeats = value, repeats+1
 			}
 		}
-		switch v = found; {
+		v = found
+		switch {
 		case keys > maxKeys:
 			return fmt.Errorf("the map that holds %s is over the limit of 1,000,000 keys", key)
 		case repeats > maxRepeats:
@@ -198,8 +203,8 @@ func (d *Document) checkPath(path []string) error {
 	return nil
 }
 
-// Becomes reports whether d has no value at path, and turns into other when
-// one is set there and deleted again. That leaves the maps that lead to it.
+// Becomes reports whether d turns into other when a new value is set at path and
+// then deleted. The two can differ, since the maps that lead to the value stay.
 func (d *Document) Becomes(other *Document, path []string) bool {
 	if d.coding.Mark != other.coding.Mark || d.Get(path...).Exists() || d.checkPath(path) != nil {
 		return false

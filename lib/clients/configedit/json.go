@@ -34,7 +34,8 @@ func (e jsonEditor) toJSON(text []byte) (string, error) {
 }
 
 // standardize turns comments and trailing commas into spaces, so that what
-// is left is standard JSON with the same offsets.
+// is left is standard JSON with the same offsets. Package jsonc would not do for an
+// editor: it accepts "{,}", and reads a comment past a line that ends in CR alone.
 func (e jsonEditor) standardize(text []byte) (plain []byte, found Extras) {
 	plain = slices.Clone(text)
 	comma, previous := 0, byte('[') // a comma that follows a value, and the last token

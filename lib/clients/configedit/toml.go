@@ -163,7 +163,8 @@ func (e tomlEditor) set(text []byte, path []string, value gjson.Result) []byte {
 		text = cutParts(text, parts[1:])
 		return splice(text, parts[0].span, withBreaks(text, e.table(path, value)))
 	}
-	if text = cutParts(text, parts); len(text) == 0 {
+	text = cutParts(text, parts)
+	if len(text) == 0 {
 		return appendLines(text, e.table(path, value))
 	}
 	return appendLines(text, "\n"+e.table(path, value))

@@ -71,7 +71,7 @@ func (e yamlEditor) setIn(text []byte, s span, outer string, path []string, valu
 	block := e.block(path[0], nest(path[1:], value), indent, step)
 	item, inner, found := e.find(text, items, path[0])
 	switch {
-	case !found && ownsItsEnd(text, items[len(items)-1]):
+	case !found && endsInBlockScalar(text, items[len(items)-1]):
 		return insert(text, lineStart(text, items[0].start), withBreaks(text, block+"\n"))
 	case !found:
 		return insert(text, items[len(items)-1].end, withBreaks(text, "\n"+block))
@@ -92,9 +92,9 @@ func (e yamlEditor) setIn(text []byte, s span, outer string, path []string, valu
 	return text
 }
 
-// ownsItsEnd reports whether a line after item may change its value: a block
-// scalar takes in the breaks that follow it.
-func ownsItsEnd(text []byte, item span) bool {
+// endsInBlockScalar reports whether a line added after item could change its value.
+// A block scalar can take in the line breaks that follow it (YAML 1.2, section 8.1.1.2).
+func endsInBlockScalar(text []byte, item span) bool {
 	header := `(?m)[ \t][|>]\d?\+\d?[ \t]*(#.*)?\r?$`
 	if item.end == len(text) {
 		header = `(?m)[ \t][|>][\d+-]*[ \t]*(#.*)?\r?$`
@@ -167,7 +167,8 @@ func (e yamlEditor) block(key string, value gjson.Result, indent, step string) s
 // anything but text.
 func yamlScalar(s string) string {
 	keywords := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"}
-	if madeOf(s, "_-./") && (s[0] == '/' || unicode.IsLetter(rune(s[0]))) && !slices.Contains(keywords, strings.ToLower(s)) {
+	isWord := madeOf(s, "_-./") && (s[0] == '/' || unicode.IsLetter(rune(s[0])))
+	if isWord && !slices.Contains(keywords, strings.ToLower(s)) {
 		return s
 	}
 	return Quote(s)
@@ -182,7 +183,8 @@ func (e yamlEditor) key(text []byte, at int) (name string, value int) {
 	colon, _ := e.token(text, at)
 	quoted := text[at] == '"' || text[at] == '\''
 	for ; colon < len(text); colon++ {
-		if text[colon] == ':' && (quoted || colon+1 == len(text) || strings.ContainsRune(space+"{", rune(text[colon+1]))) {
+		endsWord := colon+1 == len(text) || strings.ContainsRune(space+"{", rune(text[colon+1]))
+		if text[colon] == ':' && (quoted || endsWord) {
 			break
 		}
 	}

@@ -27,9 +27,10 @@ func (yamlEditor) toJSON(text []byte) (string, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	err := decoder.Decode(&root)
 	if err == nil {
-		if err = decoder.Decode(&second); err == nil {
-			return "", errorIn(&second, "a second document starts here")
-		}
+		err = decoder.Decode(&second)
+	}
+	if err == nil {
+		return "", errorIn(&second, "a second document starts here")
 	}
 	switch syntax, ok := errors.AsType[*yaml.LoadError](err); {
 	case ok && syntax.Mark.Line == 0: // a byte that is not text
@@ -55,12 +56,13 @@ type nodeWriter struct {
 	err   error
 }
 
-// enter returns the node that n stands for, or nil if the writing is over.
+// enter returns the node that n stands for, or nil after an error or at a limit.
 func (w *nodeWriter) enter(n *yaml.Node, depth int) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if w.spent += len(n.Value) + 4; w.err == nil && (depth > maxDepth || w.spent > maxExpanded) {
+	w.spent += len(n.Value) + len(`"":,`)
+	if w.err == nil && (depth > maxDepth || w.spent > maxExpanded) {
 		w.err = errTooComplex
 	}
 	if w.err != nil {
@@ -70,7 +72,8 @@ func (w *nodeWriter) enter(n *yaml.Node, depth int) *yaml.Node {
 }
 
 func (w *nodeWriter) value(n *yaml.Node, depth int) {
-	switch n = w.enter(n, depth); {
+	n = w.enter(n, depth)
+	switch {
 	case n == nil:
 	case n.Kind == yaml.MappingNode:
 		w.json = append(w.json, '{')

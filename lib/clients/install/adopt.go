@@ -73,7 +73,7 @@ func (e *Editor) newAdoption() (*adoption, error) {
 		return nil, err
 	}
 	if list.Owner != nil {
-		return nil, fmt.Errorf("%s names a file of %s, and not a list of the registry", configVariable, list.Owner.Title)
+		return nil, fmt.Errorf("%s names a file of %s, and not the registry's list", configVariable, list.Owner.Title)
 	}
 	registry, err := clients.Lookup(clients.Registry)
 	return &adoption{Editor: e, list: list, listFile: registry.File(clients.User, list.Path)}, err
@@ -158,7 +158,7 @@ func (a *adoption) variables() []string {
 func (a *adoption) writeClient(ctx context.Context, client *clients.Client, variables []string, byName bool) error {
 	var files []clients.File
 	for _, c := range a.moving() {
-		if c.File.Client == client && !slices.ContainsFunc(files, func(f clients.File) bool { return f.Path == c.File.Path }) {
+		if c.File.Client == client && (files == nil || files[len(files)-1].Path != c.File.Path) {
 			files = append(files, c.File)
 		}
 	}

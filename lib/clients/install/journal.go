@@ -64,8 +64,8 @@ func (c *config) changeTo(edited *configedit.Document, paths [][]string) change 
 	head, tail := linediff.Common(before, after)
 	head, tail = max(head-context, 0), max(tail-context, 0)
 	ch := change{
-		Client: c.Client.Name, Path: c.Path, Key: c.Key, Mode: c.disk.Mode(),
-		After: digest(after), Offset: head, Added: after[head : len(after)-tail], Removed: before[head : len(before)-tail],
+		Client: c.Client.Name, Path: c.Path, Key: c.Key, Mode: c.disk.Mode(), After: digest(after),
+		Offset: head, Added: after[head : len(after)-tail], Removed: before[head : len(before)-tail],
 	}
 	for folder := filepath.Dir(c.Path); !fspath.Exists(folder) && folder != filepath.Dir(folder); {
 		ch.Folders, folder = append(ch.Folders, folder), filepath.Dir(folder)

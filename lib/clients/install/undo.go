@@ -34,8 +34,8 @@ func (e *Editor) Undo(ctx context.Context) error {
 	var conflicts []error
 	for _, ch := range slices.Backward(j.Changes) {
 		client, err := clients.Lookup(ch.Client)
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return err
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
 		}
 		if client.Name == clients.Registry && j.Command == "adopt" && len(conflicts) > 0 {
 			diag.Printf("%s is left as it is, since it has a server that no client has", ch.Path)
@@ -89,7 +89,8 @@ func (e *Editor) revert(c *config, ch change) (conflict, err error) {
 		return conflict, nil
 	}
 	e.report(c, "restored", "")
-	if c.disk.Mode() != ch.Mode && c.disk.Mode() == ch.Mode&^0o077 { // we made it private, for a secret that is now gone
+	// We may have made it private, for a secret that is now gone.
+	if c.disk.Mode() != ch.Mode && c.disk.Mode() == ch.Mode&^0o077 {
 		err = os.Chmod(c.disk.Target, ch.Mode)
 	}
 	return nil, err
@@ -122,7 +123,8 @@ func (ch change) revertEntries(c *config) (restored *configedit.Document, confli
 		case !configedit.Equal(now, gjson.Parse(entry.After)) && entry.Before == "":
 			diag.Printf("%s in %s has changed since, and stays", name, c.Path)
 		case !configedit.Equal(now, gjson.Parse(entry.After)):
-			conflict = errors.Join(conflict, fmt.Errorf("%s in %s has changed since, and is not put back", name, c.Path))
+			changed := fmt.Errorf("%s in %s has changed since, and is not put back", name, c.Path)
+			conflict = errors.Join(conflict, changed)
 		case entry.Before == "":
 			work.doc, err = work.without(entry.Path)
 		default:

@@ -26,7 +26,8 @@ func HasSecret(words []string) bool {
 
 // HasKey reports whether the value of a variable or a header looks random, as a key does under any name.
 func HasKey(settings []string) bool {
-	values := regexp.MustCompile(`[=: ]([\w+-]{20,})=*(?:\x00|$)`).FindAllStringSubmatch(withoutReferences(settings), -1)
+	long := regexp.MustCompile(`[=: ]([\w+-]{20,})=*(?:\x00|$)`)
+	values := long.FindAllStringSubmatch(withoutReferences(settings), -1)
 	return slices.ContainsFunc(values, func(match []string) bool { return looksRandom(match[1]) })
 }
 

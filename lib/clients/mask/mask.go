@@ -2,6 +2,8 @@
 //
 // The values of variables and headers are known places for secrets. In
 // arguments and URLs they can only be recognised by their look.
+//
+// Start with [Masker]. detect.go has the surer tests that decide where a value may be written.
 package mask
 
 import (
@@ -38,18 +40,24 @@ var patterns = sync.OnceValue(func() patternSet {
 		run:       re(`([\w-]{16,})`),
 		looseRun:  re(`[\s"'=]([\w-]{16,})`), // not within a path
 		inText: []*regexp.Regexp{
-			re(secretName + `(?:["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')|(?:: +|=)([^\s"'\[{#/][^\s,"']*))`), // a setting
-			re(`["']--?` + secretName + `["'],\s*["']([^"'\n/-][^"'\n]*)`),                                                     // a flag in a list
+			// A setting, whose value is in double quotes, in single quotes, or bare.
+			re(secretName + `(?:["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')` +
+				`|(?:: +|=)([^\s"'\[{#/][^\s,"']*))`),
+			// A flag and its value in a list.
+			re(`["']--?` + secretName + `["'],\s*["']([^"'\n/-][^"'\n]*)`),
 			password,
 		},
 		inWord: []*regexp.Regexp{
-			re(`(?s)^(?:[\w-]+=)?` + secretName + `(?:=|: +)` + scheme + `([^/].*)`),       // NAME=VALUE, -flag=VALUE or a header
-			re(`(?s)^(?:--?e(?:nv)?=)?[A-Z][A-Z0-9_]*=([^/].*)`),                           // any variable
-			re(secretName + `(?:=|: |["']: ?)["']?` + scheme + `([^\s"'&;,/][^\s"'&;,]*)`), // the same within JSON or a script
-			re(`\s--?` + secretName + ` +["']?([^\s"'/-][^\s"']*)`),                        // a flag within a script
-			password,                     // a URL's password,
-			re(`://([^/:@\s]+)@`),        // a token as its user,
-			re(`[?&][\w.-]+=([^&#\s]+)`), // and its query
+			// NAME=VALUE, -flag=VALUE or a header.
+			re(`(?s)^(?:[\w-]+=)?` + secretName + `(?:=|: +)` + scheme + `([^/].*)`),
+			// Any variable.
+			re(`(?s)^(?:--?e(?:nv)?=)?[A-Z][A-Z0-9_]*=([^/].*)`),
+			// A setting within JSON or a script.
+			re(secretName + `(?:=|: |["']: ?)["']?` + scheme + `([^\s"'&;,/][^\s"'&;,]*)`),
+			// A flag within a script.
+			re(`\s--?` + secretName + ` +["']?([^\s"'/-][^\s"']*)`),
+			// In a URL: its password, a token as its user, and its query.
+			password, re(`://([^/:@\s]+)@`), re(`[?&][\w.-]+=([^&#\s]+)`),
 		},
 	}
 })

@@ -15,7 +15,8 @@ func Restrict(path string) error {
 		return err
 	}
 	// In SDDL, P inherits nothing from above, OICI hands down to all below, and FA is full access.
-	rights, err := windows.SecurityDescriptorFromString("D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;" + user.User.Sid.String() + ")")
+	sddl := "D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;" + user.User.Sid.String() + ")"
+	rights, err := windows.SecurityDescriptorFromString(sddl)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,8 @@ func ReadJSON(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text = jsonc.ToJSONInPlace(text); len(bytes.TrimSpace(text)) == 0 {
+	text = jsonc.ToJSONInPlace(text)
+	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
 	if mistake, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{})); ok {

@@ -1,4 +1,7 @@
-// Package textfile reads the files that users write, as their editors save them.
+// Package textfile reads the files that users write, as their editors save them:
+// with a byte order mark, in UTF-16, with CRLF, or as JSON with comments.
+//
+// Start with [Read] and [ReadJSON]. [ReadBytes] and [Decode] are for a file that will be written back.
 package textfile
 
 import (

@@ -174,7 +174,8 @@ func freeName(c *Candidate, taken map[string]bool) string {
 func merged(s, twin Server) Server {
 	s.narrow(twin.Allowed, twin.Blocked)
 	s.Stages.Ask, s.Startup = union(s.Stages.Ask, twin.Stages.Ask), max(s.Startup, twin.Startup)
-	if slices.Index(clients.Inheritances, twin.origin.inherits) < slices.Index(clients.Inheritances, s.origin.inherits) {
+	narrowness := func(s Server) int { return slices.Index(clients.Inheritances, s.origin.inherits) }
+	if narrowness(twin) < narrowness(s) {
 		s.origin.inherits = twin.origin.inherits
 	}
 	return s

@@ -49,7 +49,8 @@ func (l *loader) newReader(file clients.File, e clients.Entry) *entryReader {
 func (l *loader) server(file clients.File, e clients.Entry) Server {
 	r := l.newReader(file, e)
 	r.names = r.variables()
-	s := Server{Name: e.Name, Source: file.Path, Description: e.Description, Startup: e.StartupTimeout, origin: r.origin}
+	s := Server{Name: e.Name, Source: file.Path, origin: r.origin}
+	s.Description, s.Startup = e.Description, e.StartupTimeout
 	if e.Disabled {
 		s.Skip = ErrDisabled
 		return s
@@ -120,8 +121,8 @@ func (r *entryReader) splitCommand() {
 
 func (r *entryReader) local(fromFile map[string]clients.Text) Launch {
 	if r.boolean("sandboxEnabled") {
-		r.fail(`it has "sandboxEnabled", and only its client can confine it so; give it an entry with a "sandbox" in %s`,
-			r.loader.Path)
+		r.fail(`it has "sandboxEnabled", and only its client can confine it so; `+
+			`give it an entry with a "sandbox" in %s`, r.loader.Path)
 	}
 	var l Launch
 	for i, text := range append([]clients.Text{r.entry.Command}, r.entry.Args...) {

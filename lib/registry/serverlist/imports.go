@@ -110,7 +110,8 @@ func (l *loader) clientFiles() []clients.File {
 		return files
 	}
 	for _, client := range clients.All() { // the key of its servers tells
-		if file := client.File(clients.User, l.Path); client.Format == configedit.JSON && doc.Get(file.Key...).IsObject() {
+		file := client.File(clients.User, l.Path)
+		if client.Format == configedit.JSON && doc.Get(file.Key...).IsObject() {
 			return []clients.File{file}
 		}
 	}

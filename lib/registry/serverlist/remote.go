@@ -22,7 +22,8 @@ func (r *entryReader) remote() Launch {
 		r.fail(`"auth": "refreshable_bearer" is not supported; use "oauth" or bearerToken`)
 	}
 	if provider := r.get("authProviderType").Str; provider != "" && provider != "dynamic_discovery" {
-		r.fail(`only its client can sign in with %q; "headersHelper" can name a command that prints the header`, provider)
+		r.fail(`only its client can sign in with %q; "headersHelper" can name a command that prints the header`,
+			provider)
 	}
 	return l
 }
@@ -32,7 +33,8 @@ func (r *entryReader) headers() map[string]clients.Text {
 	headers := map[string]clients.Text{}
 	maps.Copy(headers, r.entry.Headers)
 	if bearer := r.bearer(); bearer != nil {
-		maps.DeleteFunc(headers, func(name string, _ clients.Text) bool { return strings.EqualFold(name, "Authorization") })
+		replaced := func(name string, _ clients.Text) bool { return strings.EqualFold(name, "Authorization") }
+		maps.DeleteFunc(headers, replaced)
 		headers["Authorization"] = bearer
 	}
 	return headers

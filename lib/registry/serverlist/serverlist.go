@@ -163,7 +163,7 @@ func (l *loader) readLists(files ...clients.File) {
 func (l *loader) readList(file clients.File, doc *configedit.Document) {
 	imports, err := importsOf(doc.Get("imports"))
 	for _, m := range configedit.Members(doc.Get()) {
-		if !slices.Contains([]string{"mcpServers", "imports", "daemonIdleTimeoutMs", "$schema", "$comment", "//"}, m.Key) {
+		if !slices.Contains([]string{"mcpServers", "imports", "daemonIdleTimeoutMs"}, m.Key) && !isComment(m.Key) {
 			l.note("%s has the unknown key %q, which is ignored", file.Path, m.Key)
 		}
 	}
@@ -252,7 +252,8 @@ func (l *loader) add(s Server) {
 	switch {
 	case !taken:
 		l.servers[s.Name] = s
-	case first.origin.imported && errors.Is(first.Skip, ErrDisabled) && first.origin.file.Client != s.origin.file.Client:
+	case first.origin.imported && errors.Is(first.Skip, ErrDisabled) &&
+		first.origin.file.Client != s.origin.file.Client:
 		l.servers[s.Name] = s // one client's disabled entry does not hide another's
 	case onPurpose(s.Skip) || onPurpose(first.Skip):
 	default:
@@ -261,7 +262,8 @@ func (l *loader) add(s Server) {
 			l.servers[s.Name] = first
 		}
 		if l.identity(first.origin) != l.identity(s.origin) {
-			l.note("%s in %s is hidden by a different server of that name in %s; rename one", s.Name, s.Source, first.Source)
+			l.note("%s in %s is hidden by a different server of that name in %s; rename one",
+				s.Name, s.Source, first.Source)
 		}
 	}
 }

@@ -27,7 +27,8 @@ var (
 	signInKeys = strings.Fields("auth oauth bearerToken bearerTokenEnv oauthClientSecretEnv authProviderType")
 	// plainKeys mean the same in any file, so an adopted entry keeps them as they are.
 	plainKeys = strings.Fields(`description tags bestFor heavy shared lifecycle sandbox check pin maxOutput allowHttp
-		headersHelper oauthTimeout oauthClientMetadata oauthAuthorizeParams oauthDisableResourceParameter oauthUseIdToken`)
+		headersHelper oauthTimeout oauthClientMetadata oauthAuthorizeParams oauthDisableResourceParameter
+		oauthUseIdToken`)
 	// ignoredKeys are mcporter's, and have no meaning here.
 	ignoredKeys = strings.Fields(`tokenCacheDir oauthCommand protocolVersion logging httpFetch refresh
 		chromeDevtoolsRelay`)
@@ -59,7 +60,7 @@ func (r *entryReader) checkKeys() {
 		switch {
 		case seen[key] && slices.Contains(guards, key):
 			r.fail("it has %q twice; keep one", key)
-		case knownKeys()[key] || strings.HasPrefix(key, "$") || strings.HasPrefix(key, "/"): // $comment, or "//"
+		case knownKeys()[key] || isComment(key):
 		case meant(key, guards) != "":
 			r.fail("it has the unknown key %q; did you mean %q?", key, meant(key, guards))
 		case meant(key, []string{"deniedTools", "denyTools"}) != "":
@@ -70,6 +71,9 @@ func (r *entryReader) checkKeys() {
 		seen[key] = true
 	}
 }
+
+// isComment reports whether a key is one that people use for remarks, such as "$comment" or "//".
+func isComment(key string) bool { return strings.IndexAny(key, "$/") == 0 }
 
 // meant returns the first of the known keys that is a slip of the hand away from key, or "".
 func meant(key string, known []string) string {

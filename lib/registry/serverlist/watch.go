@@ -37,7 +37,8 @@ func (l *List) Current() *List {
 	changed := false
 	for path, was := range l.seen {
 		now := fspath.Stat(path)
-		if changed = changed || !safefile.Unchanged(was, now); sizeOf(now) == 0 && sizeOf(was) > 0 {
+		changed = changed || !safefile.Unchanged(was, now)
+		if sizeOf(now) == 0 && sizeOf(was) > 0 {
 			time.Sleep(saveTime)
 			break
 		}
