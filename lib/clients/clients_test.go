@@ -149,7 +149,7 @@ func TestEntries(t *testing.T) {
 		entries := must(file.Entries())
 		if len(entries) != 1 || entries[0].Name != "a" {
 			t.Errorf("%s: got %v", c.file, entries)
-		} else if got := describe(h, entries[0]); got != c.want {
+		} else if got := filepath.ToSlash(describe(h, entries[0])); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.file, got, c.want)
 		}
 	}

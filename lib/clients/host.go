@@ -43,7 +43,7 @@ func (h Host) Abs(path string) string {
 		return h.home(rest)
 	}
 	if filepath.IsAbs(path) {
-		return path
+		return filepath.FromSlash(path)
 	}
 	return filepath.Join(h.Dir, path)
 }

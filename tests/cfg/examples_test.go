@@ -15,6 +15,7 @@ import (
 // TestExamplesAreSnippets holds each file of examples/clients to what a user
 // gets in /home/me/project, with the programs in /usr/local/bin.
 func TestExamplesAreSnippets(t *testing.T) {
+	harness.UnixOnly(t, "the paths and the PATH that the examples show")
 	bin := filepath.Dir(harness.Program("mcp-cfg"))
 	project, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Check(t, err)

@@ -113,7 +113,7 @@ func TestInstallThenRemoveRestoresTheBytes(t *testing.T) {
 				// A reference would be respelled, and "." would bring a shell to change folder.
 				plain := text.Filter(func(arg string) bool { return where.clients[0].Typed(arg).Plain() && !strings.Contains(arg, ".") })
 				args := rapid.SliceOfN(plain, 1, 4).Draw(t, "args")
-				check(editor.Install(ctx, where, Server{Name: "new", Chain: append([]string{"/bin/sh"}, args...)}))
+				check(editor.Install(ctx, where, Server{Name: "new", Chain: append([]string{"no-such-program"}, args...)}))
 
 				entries, err := where.clients[0].File(clients.User, path).Entries()
 				check(err)
@@ -151,10 +151,10 @@ func TestDiffOfALargeFileIsSmall(t *testing.T) {
 		var out strings.Builder
 		where, _ := Select(h, []string{"claude"}, "", "")
 		editor := Editor{Host: h, Out: &out, DryRun: true}
-		if err := editor.Install(t.Context(), where, Server{Chain: []string{"/bin/sh"}}); err != nil {
+		if err := editor.Install(t.Context(), where, Server{Chain: []string{"no-such-program"}}); err != nil {
 			t.Fatal(err)
 		}
-		if diff := out.String(); len(diff) > 2000 || !strings.Contains(diff, want) || !strings.Contains(diff, `"command": "/bin/sh"`) {
+		if diff := out.String(); len(diff) > 2000 || !strings.Contains(diff, want) || !strings.Contains(diff, `"command": "no-such-program"`) {
 			t.Errorf("want a short difference with %q, got %.2000s", want, diff)
 		}
 	}

@@ -56,7 +56,7 @@ func TestImportedSettings(t *testing.T) {
 	} {
 		got, home := imported(t, c.file, c.text)
 		for i, word := range c.want.Argv {
-			c.want.Argv[i] = strings.Replace(word, "~", home, 1)
+			c.want.Argv[i] = filepath.FromSlash(strings.Replace(word, "~", home, 1))
 		}
 		if diff := cmp.Diff(c.want, got.Launch, cmpopts.EquateEmpty()); diff != "" || got.Skip != nil {
 			t.Errorf("%s: %v (-want +got):\n%s", c.text, got.Skip, diff)
