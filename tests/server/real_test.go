@@ -7,6 +7,12 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -19,6 +25,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -36,6 +43,7 @@ func (u *user) inspect(server []string, tool string, arguments ...string) string
 		args = append(args, "--tool-arg", argument)
 	}
 	cmd := u.command(h.NPM(u, "mcp-inspector"), args...)
+	cmd.Env = append(cmd.Env, "MCP_INSPECTOR_SECRET_STORE=memory") // and not the user's keychain
 	cmd.Stderr = os.Stderr
 	out, _ := cmd.Output() // a tool's error is a status too
 	return gjson.GetBytes(out, "content.0.text").Str
@@ -52,7 +60,7 @@ func TestRealServersFromARealClient(t *testing.T) {
 	if text, _ := os.ReadFile(notes + "/b"); string(text) != "a note" {
 		t.Errorf("the note holds %q", text)
 	}
-	h.WantIn(t, u.inspect(files, "read_text_file", "path="+secret), "not exist")
+	h.WantIn(t, u.inspect(files, "read_text_file", "path="+secret), "ENOENT")
 
 	// It keeps its graph beside its own code, unless it is told another place.
 	memory := []string{"--", h.NPM(t, "mcp-server-memory")}
@@ -84,7 +92,18 @@ func TestRealPlaywright(t *testing.T) {
 // serveAsExampleCom serves HTTPS on loopback, and gives the user a proxy that leads example.com there.
 // The user's certificate variables trust it. It returns the server's own port.
 func (u *user) serveAsExampleCom(handler http.HandlerFunc) (port string) {
-	origin := httptest.NewTLSServer(handler)
+	// httptest's own certificate is a CA's, which uv does not take from a server.
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	h.Check(u, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "example.com"}, NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now(),
+		DNSNames: []string{"example.com"}, IPAddresses: []net.IP{{127, 0, 0, 1}},
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	h.Check(u, err)
+	origin := httptest.NewUnstartedServer(handler)
+	origin.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
+	origin.StartTLS()
 	u.Cleanup(origin.Close)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect || r.Host != "example.com:443" {
@@ -105,7 +124,7 @@ func (u *user) serveAsExampleCom(handler http.HandlerFunc) (port string) {
 		_, _ = io.Copy(client, server)
 	}))
 	u.Cleanup(proxy.Close)
-	ca := u.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: origin.Certificate().Raw})))
+	ca := u.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	u.env = append(u.env, "HTTPS_PROXY="+proxy.URL,
 		"SSL_CERT_FILE="+ca, "CURL_CA_BUNDLE="+ca, "GIT_SSL_CAINFO="+ca, "NODE_EXTRA_CA_CERTS="+ca)
 	return strings.TrimPrefix(origin.URL, "https://127.0.0.1:")
@@ -139,12 +158,11 @@ func (u *user) tryLauncher(variable string, command ...string) {
 	offline := slices.Concat([]string{"-env", variable, "--"}, command)
 	u.want("greetings", append([]string{"-host", "example.com"}, offline...)...)
 	u.want("greetings", offline...)
+	u.want("greetings", append([]string{"-host", "api.invalid"}, offline...)...)
 
 	// The user's own cache serves too, and stays as it is.
 	h.Check(u, os.RemoveAll(filepath.Join(u.home, ".local", "state")))
-	if output, status := u.run(offline...); status == 0 {
-		u.Fatalf("it ran with no cache: %s", output)
-	}
+	u.want("The package is not cached", offline...)
 	cmd := u.command(command[0], command[1:]...)
 	cmd.Env = append(cmd.Env, variable)
 	out, _ := cmd.CombinedOutput()
