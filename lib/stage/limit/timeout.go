@@ -66,7 +66,7 @@ func (c *timeouts) expire(request *rpc.Message) {
 	if call, _ := c.calls.Get(request.ID); call.Request != request || !c.end(request.ID) {
 		return
 	}
-	err := rpc.Errorf(rpc.CodeInternal, 
+	err := rpc.Errorf(rpc.CodeInternal,
 		timedOut+"%v, so the call was cancelled; raise the limit with -timeout", c.limit)
 	err.Data = `{"timed_out":true}`
 	fail := sync.OnceFunc(func() { c.Client.Send(request.Fail(err)) })
