@@ -15,18 +15,18 @@ import (
 	"mcpipe/lib/sandbox/guard"
 )
 
-// A pathFolder is an entry of PATH, with the programs in it that may be out of sight.
+// A pathFolder is an entry of PATH.
 type pathFolder struct {
-	dir      string
-	programs []string
+	dir, target string
+	entries     []os.DirEntry // unless it is one of the system's own
 }
 
 // addPath shows each folder on PATH with its installation, and the installations
 // of the programs that are only linked there.
 func (b *builder) addPath() {
 	for _, dir := range filepath.SplitList(lookup(b.Sandbox.env, "PATH")) {
-		b.onPath = append(b.onPath, pathFolder{dir: dir})
 		target, _ := fspath.Resolve(dir)
+		b.onPath = append(b.onPath, pathFolder{dir: dir, target: target})
 		isStandard := slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, target)
 		if !filepath.IsAbs(dir) || isStandard || b.seen["PATH="+dir] {
 			continue
@@ -45,15 +45,19 @@ func (b *builder) addPath() {
 			b.addSurroundings(filepath.Join(dir, "program"))
 			b.hideCredentials(target)
 		}
-		folder := &b.onPath[len(b.onPath)-1]
+		b.onPath[len(b.onPath)-1].entries = entries
 		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			folder.programs = append(folder.programs, path)
-			if !inTable || entry.Type() == os.ModeSymlink && filepath.Base(target) != "shims" {
-				b.addProgram(path, false)
+			if !inTable || entry.Type() == os.ModeSymlink && leadsOut(filepath.Join(target, entry.Name())) {
+				b.addProgram(filepath.Join(dir, entry.Name()), false)
 			}
 		}
 	}
+}
+
+// leadsOut reports whether a link in a bin folder may lead out of its installation.
+func leadsOut(link string) bool {
+	target, _ := os.Readlink(link)
+	return filepath.IsAbs(target) || strings.HasPrefix(target, "../..")
 }
 
 // inInstallation reports whether path is within one of the table's.
@@ -70,12 +74,16 @@ func (b *builder) inInstallation(path string) bool {
 // out of sight. A shell would otherwise go on, and run another of the same name.
 func (b *builder) addStubs() {
 	var path []string
+	isRoot := os.Geteuid() == 0
 	for i, folder := range b.onPath {
 		stubs := filepath.Join(b.private.path(sharedFolder), fmt.Sprint("path-", i))
 		made := false
-		for _, program := range folder.programs {
-			target, _ := filepath.EvalSymlinks(program)
-			seen := b.access(target) > hidden && (os.Geteuid() != 0 || !b.isSecret(target))
+		for _, entry := range folder.entries {
+			program, target := filepath.Join(folder.dir, entry.Name()), filepath.Join(folder.target, entry.Name())
+			if entry.Type() == os.ModeSymlink {
+				target, _ = fspath.Resolve(target)
+			}
+			seen := b.access(target) > hidden && (!isRoot || !b.isSecret(target))
 			if seen || b.backend == None || !isProgram(program) {
 				continue
 			}
