@@ -77,7 +77,7 @@ lint:
 		test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet -tags $(TAGS),real ./...
 	GOOS=darwin go vet -tags $(TAGS) ./...
-	GOOS=windows go vet -tags $(TAGS),wine $$(go list ./... | grep -v /bench)
+	GOOS=windows go vet -tags $(TAGS),wine $$(GOOS=windows go list -tags wine ./... | grep -v /bench)
 	golangci-lint run
 
 bench: build

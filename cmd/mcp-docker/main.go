@@ -26,7 +26,7 @@ func main() {
 		Flags: append(flags.Docker(),
 			&cli.StringFlag{Name: container.ReapFlag, Hidden: true},
 			&cli.BoolFlag{Name: container.SidecarFlag, Hidden: true}),
-		Run:   run,
+		Run: run,
 	})
 }
 

@@ -136,7 +136,9 @@ func TestContainerIsReplacedWhenACoverIsLost(t *testing.T) {
 	secret := filepath.Join(dir, ".env")
 	harness.Check(t, os.WriteFile(secret, nil, 0o600))
 	s, first := f.serve("-v", dir+":/data", "--", "mock")
-	server := func() int { return int(s.Ask(harness.Call("1", "status", "{}")).Get("result.structuredContent.pid").Int()) }
+	server := func() int {
+		return int(s.Ask(harness.Call("1", "status", "{}")).Get("result.structuredContent.pid").Int())
+	}
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "ordinary"), nil, 0o600))
 	if server() != first {
 		t.Fatal("an ordinary file had the container replaced")
