@@ -266,12 +266,11 @@ func TestAHeldRequestIsRefusedIfItsCallMayHaveEnded(t *testing.T) {
 }
 
 // cancelUnanswered cancels a new call, which the server then never answers.
-func cancelUnanswered(client, server *side) (call *rpc.Message) {
-	call = start(client, server, "1", "wipe")
+func cancelUnanswered(client, server *side) {
+	call := start(client, server, "1", "wipe")
 	client.say(rpc.NewCancel("1", ""))
 	server.gets(rpc.MethodCancelled, string(call.ID))
 	server.say(server.gets(mcp.Ping).Reply("{}"))
-	return call
 }
 
 func TestACancelledCallsRequestReachesNoOtherCall(t *testing.T) {

@@ -128,7 +128,7 @@ func (r *Registry) start(m *member, why purpose) error {
 func (r *Registry) listWait(m *member) time.Duration {
 	shell := r.options.Shell
 	switch c := m.catalog; {
-	case c.Complete && !(m.expired && shell), c.Late && !shell:
+	case c.Complete && (!m.expired || !shell), c.Late && !shell:
 		return 0
 	case m.fault != nil:
 		return briefWait

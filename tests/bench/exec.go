@@ -25,10 +25,11 @@ func init() {
 	}
 }
 
+func list(commands ...string) string {
+	return output(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, append([]string{"mcp-exec"}, commands...)...)
+}
+
 func execListing() {
-	list := func(commands ...string) string {
-		return output(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, append([]string{"mcp-exec"}, commands...)...)
-	}
 	warm := func() { list("jq", "rg", "curl", "git") }
 	cold := func() {
 		check(os.RemoveAll(filepath.Join(scratch, ".cache")))

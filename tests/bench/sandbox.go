@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -133,7 +134,7 @@ func sandboxPeers(dir string) {
 	write(".srt-settings.json", `{"network":{"allowedDomains":[],"deniedDomains":[]},`+
 		`"filesystem":{"denyRead":[],"allowWrite":["."],"denyWrite":[]}}`)
 	for _, peer := range [][]string{{"srt", "--"}, {"codex", "sandbox", "-P", ":workspace", "--"}} {
-		argv := append(peer, bareHead...)
+		argv := slices.Concat(peer, bareHead)
 		if installed(peer[0]) && installed("bwrap") {
 			row("a call over the bare command, "+peer[0], overBare(7, dir, runIn(dir, argv...)))
 		}

@@ -5,7 +5,6 @@ package docker_test
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
 	mathrand "math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -232,7 +231,7 @@ func TestRealReplacedSecretStaysHidden(t *testing.T) {
 func TestRealHosts(t *testing.T) {
 	i := newImage(t)
 	serve := func(text string) (port string) {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, text) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }))
 		t.Cleanup(server.Close)
 		return strings.TrimPrefix(server.URL, "http://127.0.0.1:")
 	}

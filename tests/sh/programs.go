@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"mvdan.cc/sh/v3/interp"
@@ -22,12 +23,14 @@ var programs = map[string]func(c interp.HandlerContext, args []string) error{
 		return os.WriteFile(resolve(c, args[1]), data, 0o644)
 	},
 	"env": func(c interp.HandlerContext, _ []string) error {
+		var lines strings.Builder
 		for name, variable := range c.Env.Each {
 			if variable.Exported {
-				fmt.Fprintf(c.Stdout, "%s=%s\n", name, variable)
+				fmt.Fprintf(&lines, "%s=%s\n", name, variable)
 			}
 		}
-		return nil
+		_, err := fmt.Fprint(c.Stdout, lines.String())
+		return err
 	},
 	"sleep": func(_ interp.HandlerContext, args []string) error {
 		duration, err := time.ParseDuration(args[0] + "s")

@@ -91,7 +91,7 @@ func unwrapText(value string, p *Param, isList bool) (string, error) {
 func isListOfTexts(s string) bool {
 	rest, opens := strings.CutPrefix(s, "[")
 	rest = strings.TrimSpace(rest)
-	return opens && rest != "" && strings.Contains(`"[]`, rest[:1]) && json.Valid([]byte(s)) &&
+	return opens && rest != "" && strings.ContainsAny(rest[:1], `"[]`) && json.Valid([]byte(s)) &&
 		countValues(s, 0, maxValues) <= maxValues
 }
 

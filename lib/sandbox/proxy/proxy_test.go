@@ -20,7 +20,7 @@ import (
 
 func TestParseHost(t *testing.T) {
 	for text, want := range map[string]string{
-		"Example.COM.": "example.com", " a.test:8443 ": "a.test:8443", "*.a.test": "*.a.test", "bücher.test": "xn--bcher-kva.test",
+		"Example.COM.": "example.com", "  a.test:8443  ": "a.test:8443", "*.a.test": "*.a.test", "bücher.test": "xn--bcher-kva.test",
 		"::1": "::1", "[::1]:5432": "[::1]:5432", "[::ffff:127.0.0.1]": "127.0.0.1", "localhost:5432": "localhost:5432",
 		"": "", "*": "", "a.*.test": "", "*a.test": "", "a.test:0": "", "a.test:70000": "", "a.test:": "", "a.test,b.test": "",
 		"a.test/path": "", "127.1": "", "0x7f000001": "", "a..test": "", "https://a.test/": "",

@@ -58,7 +58,8 @@ func memorySupply(meminfo []byte) supply {
 func diskSupply(dir string) supply {
 	var stat unix.Statfs_t
 	_ = unix.Statfs(dir, &stat)
-	return supply{int64(stat.Bavail) * int64(stat.Bsize), int64(stat.Blocks) * int64(stat.Bsize)}
+	blockSize := uint64(stat.Bsize)
+	return supply{int64(stat.Bavail * blockSize), int64(stat.Blocks * blockSize)}
 }
 
 // enforceLimits kills each job that is past a limit, and returns when to look again.

@@ -139,7 +139,8 @@ func (t *tree) remove(path string) {
 // place makes one mount, unless it is there already.
 func (t *tree) place(m Mount) error {
 	if m.Kind == Link {
-		return t.link(m)
+		t.link(m)
+		return nil
 	}
 	var host unix.Statx_t
 	isBind := m.Kind == ReadOnly || m.Kind == Writable
@@ -172,9 +173,9 @@ func (t *tree) place(m Mount) error {
 	return err
 }
 
-func (t *tree) link(m Mount) error {
+func (t *tree) link(m Mount) {
 	if t.placed[m.Path].Mount == m {
-		return nil
+		return
 	}
 	t.remove(m.Path)
 	t.placed[m.Path] = placement{Mount: m}
@@ -184,7 +185,6 @@ func (t *tree) link(m Mount) error {
 	if t.inScratch(m.Path) {
 		_ = os.Symlink(m.Source, t.path("root")+m.Path)
 	}
-	return nil
 }
 
 // inScratch reports whether path stands directly in a writable folder of the sandbox's own.
@@ -196,7 +196,7 @@ func (t *tree) inScratch(path string) bool {
 // mountPoint opens the place of path in the tree. It never makes one in a folder of the user's.
 func (t *tree) mountPoint(path string, isDir bool) (int, error) {
 	fd, err := open(t.path("root") + path)
-	if err != unix.ENOENT {
+	if !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
 	place := t.path("skeleton") + path

@@ -84,7 +84,8 @@ func (s *supervisor) judge(n notification) unix.Errno {
 	}
 	view := s.view.Load()
 	holds := func(dir string) bool { return fspath.Beneath(path, dir) }
-	if !slices.Contains(view.Reserved, path) && !(guard.IsReservedName(path) && slices.ContainsFunc(view.Writable, holds)) {
+	hasReservedName := guard.IsReservedName(path) && slices.ContainsFunc(view.Writable, holds)
+	if !hasReservedName && !slices.Contains(view.Reserved, path) {
 		return 0
 	}
 	if _, err := os.Lstat(path); err == nil {

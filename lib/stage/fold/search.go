@@ -43,7 +43,7 @@ func (s *searcher) search(c *Catalog, query string, limit int) Found {
 	}
 	best, strength := s.rank(c, query, limit)
 	exact := named(c.Tools, query)
-	best = append(exact, slices.DeleteFunc(best, func(i int) bool { return slices.Contains(exact, i) })...)
+	best = slices.Concat(exact, slices.DeleteFunc(best, func(i int) bool { return slices.Contains(exact, i) }))
 	for _, i := range best[:min(limit, len(best))] {
 		found.Tools = append(found.Tools, c.Tools[i].Brief())
 	}

@@ -263,7 +263,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 func TestUnreadAnswersSlowTheirServer(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, p *pipes, clients <-chan rpc.Conn) {
 		session := p.open(t)
-		client, result := <-clients, `{"x":"`+strings.Repeat("x", int(budgetFor(limit)/4))+`"}`
+		client, result := <-clients, `{"x":"`+strings.Repeat("x", budgetFor(limit)/4)+`"}`
 		start := time.Now()
 		for i := range 5 {
 			held := rpc.NewRequest(rpc.ID(strconv.Itoa(i)), "hold", "")
