@@ -52,7 +52,7 @@ func FuzzBatchCommandLine(f *testing.F) {
 
 func TestBatchFilesAreKnownHoweverTheyAreSpelt(t *testing.T) {
 	for path, want := range map[string]bool{
-		"npx.cmd": true, "RUN.BAT": true, "npx.cmd. ": true, "node.exe": false, "cmd": false, "a.cmd.exe": false,
+		"npx.cmd": true, "RUN.BAT": true, "npx.cmd .": true, "node.exe": false, "cmd": false, "a.cmd.exe": false,
 	} {
 		if got := isBatchFile(path); got != want {
 			t.Errorf("isBatchFile(%q) = %t", path, got)
