@@ -60,12 +60,17 @@ func (l layers) of(pkg string) string {
 	return ""
 }
 
+// allows reports whether one layer may import another. A package of no layer is never allowed.
+func (l layers) allows(from, to string) bool {
+	return to != "" && (slices.Contains(l.mayImport[from], to) || slices.Contains(l.mayImport[from], "any"))
+}
+
 func TestImportsPointAsTheManualSays(t *testing.T) {
 	l := readLayers(t)
 	for _, line := range list(t, "Imports", "./lib/...") {
 		from := l.of(line[0])
 		for _, pkg := range line { // the first is the package itself, which must be in the table
-			if strings.HasPrefix(pkg, "mcpipe/") && !slices.Contains(l.mayImport[from], l.of(pkg)) {
+			if strings.HasPrefix(pkg, "mcpipe/") && !l.allows(from, l.of(pkg)) {
 				t.Errorf("%s (layer %q) imports %s (layer %q)", line[0], from, pkg, l.of(pkg))
 			}
 		}

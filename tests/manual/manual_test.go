@@ -125,25 +125,35 @@ func TestShellExamplesAreSound(t *testing.T) {
 	}
 }
 
-// TestSessionsRun plays each page's console blocks in one folder. A line that
-// starts with "$ " is a command, "> " continues it, and the rest is its output,
-// in which "..." stands for anything.
+// cookbook is the page whose sessions need real toolchains and servers.
+const cookbook = "mcpipe-cookbook.7.md"
+
 func TestSessionsRun(t *testing.T) {
 	for _, path := range pages(t) {
+		if filepath.Base(path) == cookbook {
+			continue
+		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			dir, env := t.TempDir(), h.Env(t.TempDir())
-			for _, block := range find("(?s)```console\n(.*?)```", read(t, path)) {
-				script, want := parseSession(block)
-				cmd := h.Command(t, "sh", "-c", script)
-				cmd.Dir, cmd.Env = dir, env
-				got, _ := cmd.CombinedOutput() // a failure may be what the example shows
-				pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)), `\.\.\.`, `.*`)
-				if !regexp.MustCompile(`(?s)^` + pattern + `$`).MatchString(strings.TrimSpace(string(got))) {
-					t.Errorf("%s\nprinted\n%s", block, got)
-				}
-			}
+			playSessions(t, path, t.TempDir(), h.Env(t.TempDir()))
 		})
+	}
+}
+
+// playSessions runs each console block of a page in dir. A line that starts with
+// "$ " is a command, and "> " continues it. The rest is its output, in which "..."
+// stands for anything.
+func playSessions(t *testing.T, page, dir string, env []string) {
+	for _, block := range find("(?s)```console\n(.*?)```", read(t, page)) {
+		script, want := parseSession(block)
+		cmd := h.Command(t, "sh", "-c", script)
+		cmd.Dir, cmd.Env = dir, env
+		got, _ := cmd.CombinedOutput() // a failure may be what the example shows
+		t.Logf("%s\nprinted\n%s", script, got)
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)), `\.\.\.`, `.*`)
+		if !regexp.MustCompile(`(?s)^` + pattern + `$`).MatchString(strings.TrimSpace(string(got))) {
+			t.Errorf("want\n%s", want)
+		}
 	}
 }
 
