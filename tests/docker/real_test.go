@@ -197,7 +197,7 @@ func TestRealWorkspaceJob(t *testing.T) {
 		{"run_command", `{"command":"ls .git"}`, "commondir.disabled-"},
 		{"start_process", `{"command":"sh","pty":true}`, "process 1 is running"},
 		{"write_process_input", `{"id":1,"input":"touch .mcp.json\n","waitFor":"system"}`, "Read-only file system"},
-		{"write_process_input", `{"id":1,"input":"echo $((6*7))\n","waitFor":"42"}`, "42"},
+		{"write_process_input", `{"id":1,"input":"echo $((6*7)) >out/answer; cat out/answer\n","waitFor":"42"}`, "42"},
 	} {
 		harness.WantIn(t, s.Ask(harness.Call("1", step[0], step[1])).Get("result.content.0.text").Str, step[2])
 	}

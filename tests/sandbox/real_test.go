@@ -13,7 +13,7 @@ import (
 	"mcpipe/tests/harness"
 )
 
-func bothSandboxes(t *testing.T, test func(machine)) { everyUser(t, test, "landlock", "bwrap") }
+func bothSandboxes(t *testing.T, test func(machine)) { everyUser(t, test, "landlock", "namespaces") }
 
 func (m machine) sh(script string) string {
 	m.Helper()
@@ -117,7 +117,7 @@ func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
 		m.sh("git -C nested config core.fsmonitor " + spy) // the user's own stands, and shows that the spy works
 		do("true")
 		m.sh("git status; test -e ../ran")
-	}, "bwrap")
+	}, "namespaces")
 }
 
 func TestRealGitWorkTreeStaysClean(t *testing.T) {
@@ -133,7 +133,7 @@ func TestRealGitWorkTreeStaysClean(t *testing.T) {
 
 		m.fails(s, "do", `{"script":"git rebase -x 'touch ../ran; false' HEAD~2"}`, "exec steps")
 		m.sh("git rebase --continue; test ! -e ../ran; test $(git rev-list --count HEAD) = 4")
-	}, "bwrap")
+	}, "namespaces")
 }
 
 // TestRealFullDisk gives the server a TMPDIR of 400 MiB, of which 20 are the reserve.
@@ -164,7 +164,7 @@ func TestRealToolchains(t *testing.T) {
 		return strings.TrimSpace(string(out))
 	}
 	pyenv, rustup := where("pyenv", "root"), where("rustup", "show", "home")
-	for _, backend := range []string{"landlock", "bwrap"} {
+	for _, backend := range []string{"landlock", "namespaces"} {
 		t.Run(backend, func(t *testing.T) {
 			m := newMachine(t, backend, os.Geteuid())
 			harness.Check(t, os.Symlink(rustup, m.home+"/.rustup"))

@@ -97,16 +97,12 @@ func (s *supervisor) judge(n notification) unix.Errno {
 // pathOf returns where the name that a call would make leads. Another thread of the
 // caller can change it before the kernel reads it, so this stops only honest programs.
 func (s *supervisor) pathOf(n notification, c namingCall) (string, bool) {
-	buffer := make([]byte, fspath.MaxLength+1)
-	local := []unix.Iovec{{Base: &buffer[0]}}
-	local[0].SetLen(len(buffer))
-	remote := []unix.RemoteIovec{{Base: uintptr(n.args[c.path]), Len: len(buffer)}}
-	if _, err := unix.ProcessVMReadv(int(n.pid), local, remote, 0); err != nil {
+	name, ok := s.readString(n.pid, n.args[c.path])
+	if !ok {
 		return "", false
 	}
-	name, _, _ := bytes.Cut(buffer, []byte{0})
-	if filepath.IsAbs(string(name)) {
-		return fspath.ResolveFrom("/", string(name)), true
+	if filepath.IsAbs(name) {
+		return fspath.ResolveFrom("/", name), true
 	}
 	start := "cwd"
 	if c.at && int32(n.args[c.path-1]) != unix.AT_FDCWD {
@@ -116,7 +112,27 @@ func (s *supervisor) pathOf(n notification, c namingCall) (string, bool) {
 	if s.tree != nil {
 		dir = strings.TrimPrefix(dir, s.tree.path("root"))
 	}
-	return fspath.ResolveFrom(dir, string(name)), err == nil
+	return fspath.ResolveFrom(dir, name), err == nil
+}
+
+// readString reads a path from another process's memory. A read stops short at an unmapped page.
+func (s *supervisor) readString(pid uint32, address uint64) (string, bool) {
+	buffer := make([]byte, fspath.MaxLength+1)
+	local := []unix.Iovec{{Base: &buffer[0]}}
+	local[0].SetLen(len(buffer))
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}
+	_, err := unix.ProcessVMReadv(int(pid), local, remote, 0)
+	if err != nil {
+		// Docker's default seccomp profile may refuse that call. The file serves
+		// instead, but not for a process that has made itself undumpable.
+		var memory *os.File
+		if memory, err = os.Open(fmt.Sprintf("%s/%d/mem", s.proc, pid)); err == nil {
+			defer memory.Close()
+			_, err = unix.Pread(int(memory.Fd()), buffer, int64(address))
+		}
+	}
+	text, _, _ := bytes.Cut(buffer, []byte{0})
+	return string(text), err == nil
 }
 
 // judgeSignal lets a command signal only its own processes, on kernels whose
