@@ -83,7 +83,8 @@ func (s *Sandbox) try() error {
 // launch starts the supervisor, and makes the base view while it does.
 func (s *Sandbox) launch() (err error) {
 	e := &s.enforcer
-	setup := supervisor.Setup{Net: s.config.Net, Limits: s.config.Limits, Scratch: s.private.root}
+	setup := supervisor.Setup{Net: s.config.Net, Limits: s.config.Limits}
+	setup.Disks = append([]string{s.private.root, s.home.dir}, s.writes...)
 	setup.CloseProc = s.backend == Landlock
 	if s.backend == Namespaces {
 		setup.Stage = s.private.path(stageFolder)

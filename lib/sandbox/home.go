@@ -19,6 +19,7 @@ import (
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/internal/state"
+	"mcpipe/lib/sandbox/supervisor"
 )
 
 // maxUnused is how long the caches of a HOME are kept after their last use.
@@ -138,6 +139,30 @@ func (h *home) layer(name string) string {
 		}
 	}
 	return filepath.Join(h.layers, flatName(name))
+}
+
+// vacate makes way for a link to one of the user's caches. Commands will have made a
+// folder there, if the user had none before. With layered, its files go to the cache's
+// layer. Without, it is removed only if it holds no data.
+func (h *home) vacate(name string, layered bool) {
+	own := filepath.Join(h.dir, name)
+	if _, links := fspath.Resolve(own); len(links) > 0 || !fspath.IsFolder(own) {
+		return
+	}
+	root, err := os.OpenRoot(h.root) // a command could make a link on the way at any time
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	from, _ := filepath.Rel(h.root, own)
+	switch {
+	case sizeOf(own) == 0:
+		_ = root.RemoveAll(from)
+	case layered:
+		to, _ := filepath.Rel(h.root, filepath.Join(h.layer(name), supervisor.UpperFolder))
+		_ = root.MkdirAll(filepath.Dir(to), 0o700)
+		_ = root.Rename(from, to) // if it fails, commands go on with their own cache
+	}
 }
 
 func flatName(path string) string {

@@ -97,3 +97,30 @@ func TestHomeLastsForOneProjectAndItsGrants(t *testing.T) {
 		t.Error("a cache over the bound is left")
 	}
 }
+
+// A build fails for a missing package, the user fetches it in their shell, and the build is tried again.
+func TestWhatTheUserCachesLaterIsSeen(t *testing.T) {
+	both(t, func(s scene) {
+		s.Setenv("GOPATH", "")
+		s.Setenv("GOMODCACHE", "")
+		box := s.open(Config{})
+		s.prints(box, "mkdir -p ~/go/pkg/mod/cache && : >~/go/pkg/mod/cache/lock", "")
+		for _, module := range []string{"first", "second"} {
+			if _, exit := s.run(box, "/bin/sh", "-c", "cat ~/go/pkg/mod/"+module); exit.Code == 0 {
+				s.Fatalf("%s was there already", module)
+			}
+			write(s.T, s.home+"/go/pkg/mod/"+module, module, 0o644)
+			s.prints(box, "cat ~/go/pkg/mod/"+module, module)
+		}
+	})
+}
+
+func TestOwnDownloadsOutlastTheUsersFirst(t *testing.T) {
+	s := newScene(t, Namespaces)
+	s.Setenv("UV_CACHE_DIR", "")
+	box := s.open(Config{})
+	s.prints(box, "mkdir -p ~/.cache/uv && printf ours >~/.cache/uv/a", "")
+	check(t, box.Close())
+	write(t, s.home+"/.cache/uv/b", "theirs", 0o644)
+	s.prints(s.open(Config{}), "cat ~/.cache/uv/a ~/.cache/uv/b", "ourstheirs")
+}

@@ -96,6 +96,9 @@ func (b *builder) locate(places []string, goEnv string) string {
 // addToolchain shows one line of the table at its own path, and under its usual name in the sandbox's HOME.
 func (b *builder) addToolchain(kind, name, path string) {
 	b.inHome[name] = ""
+	if kind == "packages" || kind == "cache" {
+		b.followIdentity(path) // the user may be about to make it, after a build has failed here
+	}
 	if !fspath.Exists(path) || guard.TooWide(path) || b.throughWritable(path) {
 		return
 	}
@@ -114,6 +117,7 @@ func (b *builder) addToolchain(kind, name, path string) {
 		} else if kind == "cache" || b.online() {
 			return // the sandbox has one of its own instead, to which it can download
 		}
+		b.home.vacate(name, r.cache != nil)
 		b.add(path, r)
 	}
 	b.inHome[name] = path

@@ -168,7 +168,7 @@ func TestRealBothBridgesAreInvisible(t *testing.T) {
 	for _, method := range []string{"notifications/progress", "sampling/createMessage", "elicitation/create", "notifications/message"} {
 		h.WantIn(t, strings.Join(direct, "\n"), method)
 	}
-	s := serve(t, "-allow", file(t, `{"*":1}`), "--", everything)
+	s := serve(t, "-allow", file(t, `["*","prompt:*","resource:*"]`), "--", everything)
 	for _, path := range []string{"/mcp", "/sse"} {
 		if diff := cmp.Diff(direct, transcript(t, h.Command(t, "mcp-sse", s.base+path))); diff != "" {
 			t.Errorf("through %s:\n%s", path, diff)

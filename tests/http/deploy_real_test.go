@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -63,6 +65,7 @@ func (l *load) await(t *testing.T, n int64) {
 
 // An haproxy runs the shipped configuration in front of ports 8001 and 8002.
 type haproxy struct {
+	socket string // for its statistics
 	client
 	process *h.Session
 	pem     string
@@ -71,7 +74,7 @@ type haproxy struct {
 func startHAProxy(t *testing.T) *haproxy {
 	cert, key, transport := certificate(t)
 	transport.TLSClientConfig.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-	p := &haproxy{pem: file(t, cert+key)}
+	p := &haproxy{pem: file(t, cert+key), socket: filepath.Join(h.Scratch(t), "stats")}
 	p.client = client{t: t, base: "https://127.0.0.1:8443", web: &http.Client{Transport: transport, Timeout: time.Minute}}
 	p.run()
 	h.Eventually(t, "HAProxy listened", func() bool {
@@ -82,7 +85,8 @@ func startHAProxy(t *testing.T) *haproxy {
 }
 
 func (p *haproxy) run(args ...string) {
-	cmd := h.Command(p.t, "haproxy", append([]string{"-db", "-f", example("haproxy.cfg")}, args...)...)
+	stats := file(p.t, "global\n    stats socket "+p.socket+"\n")
+	cmd := h.Command(p.t, "haproxy", append([]string{"-db", "-f", example("haproxy.cfg"), "-f", stats}, args...)...)
 	cmd.Env = append(cmd.Env, "MCP_BIND=127.0.0.1:8443", "MCP_PEM="+p.pem,
 		"MCP_REPLICA_1=127.0.0.1:8001", "MCP_REPLICA_2=127.0.0.1:8002")
 	p.process = h.Start(p.t, cmd)
@@ -90,6 +94,17 @@ func (p *haproxy) run(args ...string) {
 
 // reload returns when a new HAProxy has taken over, and the old one has ended.
 func (p *haproxy) reload() {
+	// A new HAProxy first looks for peers to learn from, and until then it teaches none.
+	// The lowest two bits of the section's flags say that it has finished.
+	finished := regexp.MustCompile(`id=reload .*flags=0x\w*[37bf]\b`)
+	h.Eventually(p.t, "HAProxy could hand its table over", func() bool {
+		conn, err := net.Dial("unix", p.socket)
+		h.Check(p.t, err)
+		defer conn.Close()
+		fmt.Fprintln(conn, "show peers")
+		report, _ := io.ReadAll(conn)
+		return finished.Match(report)
+	})
 	old := p.process
 	p.run("-sf", fmt.Sprint(old.Cmd.Process.Pid))
 	old.Wait()

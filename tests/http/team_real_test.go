@@ -48,7 +48,9 @@ func TestRealSingleSignOnAndPrometheus(t *testing.T) {
 	s := start(t, gateway)
 	s.do("GET", "/readyz", "").status(200)
 
-	for user, tools := range map[string]string{"ada": `["m__echo","m__status"]`, "bob": `["m__status"]`} {
+	const registrysOwn = `"search_tools","describe_tool","call_tool","list_servers","activate_server","deactivate_server"`
+	for user, allowed := range map[string]string{"ada": `"m__echo","m__status"`, "bob": `"m__status"`} {
+		tools := "[" + registrysOwn + "," + allowed + "]"
 		sdk := node(t, "signin.mjs", address)
 		sdk.Env = append(sdk.Env, "TEST_USER="+user)
 		seen := gjson.Parse(output(t, sdk))

@@ -74,14 +74,16 @@ func TestRealWrite(t *testing.T) {
 
 		s = harness.Start(m, m.command(m.root+"/programs/mcp-filter", "-allow", "rules.json", "--", "mcp-exec", "-write", ".", m.home+"/bin/do"))
 		m.prints(s, "do", `{"script":"echo c >>file; git -c user.name=n -c user.email=n@example.com commit -am second"}`, "second")
-		for _, script := range []string{"echo >./rules.json", "echo >.git/config", "echo >.git/hooks/pre-commit"} {
-			m.fails(s, "do", fmt.Sprintf(`{"script":%q}`, script), "unwritable")
-		}
+		m.fails(s, "do", `{"script":"echo >./rules.json"}`, "stays unwritable")
+		m.fails(s, "do", `{"script":"echo >.git/config"}`, "was not kept")
+		m.fails(s, "do", `{"script":"echo >.git/hooks/pre-commit"}`, "it is read-only")
 		m.fails(s, "do", `{"script":"chmod 600 ../secret"}`, "")
+		m.sh("grep -q core .git/config; test ! -e .git/hooks/pre-commit; grep -q do rules.json")
 
 		m.backend = "landlock"
-		out, _ := m.exec("-write", ".", "cat").CombinedOutput()
-		harness.WantIn(m, string(out), ".git/config must stay unwritable")
+		s = m.serve("-write", ".", m.home+"/bin/do")
+		m.prints(s, "do", `{"script":"echo d >>file; cat file"}`, "d")
+		m.fails(s, "do", `{"script":"echo >.git/config"}`, "it is read-only")
 	}, "auto")
 }
 
@@ -109,9 +111,9 @@ func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
 		for _, script := range []string{
 			"git init -q nested; git -C nested commit -q --allow-empty -m x; git add nested; git -C nested config core.fsmonitor " + spy,
 			"git -C copy/module config core.fsmonitor " + spy,
-			"cp -r .git other; git config -f other/config core.fsmonitor " + spy + "; echo ../other >.git/commondir",
+			"cp -rL .git other; git config -f other/config core.fsmonitor " + spy + "; echo ../other >.git/commondir",
 		} {
-			harness.WantIn(m, do(script), "Only the user may set what git runs")
+			harness.WantIn(m, do(script), "renamed for the user to review")
 			m.sh("git status; git -C copy status; test ! -e ../ran")
 		}
 		m.sh("git -C nested config core.fsmonitor " + spy) // the user's own stands, and shows that the spy works
@@ -120,31 +122,35 @@ func TestRealGitRunsNothingThatACommandPlanted(t *testing.T) {
 	}, "namespaces")
 }
 
-func TestRealGitWorkTreeStaysClean(t *testing.T) {
+func TestRealHooksStayTheUsers(t *testing.T) {
 	everyUser(t, func(m machine) {
 		m.write("../.gitconfig", "[user]\nname = n\nemail = n@example.com\n")
-		m.write(".githooks/pre-commit", "#!/bin/sh\n")
-		m.sh(newRepository + "git checkout -qb topic; echo 'touch ../ran' >>.githooks/pre-commit; git commit -qam second; git checkout -q -")
-		const enable, commit = "git config core.hooksPath .githooks; ", "git commit -q --allow-empty -m x; "
-		m.sh(enable)
-		s := m.serve("-write", ".", "-read", "~/.gitconfig", m.home+"/bin/do")
-		harness.WantIn(m, m.call(s, "do", `{"script":"git merge topic"}`).Get("hint").Str, "core.hooksPath")
-		m.sh(`test -z "$(git status -s)"; ` + commit + "test ! -e ../ran; " + enable + commit + "rm ../ran")
+		m.write(".githooks/pre-commit", "#!/bin/sh\necho hooked >&2\n")
+		m.sh(newRepository + "git checkout -qb topic; echo 'touch ../ran' >>.githooks/pre-commit; git commit -qam second")
+		m.sh("git checkout -q -; git config core.hooksPath .githooks")
+		const commit = "git commit -q --allow-empty -m x"
+		s := m.serve("-write", ".", m.home+"/bin/do")
+		m.fails(s, "do", `{"script":"git merge topic"}`, "-write "+m.work+"/.githooks/pre-commit")
+		m.prints(s, "do", `{"script":"`+commit+` 2>&1"}`, "hooked")
+		harness.WantIn(m, m.sh(`test -z "$(git status -s)"; `+commit+"; test ! -e ../ran"), "hooked")
 
-		m.fails(s, "do", `{"script":"git rebase -x 'touch ../ran; false' HEAD~2"}`, "exec steps")
-		m.sh("git rebase --continue; test ! -e ../ran; test $(git rev-list --count HEAD) = 4")
+		m.fails(s, "do", `{"script":"git rebase -x 'touch ../ran; false' HEAD~2"}`, "git-rebase-todo")
+		m.sh("! git rebase --continue; git rebase --abort; test ! -e ../ran; test $(git rev-list --count HEAD) = 3")
 	}, "namespaces")
 }
 
-// TestRealFullDisk gives the server a TMPDIR of 400 MiB, of which 20 are the reserve.
+// TestRealFullDisk puts each place that commands can write on a disk of 400 MiB, of which 20 are the reserve.
 func TestRealFullDisk(t *testing.T) {
-	m := newMachine(t, "landlock", os.Geteuid())
-	const small = `mkdir ../../small && export TMPDIR=$PWD/../../small && mount -t tmpfs -o size=400m none $TMPDIR && exec "$@"`
-	s := harness.Start(m, m.command("unshare", "-rm", "sh", "-c", small, "sh", m.root+"/programs/mcp-exec", m.home+"/bin/do"))
-	m.prints(s, "do", `{"script":"echo kept >~/early; fallocate -l 370M ~/a; sleep 0.1; rm ~/a"}`, "")
-	for _, script := range []string{"fallocate -l 390M ~/a", "exec 3>~/a; rm ~/a; yes >&3; sleep 600"} {
-		m.fails(s, "do", fmt.Sprintf(`{"script":%q}`, script), "disk space")
-		m.prints(s, "do", `{"script":"test ! -e ~/a && cat ~/early"}`, "kept")
+	for variable, place := range map[string]string{"TMPDIR": "$TMPDIR", "XDG_CACHE_HOME": "$HOME", "OUT": "$OUT"} {
+		m := newMachine(t, "namespaces", os.Geteuid())
+		m.sh("mkdir ../../small")
+		small := fmt.Sprintf(`mount -t tmpfs -o size=400m none %s/small && export OUT=$PWD %s=%[1]s/small &&
+			exec "$0" -write "$OUT" -env OUT "$@"`, m.root, variable)
+		s := harness.Start(m, m.command("unshare", "-rm", "sh", "-c", small, m.root+"/programs/mcp-exec", m.home+"/bin/do"))
+		in := func(script string) string { return fmt.Sprintf(`{"script":"cd %s; %s"}`, place, script) }
+		m.prints(s, "do", in("echo kept >early; fallocate -l 370M a; sleep 0.1; rm a"), "")
+		m.fails(s, "do", in("head -c 381M /dev/zero >a; sleep 0.2; head -c 10M /dev/zero >b; sleep 600"), "disk space")
+		m.prints(s, "do", in("test -e a && cat early"), "kept")
 	}
 }
 

@@ -190,6 +190,10 @@ func TestRealNpx(t *testing.T) {
 			_, _ = w.Write(archive.Bytes())
 			return
 		}
+		if r.URL.Path != "/greeter" { // such as npm's audit
+			http.NotFound(w, r)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"name":"greeter","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":%s}}`, manifest)
 	})

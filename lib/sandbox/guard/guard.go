@@ -269,6 +269,10 @@ func (g *Guard) CheckWrite(path string) error {
 	if slices.Contains(g.paths.Pinned, path) {
 		return fmt.Errorf("%s holds protected files, so it cannot be moved or removed", path)
 	}
+	isChains := func(file string) bool { return fspath.Within(path, fspath.ResolveFrom(".", file)) }
+	if slices.ContainsFunc(g.config.Lock, isChains) {
+		return fmt.Errorf("%s governs or records this server, so it stays unwritable", path)
+	}
 	locked := covers(slices.Concat(g.paths.Locked, g.paths.Absent), path, g.config.Write)
 	for p := path; !locked && g.writeRoot(p) != "" && !slices.Contains(g.config.Write, p); p = filepath.Dir(p) {
 		locked = IsReservedName(p)

@@ -138,6 +138,9 @@ func (s *supervisor) reap() {
 			closeAll([]int{j.procFD})
 			delete(s.jobs, id)
 			_ = s.conn.send(reply{ID: id, Exit: &j.exit})
+			if j.exit.Code != 0 {
+				s.tree.forgetMisses()
+			}
 		}
 	}
 }

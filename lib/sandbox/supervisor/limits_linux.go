@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -46,20 +47,33 @@ func (l Limits) exceededBy(u use) string {
 }
 
 // A supply is the machine's memory or a disk, in bytes.
-type supply struct{ left, total int64 }
+type supply struct {
+	left, total int64
+	isTmpfs     bool
+}
 
 func (s supply) reserve() int64 { return min(s.total/reserveShare, maxReserve) }
 func (s supply) spare() int64   { return s.left - s.reserve() }
 
 func memorySupply(meminfo []byte) supply {
-	return supply{sum(meminfo, "MemAvailable", "SwapFree") << 10, sum(meminfo, "MemTotal") << 10}
+	return supply{left: sum(meminfo, "MemAvailable", "SwapFree") << 10, total: sum(meminfo, "MemTotal") << 10}
 }
 
-func diskSupply(dir string) supply {
-	var stat unix.Statfs_t
-	_ = unix.Statfs(dir, &stat)
-	blockSize := uint64(stat.Bsize)
-	return supply{int64(stat.Bavail * blockSize), int64(stat.Blocks * blockSize)}
+// fullestDisk returns the disk with the least to spare, of those that the folders are on.
+func fullestDisk(dirs []string) supply {
+	fullest := supply{left: math.MaxInt64, total: math.MaxInt64}
+	for _, dir := range dirs {
+		var stat unix.Statfs_t
+		if err := unix.Statfs(dir, &stat); err != nil || stat.Blocks == 0 {
+			continue
+		}
+		blockSize := uint64(stat.Bsize)
+		disk := supply{int64(stat.Bavail * blockSize), int64(stat.Blocks * blockSize), stat.Type == unix.TMPFS_MAGIC}
+		if disk.spare() < fullest.spare() {
+			fullest = disk
+		}
+	}
+	return fullest
 }
 
 // enforceLimits kills each job that is past a limit, and returns when to look again.
@@ -67,13 +81,13 @@ func diskSupply(dir string) supply {
 // counts all of the user's and spares root.
 func (s *supervisor) enforceLimits() time.Duration {
 	meminfo, _ := os.ReadFile(s.proc + "/meminfo")
-	memory, disk := memorySupply(meminfo), diskSupply(s.Scratch)
+	memory, disk := memorySupply(meminfo), fullestDisk(s.Disks)
 	if spare := min(memory.spare(), disk.spare()); spare >= 0 && s.Limits == (Limits{}) {
 		return max(minInterval, min(maxInterval, time.Duration(float64(spare)/fastestUse*float64(time.Second))))
 	}
 	members := s.members(nil)
 	for _, j := range s.jobs {
-		u := s.measure(members[j.tag])
+		u := s.measure(members[j.tag], disk)
 		limit := s.Limits.exceededBy(u)
 		if disk.spare() >= 0 || !j.diskShort {
 			j.written = u.written
@@ -94,12 +108,16 @@ func (s *supervisor) enforceLimits() time.Duration {
 	return minInterval
 }
 
-func (s *supervisor) measure(processes []process) use {
+func (s *supervisor) measure(processes []process, disk supply) use {
 	var u use
 	for _, p := range processes {
 		u.cpu += p.cpu
 		io := s.readProc(p.pid, "io")
-		u.written += sum(io, "write_bytes") - sum(io, "cancelled_write_bytes")
+		if disk.isTmpfs { // which write_bytes leaves out; see proc_pid_io(5)
+			u.written += sum(io, "wchar")
+		} else {
+			u.written += sum(io, "write_bytes") - sum(io, "cancelled_write_bytes")
+		}
 		if !p.zombie {
 			u.processes++
 			u.memory += sum(s.readProc(p.pid, "status"), "RssAnon", "RssShmem", "VmSwap") << 10

@@ -117,6 +117,33 @@ func (t *tree) update(mounts []Mount) error {
 	return nil
 }
 
+// forgetMisses has the overlays look again for the files that they did not find. The
+// user may be about to fetch the package that a command has failed for, and an overlay
+// does not notice changes beneath it. A remount drops its cached lookups.
+func (t *tree) forgetMisses() {
+	if t == nil {
+		return
+	}
+	for path, p := range t.placed {
+		if p.Kind < OverlayOrReadOnly {
+			continue
+		}
+		var system unix.Statfs_t
+		if unix.Statfs(t.path("root")+path, &system) == nil && system.Type == unix.OVERLAYFS_SUPER_MAGIC {
+			reconfigure(t.path("root") + path)
+		}
+	}
+}
+
+// reconfigure remounts a file system with the options that it has. See fspick(2).
+func reconfigure(path string) {
+	fd, err := unix.Fspick(unix.AT_FDCWD, path, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
+	if err == nil {
+		_ = unix.FsconfigReconfigure(fd)
+		unix.Close(fd)
+	}
+}
+
 // inPlace returns the file that is mounted at path, if that mount is the one we made.
 func (t *tree) inPlace(path string) (now unix.Statx_t, ok bool) {
 	old, ok := t.placed[path]
@@ -256,7 +283,7 @@ func (t *tree) mount(m Mount, target int, isDir bool) error {
 		}
 		source = m.Path
 		if m.Kind == OverlayOrOwn {
-			source, attr.Attr_set = m.Source+"/upper", 0
+			source, attr.Attr_set = m.Source+"/"+UpperFolder, 0
 		}
 	case Proc:
 		source = t.path("proc")
@@ -315,11 +342,11 @@ func bindAt(source, path string, attributes uint64) error {
 // overlay mounts lower on target, with its changes kept in the folder layer.
 func overlay(lower, layer string, target int) error {
 	_ = os.RemoveAll(layer + "/work") // a volatile overlay leaves a mark there, and refuses to start on one
-	if err := errors.Join(create(layer+"/upper", true), create(layer+"/work", true)); err != nil {
+	if err := errors.Join(create(layer+"/"+UpperFolder, true), create(layer+"/work", true)); err != nil {
 		return err
 	}
 	var paths []any // by descriptor, since the options cannot hold every character
-	for _, dir := range []string{lower, layer + "/upper", layer + "/work"} {
+	for _, dir := range []string{lower, layer + "/" + UpperFolder, layer + "/work"} {
 		fd, err := open(dir)
 		if err != nil {
 			return err

@@ -24,9 +24,9 @@ type Setup struct {
 	Listen    []netip.AddrPort // where to listen in the sandbox's own network
 	Filter    []byte           // a seccomp program for the supervisor and all commands
 	Limits    Limits
-	Scratch   string // a folder on the disk that commands must not fill
-	HasIDMap  bool   // a user namespace for Public mounts comes with the message
-	CloseProc bool   // under Landlock, /proc is closed but for each command's own folder
+	Disks     []string // folders on the disks that commands must not fill
+	HasIDMap  bool     // a user namespace for Public mounts comes with the message
+	CloseProc bool     // under Landlock, /proc is closed but for each command's own folder
 }
 
 // Limits bound one command with all that it starts. Zero means no limit.
@@ -109,3 +109,6 @@ type reply struct {
 	Error string
 	Exit  *Exit
 }
+
+// UpperFolder holds an overlay's own files, within the Source of its Mount.
+const UpperFolder = "upper"
