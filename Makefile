@@ -34,13 +34,15 @@ install: build man
 		install -m 644 .release/completion.bash '$(TO)/share/bash-completion/completions/'$$program || exit; \
 	done
 	install -m 644 .release/completion.zsh '$(TO)/share/zsh/site-functions/_mcpipe'
-ifneq ($(GOOS),linux)
+ifeq ($(GOOS),linux)
+	mkdir -p '$(TO)/share/mcpipe' && install -m 644 .release/apparmor '$(TO)/share/mcpipe'
+else
 # mcp-docker mounts our programs into containers, which run Linux.
 	GOOS=linux $(BUILD) -o '$(TO)/lib/mcpipe/linux-$(GOARCH)/' ./cmd/...
 endif
 
 uninstall:
-	cd '$(TO)' && rm -rf lib/mcpipe share/zsh/site-functions/_mcpipe \
+	cd '$(TO)' && rm -rf lib/mcpipe share/mcpipe share/zsh/site-functions/_mcpipe \
 		$(foreach p,$(notdir $(wildcard cmd/*)),bin/$(p) share/bash-completion/completions/$(p)) \
 		$(foreach p,$(notdir $(PAGES)),share/man/man?/$(p))
 

@@ -72,8 +72,14 @@ func TestRealPackagesInstall(t *testing.T) {
 	})
 	t.Run("deb", func(t *testing.T) {
 		root := t.TempDir()
-		shell(t, `mkdir -p "$1/var/lib/dpkg"; dpkg --force-not-root --root="$1" --path-include='*' --log=/dev/null -i "$2"/mcpipe_9.8.7_*.deb`, root, dist)
+		const dpkg = `dpkg --force-not-root,script-chrootless --root="$1" --path-include='*' --log=/dev/null `
+		const install = dpkg + `-i "$2"/mcpipe_9.8.7_*.deb; `
+		shell(t, `mkdir -p "$1/var/lib/dpkg"; `+install+`test ! -e "$1/etc"`, root, dist)
 		wantWorking(t, filepath.Join(root, "usr"))
+
+		// Only an AppArmor that can read the profile gets it.
+		shell(t, `cd "$1"; mkdir -p etc/apparmor.d/abi; touch etc/apparmor.d/abi/4.0; `+install+
+			`grep -q userns, ".$(readlink etc/apparmor.d/mcpipe)"; `+dpkg+`-r mcpipe; test ! -L etc/apparmor.d/mcpipe`, root, dist)
 	})
 	t.Run("zip", func(t *testing.T) {
 		shell(t, `unzip -l "$1"/*.zip >"$2"; grep -q bin/mcp-exec.exe "$2"; grep -q 'lib/mcpipe/linux-.*/mcp-exec$' "$2"`, dist, filepath.Join(t.TempDir(), "list"))

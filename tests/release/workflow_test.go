@@ -16,7 +16,7 @@ import (
 )
 
 func TestRealScriptsPassTheirLinters(t *testing.T) {
-	shell(t, `actionlint; shellcheck --severity=warning .ci/* .release/dist .release/install.sh .release/completion.bash $(find examples -name '*.sh')`)
+	shell(t, `actionlint; shellcheck --severity=warning .ci/* .release/dist .release/install.sh .release/p* .release/completion.bash $(find examples -name '*.sh')`)
 }
 
 // TestRealReleaseWorkflow runs the workflow's own commands on a tagged clone, for one
