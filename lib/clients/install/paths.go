@@ -16,7 +16,11 @@ import (
 // isRelative reports whether a typed path depends on the working folder.
 func (r *resolver) isRelative(typed string) bool {
 	_, atHome := textfile.CutHome(typed)
-	return typed != "" && !atHome && !filepath.IsAbs(typed) && !r.verbatim(typed)
+	if typed == "" || atHome || r.verbatim(typed) {
+		return false
+	}
+	// On Windows, a word such as /c is not absolute, yet it is not below the working folder.
+	return !filepath.IsAbs(typed) && !os.IsPathSeparator(typed[0])
 }
 
 // refuseHome refuses a relative path that comes to HOME or above. Once it is
