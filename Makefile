@@ -52,8 +52,9 @@ dist:
 demo: build
 	@PATH="$(CURDIR)/bin:$$PATH" sh examples/demo.sh
 
+# The race detector would sleep for a second after each package. Vet is a part of lint.
 test:
-	go test $(RACE) -count=1 -timeout 3m -tags $(TAGS) ./...
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -count=1 -timeout 3m -tags $(TAGS) ./...
 
 test-real:
 	go test -count=1 -timeout 40m -tags $(TAGS),real -run '^TestReal' ./tests/...
