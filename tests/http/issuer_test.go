@@ -30,7 +30,7 @@ var encode = base64.RawURLEncoding.EncodeToString
 func newIssuer(t *testing.T) *issuer {
 	i := &issuer{}
 	i.rotate()
-	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	i.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case i.isDown.Load():
 			http.Error(w, "down", http.StatusBadGateway)
@@ -43,6 +43,7 @@ func newIssuer(t *testing.T) *issuer {
 			http.NotFound(w, r)
 		}
 	}))
+	i.Start()
 	t.Cleanup(i.Close)
 	return i
 }
