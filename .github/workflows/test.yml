@@ -52,5 +52,5 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - run: go test -count=1 -tags urfave_cli_no_docs ./lib/... ./tests/cfg ./tests/eras ./tests/exec ./tests/filter ./tests/fold ./tests/http ./tests/registry ./tests/spine ./tests/sse
+      - run: go test -count=1 -tags urfave_cli_no_docs ./lib/... ./tests/cfg ./tests/eras ./tests/filter ./tests/fold ./tests/http ./tests/registry ./tests/spine ./tests/sse
       - run: go test -count=1 -tags urfave_cli_no_docs,real ./tests/windows

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 )
 
@@ -76,6 +77,9 @@ type Check struct {
 
 // Doctor tries each backend that this system could have.
 func Doctor() []Check {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
 	var checks []Check
 	for _, b := range backends {
 		s, err := New(Config{Backend: b}.ForHelp())

@@ -1,4 +1,7 @@
-// Package exec_test uses mcp-exec and mcp-helpschema from outside.
+//go:build unix
+
+// Package exec_test uses mcp-exec and mcp-helpschema from outside. Its commands are
+// scripts that start with "#!", which Windows cannot run. See tests/windows for that.
 package exec_test
 
 import (

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -150,7 +149,7 @@ func TestRealHAProxy(t *testing.T) {
 	l := startLoad(c, clients)
 	defer l.stop()
 	l.await(t, 300)
-	h.Check(t, one.Cmd.Process.Signal(syscall.SIGTERM))
+	one.Terminate()
 	_, status := one.Wait()
 	l.await(t, 300)
 	same(t, "the exit status", status, 0)

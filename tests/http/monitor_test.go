@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -54,7 +53,7 @@ func TestMetricsAndLog(t *testing.T) {
 		h.WantIn(t, page, "\nmcp_http_"+sample+"\n")
 	}
 
-	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	s.Terminate()
 	s.Wait()
 	text := read(t, log)
 	lines := gjson.Parse("[" + strings.ReplaceAll(strings.TrimSpace(text), "\n", ",") + "]")

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -69,6 +68,7 @@ func overUnix(s *server, path string) {
 }
 
 func TestUnixSocket(t *testing.T) {
+	h.UnixOnly(t, "mode for a socket's file")
 	t.Parallel()
 	path := filepath.Join(h.Scratch(t), "s")
 	killed := start(t, h.Command(t, "mcp-http", "-addr", "unix:"+path, "--", "mock"))
@@ -86,6 +86,7 @@ func TestUnixSocket(t *testing.T) {
 }
 
 func TestRestartOnAListenerOfSystemdRefusesNobody(t *testing.T) {
+	h.UnixOnly(t, "systemd")
 	t.Parallel()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	h.Check(t, err)
@@ -101,7 +102,7 @@ func TestRestartOnAListenerOfSystemdRefusesNobody(t *testing.T) {
 	first := activate()
 	c := first.session()
 	same(t, "what the child hears of the socket", c.env("LISTEN_FDS"), "")
-	h.Check(t, first.Cmd.Process.Signal(syscall.SIGTERM))
+	first.Terminate()
 	_, status := first.Wait()
 	same(t, "the exit status", status, 0)
 	c.web.CloseIdleConnections()

@@ -8,7 +8,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/r3labs/sse/v2"
@@ -316,7 +315,7 @@ func TestDrain(t *testing.T) {
 	listening := c.get().status(200)
 	call := c.post(h.Call("1", "ask", "{}"))
 	question := call.next()
-	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	s.Terminate()
 	h.Eventually(t, "health showed it", func() bool { return s.health().Get("status").Str == "draining" })
 	s.do("GET", "/healthz", "").status(503)
 	h.Eventually(t, "calls were refused", func() bool { return c.post(h.Call("2", "count", "{}")).StatusCode == http.StatusServiceUnavailable })
@@ -331,7 +330,7 @@ func TestDrain(t *testing.T) {
 func TestDrainDelay(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "-drain-delay", "10m", "--", "mock")
-	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	s.Terminate()
 	h.Eventually(t, "health showed it", func() bool { return s.health().Get("status").Str == "draining" })
 	h.Want(t, s.session().call("count", "{}"), "content.0.text", "1")
 }
@@ -341,7 +340,7 @@ func TestDrainHasALimit(t *testing.T) {
 	s := serve(t, "-drain", "10ms", "--", "mock")
 	call := s.session().post(h.Call("1", "hold", "{}", withProgress))
 	call.next()
-	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	s.Terminate()
 	call.refused(200, "stopping")
 }
 

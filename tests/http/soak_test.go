@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,6 +51,9 @@ func (k *soak) run(seed uint64, calls, killOdds, cutOdds int) {
 	clients.Wait()
 }
 
+// wasKilled matches the error of a call whose child was killed. Windows gives such a child status 1.
+var wasKilled = regexp.MustCompile("killed|exit status 1$")
+
 // call checks that a call gets one answer, and its own. All clients use the same id.
 func (k *soak) call(n int, mark string, kill, cut bool) error {
 	c, more, stateless := k.sessions[n/2], []string(nil), n%2 == 1
@@ -93,7 +96,7 @@ func (k *soak) call(n int, mark string, kill, cut bool) error {
 	switch {
 	case err != nil || r.StatusCode != http.StatusOK || len(answers) != 1 || answers[0].Get("id").Raw != "1":
 		return fmt.Errorf("status %d, answers %v, error %w", r.StatusCode, answers, err)
-	case strings.Contains(answers[0].Get("error.message").Str, "killed"):
+	case wasKilled.MatchString(answers[0].Get("error.message").Str):
 		k.failed.Add(1)
 	case kill && answers[0].Get("result.structuredContent.pid").Int() > 1:
 		if child, err := os.FindProcess(int(answers[0].Get("result.structuredContent.pid").Int())); err == nil {

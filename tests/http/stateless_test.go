@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	h "mcpipe/tests/harness"
@@ -57,7 +56,7 @@ func TestListens(t *testing.T) {
 			h.Want(t, update, "params.uri", "a")
 			h.Want(t, update, "params."+subscription, "L")
 			h.Want(t, b.next(), "params.uri", "b")
-			h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+			s.Terminate()
 			h.Want(t, b.next(), "result."+subscription, "L")
 		})
 	}

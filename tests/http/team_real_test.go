@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -136,7 +135,7 @@ func TestRealRollingRestart(t *testing.T) {
 	}
 	for port, old := range replicas {
 		goRound()
-		h.Check(t, old.Cmd.Process.Signal(syscall.SIGTERM))
+		old.Terminate()
 		old.Wait()
 		replica(port).do("GET", "/readyz", "").status(200)
 		proxy.awaitUp(port)

@@ -1,4 +1,7 @@
+//go:build unix
+
 // Package manual_test keeps the manual true: its flags are the programs', and its examples run.
+// The examples are for a Unix shell.
 package manual_test
 
 import (

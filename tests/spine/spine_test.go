@@ -41,6 +41,7 @@ func sdkCall(t *testing.T, chain []string, tool, arguments string) string {
 }
 
 func TestSDKClientRunsACommand(t *testing.T) {
+	h.UnixOnly(t, "sandbox")
 	chain := []string{"mcp-filter", "-allow", write(t, t.TempDir(), "tools.json", `["sort"]`), "--", "mcp-exec", "sort", "wc"}
 	if got := sdkCall(t, chain, "sort", `{"reverse":true,"stdin":"a\nb\n"}`); got != "b\na\n" {
 		t.Fatalf("got %q", got)
@@ -48,6 +49,7 @@ func TestSDKClientRunsACommand(t *testing.T) {
 }
 
 func TestEachRevisionRunsACommand(t *testing.T) {
+	h.UnixOnly(t, "sandbox")
 	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28", "none"} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()

@@ -49,7 +49,8 @@ func TestHeaderCommandRunsAgainAfterA401(t *testing.T) {
 		}
 		return stale
 	})
-	s := connect(t, site.url, "--header-command", `printf x >> runs; echo "{\"Authorization\": \"run $(cat runs)\"}"`)
+	script := write(t, `printf x >> runs; echo "{\"Authorization\": \"run $(cat runs)\"}"`)
+	s := connect(t, site.url, "--header-command", "sh "+script)
 	s.Send(h.Call("1", "echo", `{"n":1}`), h.Call("2", "echo", `{"n":1}`))
 	h.Want(t, s.Next(), "result.structuredContent.n", "1")
 	h.Want(t, s.Next(), "result.structuredContent.n", "1")
@@ -149,6 +150,7 @@ func TestProxyCarriesCallsAndSignIn(t *testing.T) {
 }
 
 func TestHeaderCommandThatIsCutShortLeavesNoProcess(t *testing.T) {
+	h.UnixOnly(t, "TERM signal to ignore")
 	t.Parallel()
 	site := newSite(t, nil)
 	for _, timeout := range []string{"1", "600"} {
@@ -172,7 +174,8 @@ func TestHeaderCommandThatIsCutShortLeavesNoProcess(t *testing.T) {
 
 func TestHeaderCommandsOutputIsBounded(t *testing.T) {
 	t.Parallel()
-	wantError(t, start(t, nil, newSite(t, nil).url, "-header-command", "yes '#' | head -n 1000000").Ask(echo), "over 1 MiB")
+	script := write(t, "cat '"+write(t, strings.Repeat("#\n", 1<<20))+"'")
+	wantError(t, start(t, nil, newSite(t, nil).url, "-header-command", "sh "+script).Ask(echo), "over 1 MiB")
 }
 
 func TestServerThatWantsAFixedTokenIsNotBlamedOnOAuth(t *testing.T) {

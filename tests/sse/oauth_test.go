@@ -39,6 +39,7 @@ func TestCopiesShareOneSignInAndOneRefresh(t *testing.T) {
 	equal(t, "the number of tabs", len(w.tabs()), 1)
 	w.wantHits(t, "/register", 1)
 	w.wantHits(t, "refresh_token", 1)
+	h.UnixOnly(t, "file modes")
 	h.Check(t, filepath.Walk(filepath.Join(w.home, ".local"), func(path string, info fs.FileInfo, err error) error {
 		equal(t, "what others may do with "+path, info.Mode().Perm()&0o077, 0)
 		return err
@@ -322,6 +323,6 @@ func TestSignInOfTheFirstReleaseOpens(t *testing.T) {
 	t.Parallel()
 	home, proxy := t.TempDir(), newSite(t, nil)
 	h.Check(t, os.CopyFS(filepath.Join(home, ".local/state/mcpipe/oauth"), os.DirFS(filepath.Join(h.Root(), "tests/sse/testdata/oauth1"))))
-	wantEcho(t, start(t, []string{"HOME=" + home, "HTTP_PROXY=" + proxy.URL}, "http://mcp.invalid/mcp", "-allow-http", "-H", "X-Tenant: a"))
+	wantEcho(t, start(t, append(h.Env(home), "HTTP_PROXY="+proxy.URL), "http://mcp.invalid/mcp", "-allow-http", "-H", "X-Tenant: a"))
 	equal(t, "the token", proxy.seen("tools/call")[0].header("Authorization"), "Bearer stored")
 }

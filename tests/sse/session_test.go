@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	h "mcpipe/tests/harness"
@@ -258,7 +257,7 @@ func TestEndFinishesCallsAndDeletesTheSession(t *testing.T) {
 	site.wantSeen(t, "DELETE", 1)
 
 	s = connect(t, site.url)
-	h.Check(t, s.Cmd.Process.Signal(syscall.SIGTERM))
+	s.Terminate()
 	_, status := s.Wait()
 	equal(t, "the exit status", status, 143)
 }

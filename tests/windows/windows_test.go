@@ -21,7 +21,7 @@ import (
 	h "mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { h.Main(m, "mcp-filter", "mcp-http", "mcp-registry") }
+func TestMain(m *testing.M) { h.Main(m, "mcp-exec", "mcp-filter", "mcp-http", "mcp-registry") }
 
 // server has one tool. It gives the server's arguments, and the ids of it and of a child.
 const server = `
@@ -134,4 +134,17 @@ func TestRealNpxBehindHTTP(t *testing.T) {
 	body, err := io.ReadAll(response.Body)
 	h.Check(t, err)
 	killAndCheck(t, s, gjson.ParseBytes(body))
+}
+
+func TestRealNoCommandRunsUnasked(t *testing.T) {
+	call := h.Call("1", "node", `{"argv":["-p","6*7"]}`)
+	refusal := h.Start(t, command(t, "mcp-exec", "node")).Ask(call)
+	h.Want(t, refusal, "result.structuredContent.executed", "false")
+	for _, wayOut := range []string{"WSL", "mcp-docker", "-sandbox none"} {
+		h.WantIn(t, refusal.Raw, wayOut)
+	}
+
+	s := h.Start(t, command(t, "mcp-exec", "-sandbox", "none", "node"))
+	h.Want(t, s.Ask(call), "result.content.0.text", "42\n")
+	h.Want(t, s.Ask(h.Call("2", "node", `{"version":true}`)), "result.structuredContent.argv.1", "--version")
 }

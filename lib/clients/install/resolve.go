@@ -10,6 +10,7 @@ import (
 
 	"mcpipe/lib/app/flags"
 	"mcpipe/lib/clients"
+	"mcpipe/lib/internal/fspath"
 )
 
 // A chain is a command line that means what the user typed when a client starts it.
@@ -211,11 +212,9 @@ func (r *resolver) value(p program, flag cli.Flag, value string) string {
 	case flags.Is(flag, flags.IsTextOrFile) && strings.HasPrefix(value, "@"):
 		return "@" + r.flagPath(value[1:])
 	case flags.Is(flag, flags.IsMount) && !r.verbatim(value):
-		volume := filepath.VolumeName(value)
-		source, _, _ := strings.Cut(value[len(volume):], ":")
-		source = volume + source
+		source, rest := fspath.CutAtColon(value)
 		r.refuseHome(source)
-		return r.explicitPath(source) + value[len(source):]
+		return r.explicitPath(source) + rest
 	}
 	return value
 }

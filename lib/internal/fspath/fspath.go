@@ -67,6 +67,18 @@ func splitRoot(path string) (root, rest string) {
 	return volume + Separator, filepath.FromSlash(path[len(volume):])
 }
 
+// CutAtColon splits text such as ".:/work:ro" after the path that starts it.
+// Rest starts with the colon. On Windows, the colon of a drive is a part of the path.
+func CutAtColon(text string) (path, rest string) {
+	start := 0
+	// VolumeName takes any character for a drive's letter, even "." or "~".
+	if volume := filepath.VolumeName(text); volume != ".:" && volume != "~:" {
+		start = len(volume)
+	}
+	name, _, _ := strings.Cut(text[start:], ":")
+	return text[:start+len(name)], text[start+len(name):]
+}
+
 // Within reports whether path is dir or lies beneath it. Both are clean.
 func Within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, dir)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/internal/textfile"
 )
 
@@ -23,12 +24,12 @@ type Mount struct {
 // ParseMount reads SRC:DST[:OPTIONS]. The source must exist, since an engine
 // would make an empty folder of a mistyped name, or a volume of a relative one.
 func ParseMount(text string) (Mount, error) {
-	drive := filepath.VolumeName(text)
-	parts := append(strings.Split(text[len(drive):], ":"), "")
-	if len(parts) != 3 && len(parts) != 4 || parts[0] == "" || !path.IsAbs(parts[1]) {
+	given, rest := fspath.CutAtColon(text)
+	target, options, _ := strings.Cut(strings.TrimPrefix(rest, ":"), ":")
+	if given == "" || !path.IsAbs(target) || strings.Contains(options, ":") {
 		return Mount{}, errors.New("want SRC:DST or SRC:DST:ro, where DST starts with /")
 	}
-	source, err := absolute(drive + parts[0])
+	source, err := absolute(given)
 	if err != nil {
 		return Mount{}, err
 	}
@@ -40,7 +41,7 @@ func ParseMount(text string) (Mount, error) {
 	if err != nil {
 		return Mount{}, err
 	}
-	m := Mount{given: drive + parts[0], Source: resolved, Target: path.Clean(parts[1]), Options: parts[2]}
+	m := Mount{given: given, Source: resolved, Target: path.Clean(target), Options: options}
 	if !m.plain() && strings.Contains(resolved[len(filepath.VolumeName(resolved)):], ":") {
 		return Mount{}, fmt.Errorf("the engine cannot apply %q to %s, whose path has a colon", m.Options, resolved)
 	}

@@ -5,10 +5,18 @@ import (
 	"syscall"
 )
 
+// Terminate sends the program TERM. On Windows, it skips the rest of the test.
+func (s *Session) Terminate() {
+	s.t.Helper()
+	UnixOnly(s.t, "TERM signal")
+	Check(s.t, s.Cmd.Process.Signal(syscall.SIGTERM))
+}
+
 // WantGoroutines ends the program with QUIT, at which Go prints its goroutines,
 // and fails the test if more than most of them are in our code or net/http.
 func (s *Session) WantGoroutines(most int) {
 	s.t.Helper()
+	UnixOnly(s.t, "QUIT signal")
 	Check(s.t, s.Cmd.Process.Signal(syscall.SIGQUIT))
 	s.Wait()
 	var found []string
