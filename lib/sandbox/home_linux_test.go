@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -122,5 +123,10 @@ func TestOwnDownloadsOutlastTheUsersFirst(t *testing.T) {
 	s.prints(box, "mkdir -p ~/.cache/uv && printf ours >~/.cache/uv/a", "")
 	check(t, box.Close())
 	write(t, s.home+"/.cache/uv/b", "theirs", 0o644)
-	s.prints(s.open(Config{}), "cat ~/.cache/uv/a ~/.cache/uv/b", "ourstheirs")
+	box = s.open(Config{})
+	s.prints(box, "cat ~/.cache/uv/a", "ours")
+	if !strings.Contains(read("/proc/filesystems"), "overlay") {
+		t.Skip("this kernel has no overlays, so the sandbox keeps to its own cache")
+	}
+	s.prints(box, "cat ~/.cache/uv/b", "theirs")
 }

@@ -82,14 +82,19 @@ func TestProgressAndCancel(t *testing.T) {
 }
 
 func TestFloodCostsNoMemory(t *testing.T) {
-	var before, after runtime.MemStats
+	var start, before, after runtime.MemStats
+	runtime.ReadMemStats(&start)
+	if _, err := shell(t.Context(), t, "echo end", Request{}); err != nil {
+		t.Fatal(err)
+	}
 	runtime.ReadMemStats(&before)
+	forAnyCommand := before.TotalAlloc - start.TotalAlloc
 	got, err := shell(t.Context(), t, "yes | head -c 100000000; echo end", Request{})
 	runtime.ReadMemStats(&after)
 	if err != nil || !got.Truncated || len(got.Stdout) > DefaultMaxOutput+100 || !strings.HasSuffix(string(got.Stdout), "y\nend\n") {
 		t.Errorf("%d bytes, truncated %t, %v", len(got.Stdout), got.Truncated, err)
 	}
-	if used := after.TotalAlloc - before.TotalAlloc; used > 10<<20 {
+	if used := after.TotalAlloc - before.TotalAlloc; used > forAnyCommand+10<<20 {
 		t.Errorf("allocated %d bytes", used)
 	}
 }
