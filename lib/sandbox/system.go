@@ -13,18 +13,23 @@ import (
 // These lists hold for one system or another. Tests add to them.
 var (
 	// systemFolders hold programs and their data.
-	systemFolders = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
-		/run/current-system/sw /home/linuxbrew/.linuxbrew /var/cache/fontconfig
+	systemFolders = append(strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /etc /snap /nix/store /gnu/store
+		/run/current-system/sw /home/linuxbrew/.linuxbrew
 		/sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage
 		/System/Library /System/Cryptexes /System/Volumes/Preboot /Library/Apple /Library/Developer
 		/Library/Frameworks /Library/Java /Library/Preferences /Applications/Xcode.app
-		/var/db/timezone /var/db/xcode_select_link /var/select`)
+		/var/db/timezone /var/db/xcode_select_link /var/select`), programData...)
+	// programData is what a distribution installs or generates below /var. Without it,
+	// programs give wrong answers: that no package is installed, or that a gem is missing.
+	programData = strings.Fields(`/var/lib/dpkg /var/lib/apt /var/lib/rpm /var/lib/pacman /var/db/pkg
+		/var/lib/gems /var/lib/ghc /var/lib/texmf /var/lib/aspell /var/lib/ispell /var/lib/sgml-base
+		/var/lib/ca-certificates /var/cache/fontconfig /var/cache/man`)
 	// serviceData lie within those, and hold the databases and logs of Homebrew's services.
 	serviceData = []string{"/opt/homebrew/var", "/usr/local/var", "/home/linuxbrew/.linuxbrew/var"}
 	// In settingsFolders, what not every user can read is hidden.
 	settingsFolders = []string{"/etc", "/usr/local/etc", "/opt/homebrew/etc"}
 	// In programFolders that is needed only under root, who owns them.
-	programFolders = []string{"/usr", "/opt"}
+	programFolders = append([]string{"/usr", "/opt"}, programData...)
 )
 
 // certificateVariables name the files and folders of trusted certificates.

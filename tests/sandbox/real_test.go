@@ -182,6 +182,7 @@ func TestRealToolchains(t *testing.T) {
 			m.prints(s, "python3", `{"file":"a.py"}`, filepath.Join(pyenv, "versions"))
 			m.prints(s, "node", `{"stdin":"require('./a.js')"}`, "44")
 			m.prints(m.serve("-write", ".", "cargo run"), "cargo_run", `{"offline":true}`, "42")
+			m.prints(m.serve("dpkg-query"), "dpkg_query", `{"argv":["-W","dpkg"]}`, where("dpkg-query", "-W", "dpkg"))
 		})
 	}
 }

@@ -285,10 +285,10 @@ func (c *Call) misses(p *Param) bool {
 	case uses(func(u Use) bool { return slices.Contains(p.Unless, u.Name) || len(u.Flags) > 0 && len(u.Values) > 0 }):
 		return false // an option may stand in for it
 	}
-	// Another usage may do without it, unless a later operand would slide into its place.
+	// Another usage may do without it, as --version does, unless a later operand would slide into its place.
 	later := c.spec.Operands[slices.Index(c.spec.Operands, p)+1:]
 	slides := uses(func(u Use) bool { return slices.Contains(later, u.Param) && !u.AfterDashes })
-	return p.Required || slides || len(c.Uses) == 0
+	return slides || len(c.Uses) == 0
 }
 
 // gives reports whether the call has an operand, or an option of its name that stands in for it.

@@ -189,6 +189,18 @@ func TestOperandThatAnOptionReplaces(t *testing.T) {
 	)
 }
 
+// A saved schema differs, since its "required" is its owner's to edit.
+func TestASwitchNeedsNoOperand(t *testing.T) {
+	s := spec(helptext.Command{
+		Options:     []helptext.Option{flag("--version")},
+		Positionals: []helptext.Positional{{Name: "input", Type: helptext.String}},
+	})
+	if got, err := argv(s, `{"version":true}`); got != "cmd --version" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	check(t, s, `{}`, "!input: required")
+}
+
 func TestExpression(t *testing.T) {
 	trailing := func(o *helptext.Option) { o.Trailing = true }
 	check(t, spec(helptext.Command{
