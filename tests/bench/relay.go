@@ -11,6 +11,7 @@ type reading struct {
 	Idle    float64 `json:"idle_mb"`
 	Latency float64 `json:"p50_us"`
 	Calls   float64 `json:"calls_per_s"`
+	CPU     float64 `json:"cpu_us_per_call"`
 	Big     float64 `json:"big_ms"`
 }
 
@@ -48,12 +49,13 @@ func race(callsBase int, contenders ...contender) []reading {
 		medians[i] = reading{
 			middle(func(r reading) float64 { return r.Start }), middle(func(r reading) float64 { return r.Idle }),
 			middle(func(r reading) float64 { return r.Latency }), middle(func(r reading) float64 { return r.Calls }),
-			middle(func(r reading) float64 { return r.Big }),
+			middle(func(r reading) float64 { return r.CPU }), middle(func(r reading) float64 { return r.Big }),
 		}
 	}
-	row("", "start ms", "idle MB", "median µs", "calls/s", "ratio", "8 MiB ms", "ratio")
+	row("", "start ms", "idle MB", "median µs", "calls/s", "ratio", "CPU µs a call", "8 MiB ms", "ratio")
 	for i, r := range medians {
-		row(contenders[i].name, r.Start, r.Idle, r.Latency, r.Calls, r.Calls/medians[callsBase].Calls, r.Big, r.Big/medians[0].Big)
+		row(contenders[i].name, r.Start, r.Idle, r.Latency, r.Calls, r.Calls/medians[callsBase].Calls,
+			r.CPU, r.Big, r.Big/medians[0].Big)
 	}
 	return medians
 }

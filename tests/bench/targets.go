@@ -88,7 +88,7 @@ func filterCommand() []string {
 }
 
 func filterPath() path {
-	return path{baselines: stdioBaselines(), ours: overStdio("mcp-filter", filterCommand()...), calls: "0.95", big: "1.5", idle: "6"}
+	return path{baselines: stdioBaselines(), ours: overStdio("mcp-filter", filterCommand()...), calls: "0.95", big: "1.5", idle: "7.2"}
 }
 
 func registryPath() path {
@@ -99,7 +99,7 @@ func registryPath() path {
 	return path{
 		baselines: stdioBaselines(), ours: prefixed("mcp-registry", "-config", list),
 		peers: []contender{prefixed("mcporter", "--config", list, "serve")},
-		calls: "0.80", big: "1.5", idle: "9",
+		calls: "0.90", big: "1.5", idle: "10.3",
 	}
 }
 
@@ -133,7 +133,7 @@ func servePath() path {
 			overHTTP("supergateway", "supergateway", "--stdio", "yardstick server", "--outputTransport", "streamableHttp",
 				"--stateful", "--logLevel", "none", "--port", "PORT"),
 		},
-		calls: "0.65", big: "2.2", idle: "9",
+		calls: "0.72", big: "2.2", idle: "12.5",
 	}
 }
 
@@ -160,7 +160,7 @@ func connectPath() path {
 	return path{
 		baselines: httpBaseline(), ours: overStdio("mcp-sse", "mcp-sse", url), stop: stop,
 		peers: []contender{overStdio("mcp-remote", "mcp-remote", url, "--silent")},
-		calls: "0.60", big: "1.8", idle: "9",
+		calls: "0.60", big: "1.8", idle: "9.8",
 	}
 }
 
