@@ -14,6 +14,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"mcpipe/lib/internal/diag"
 	"mcpipe/lib/internal/state"
 	"mcpipe/lib/mcp"
@@ -57,7 +59,7 @@ func (c *cache) read(file, format string) (body []byte, written time.Time) {
 	if c.off || err != nil || !info.Mode().IsRegular() || info.Size() > maxCached {
 		return nil, written
 	}
-	data, err := os.ReadFile(path)
+	data, err := robustio.ReadFile(path) // Windows refuses while another registry replaces the file
 	start := len(heading(format, nil))
 	if err != nil || len(data) <= start || string(data[:start]) != heading(format, data[start:]) {
 		return nil, written
@@ -87,7 +89,7 @@ func (c *cache) write(file, format string, body []byte) error {
 	_, err = draft.Write(slices.Concat([]byte(heading(format, body)), body))
 	err = cmp.Or(err, draft.Close())
 	if err == nil {
-		err = os.Rename(draft.Name(), filepath.Join(folder, file))
+		err = robustio.Rename(draft.Name(), filepath.Join(folder, file))
 	}
 	if err != nil {
 		os.Remove(draft.Name())
