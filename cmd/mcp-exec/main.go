@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	"mcpipe/lib/app"
 	"mcpipe/lib/app/flags"
@@ -15,6 +16,9 @@ const name = "mcp-exec"
 
 // maxBinary is the most that model providers take as one picture.
 const maxBinary = 3 << 20
+
+// maxTimeout is what a call may ask for by default. A first build often takes minutes.
+const maxTimeout = 10 * time.Minute
 
 func main() {
 	sandbox.Enter()
@@ -40,6 +44,9 @@ func options(c *app.Context) (cmdtool.Options, error) {
 	o.ConfigFile, o.SchemaFile, o.AuditFile = c.String("config"), c.String("schema"), c.String("audit")
 	o.Timeout, o.MaxOutput = c.Time("timeout"), c.Size("max-output")
 	o.Terminal, o.DryRun = c.Bool("tty"), c.Bool("dry-run")
+	if !c.IsSet("timeout") {
+		o.MaxTimeout = maxTimeout
+	}
 	if !c.IsSet("max-output") {
 		o.MaxBinary = maxBinary
 	}

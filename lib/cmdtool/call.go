@@ -183,17 +183,20 @@ func auditOutcome(ctx context.Context, ran run.Result, failed bool) string {
 	return audit.OK
 }
 
-// timeout returns a call's time limit, and what to add to the news that it has
-// passed. A call may ask for a shorter one, but not for a longer.
+// timeout returns a call's time limit, and what to add to the news that it has passed.
+// A limit that the user has set is also the most that a call may ask for.
 func (s *Set) timeout(g *group, asked time.Duration) (limit time.Duration, advice string) {
-	limit = s.Timeout
+	usual, most := s.Timeout, max(s.Timeout, s.MaxTimeout)
 	if g.policy != nil && g.policy.TimeoutSeconds > 0 {
-		limit = g.policy.Timeout()
+		usual, most = g.policy.Timeout(), g.policy.Timeout()
 	}
-	if asked > 0 && (asked < limit || limit == 0) {
+	switch {
+	case asked > 0 && (asked < most || most == 0):
 		return asked, ", as " + toolspec.Timeout + " asked"
+	case asked == 0 && usual < most:
+		return usual, fmt.Sprintf("; %s can give it up to %v", toolspec.Timeout, most.Seconds())
 	}
-	return limit, "; the user can allow more with -timeout, or timeout_seconds in a config"
+	return most, "; the user can allow more with -timeout, or timeout_seconds in a config"
 }
 
 func progressMessage(p run.Progress) string {

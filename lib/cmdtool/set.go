@@ -39,13 +39,14 @@ type Options struct {
 	Beside *toolserver.Server
 
 	// Sandbox has the grants of all commands. An empty Backend leaves the choice to a config.
-	Sandbox   sandbox.Config
-	Timeout   time.Duration // unless a config sets one
-	MaxOutput int
-	MaxBinary int // the bound on output that is not text
-	Terminal  bool
-	DryRun    bool
-	AuditFile string
+	Sandbox    sandbox.Config
+	Timeout    time.Duration // unless a config sets one
+	MaxTimeout time.Duration // what a call may ask for, if that is more than Timeout
+	MaxOutput  int
+	MaxBinary  int // the bound on output that is not text
+	Terminal   bool
+	DryRun     bool
+	AuditFile  string
 }
 
 // HasCommands reports whether o names any command, directly or in a file.
