@@ -18,7 +18,9 @@ func TestOrdinaryUser(t *testing.T) {
 	dir, err := os.MkdirTemp("", "ordinary")
 	check(t, err)
 	defer os.RemoveAll(dir)
-	check(t, os.Chown(dir, nobody, nobody))
+	if err := os.Chown(dir, nobody, nobody); err != nil {
+		t.Skip("root has no rights here, as in a sandbox: ", err)
+	}
 	program, err := os.ReadFile(os.Args[0])
 	check(t, err)
 	cmd := exec.Command(write(t, dir+"/test", string(program), 0o755), "-test.timeout=3m")

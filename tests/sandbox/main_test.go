@@ -16,15 +16,13 @@ import (
 	"mcpipe/tests/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "mcp-exec", "mcp-filter") }
+func TestMain(m *testing.M) { harness.Main(m, "mcp-exec", "mcp-filter", "mcp-http", "mcp-sse") }
 
 // shell is a command that runs its operand as a script.
 const shell = `#!/bin/sh
 case $1 in --help) printf 'Usage: do [OPTION]... SCRIPT\n\nOptions:\n  -q, --quiet  say nothing\n  --help  show this\n'; exit; esac
 eval "$1"
 `
-
-const nobody = 65534
 
 // A machine is one user's scratch HOME, with a project in it, under one sandbox.
 type machine struct {
@@ -54,8 +52,8 @@ func newMachine(t *testing.T, backend string, uid int) machine {
 func everyUser(t *testing.T, test func(machine), backends ...string) {
 	for _, backend := range backends {
 		t.Run(backend, func(t *testing.T) { test(newMachine(t, backend, os.Geteuid())) })
-		if os.Geteuid() == 0 {
-			t.Run(backend+"-ordinary", func(t *testing.T) { test(newMachine(t, backend, nobody)) })
+		if harness.CanChangeUser() {
+			t.Run(backend+"-ordinary", func(t *testing.T) { test(newMachine(t, backend, harness.Nobody)) })
 		}
 	}
 }

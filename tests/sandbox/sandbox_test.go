@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -23,15 +24,26 @@ func scriptInHomeBin(m machine) {
 	m.fails(s, "do", `{"script":"echo x >./file"}`, "-write "+m.work)
 }
 
+// mcp-http asks the kernel who is connecting, and a confined server's supervisor answers a seccomp listener.
+func TestOurOwnProgramsRunInTheSandbox(t *testing.T) {
+	harness.NeedNamespaces(t)
+	m := newMachine(t, "namespaces", os.Geteuid())
+	programs := filepath.Dir(harness.Program("mcp-http"))
+	m.write("ping", `{"jsonrpc":"2.0","id":1,"method":"ping"}`+"\n")
+	s := m.serve("-read", programs, "-write", ".", "-env", "BIN="+programs, m.home+"/bin/do")
+	m.prints(s, "do", `{"script":"$BIN/mcp-http -- $BIN/mcp-exec echo & $BIN/mcp-sse http://127.0.0.1:8818/mcp <ping"}`, `"result":{}`)
+	m.prints(s, "do", `{"script":"mkdir out; $BIN/mcp-exec -server -write out -- sh -c 'echo made >out/new'; cat out/new"}`, "made")
+}
+
 func TestFileOfAnotherOwner(t *testing.T) {
-	if os.Geteuid() != 0 {
+	if !harness.CanChangeUser() {
 		t.Skip("only root can give files away")
 	}
-	m := newMachine(t, "auto", nobody)
+	m := newMachine(t, "auto", harness.Nobody)
 	cmd := m.command(m.root+"/programs/mcp-exec", "-workspace", ".")
 	for name, mode := range map[string]os.FileMode{"shared": 0o664, "theirs": 0o644, "linked": 0o664} {
 		m.write(name, "old text\n")
-		harness.Check(m, errors.Join(os.Chown(m.work+"/"+name, 0, nobody), os.Chmod(m.work+"/"+name, mode)))
+		harness.Check(m, errors.Join(os.Chown(m.work+"/"+name, 0, harness.Nobody), os.Chmod(m.work+"/"+name, mode)))
 	}
 	harness.Check(m, os.Link(m.work+"/linked", m.home+"/outside"))
 	s := harness.Start(m, cmd)

@@ -126,6 +126,7 @@ func TestScriptFindsItsPackage(t *testing.T) {
 }
 
 func TestStateLastsAndIsTheServersOwn(t *testing.T) {
+	h.NeedNamespaces(t)
 	u := newUser(t)
 	const count = `echo x >>~/starts; echo "$(wc -l <~/starts) starts"`
 	shell, err := exec.LookPath("sh")
@@ -139,6 +140,7 @@ func TestStateLastsAndIsTheServersOwn(t *testing.T) {
 }
 
 func TestOnlyNamedHostsAreReached(t *testing.T) {
+	h.NeedNamespaces(t)
 	u := newUser(t)
 	allowed, _ := site(t, "welcome")
 	other, connections := site(t, "hush")

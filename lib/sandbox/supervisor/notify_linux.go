@@ -60,8 +60,11 @@ func (s *supervisor) answerNotifications(listener int) {
 			}
 			var n notification
 			_, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
-			if errno != 0 {
+			if errno == unix.ENOENT || errno == unix.EINTR {
 				continue // a signal has interrupted the caller, or us
+			}
+			if errno != 0 {
+				return true // with the listener closed, the job's calls fail and do not wait
 			}
 			r := response{id: n.id, errno: -int32(s.judge(n))}
 			if r.errno == 0 {

@@ -79,6 +79,9 @@ func (f *filter) sockets(p Policy) {
 		internet = allow
 		f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE))
 	}
+	if p.Namespaces { // for ss and its like; /proc/net already tells the same
+		f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_SOCK_DIAG))
+	}
 	f.when(internet, unix.SYS_SOCKET, is(0, unix.AF_INET))
 	f.when(internet, unix.SYS_SOCKET, is(0, unix.AF_INET6))
 	f.always(fail(unix.EACCES), unix.SYS_SOCKET, unix.SYS_SOCKETPAIR)
@@ -110,7 +113,10 @@ func (f *filter) ioctls() {
 	for _, request := range []uint32{unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCSETD, fioSetOwner, unix.SIOCSPGRP} {
 		f.when(fail(unix.EPERM), unix.SYS_IOCTL, is(1, request))
 	}
-	allowed := []test{{1, anySize, terminal}, {1, family, socket}, is(1, unix.FICLONE), is(1, unix.FS_IOC_GETFLAGS)}
+	allowed := []test{
+		{1, anySize, terminal}, {1, family, socket}, is(1, unix.FICLONE), is(1, unix.FS_IOC_GETFLAGS),
+		is(1, unix.SECCOMP_IOCTL_NOTIF_RECV), is(1, unix.SECCOMP_IOCTL_NOTIF_SEND), // for a sandbox within ours
+	}
 	for _, t := range allowed {
 		f.when(allow, unix.SYS_IOCTL, t)
 	}
