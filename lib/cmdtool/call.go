@@ -72,7 +72,7 @@ func (s *Set) run(ctx context.Context, d decision, call *toolserver.Call) (mcp.T
 		entry.Verdict = audit.Preview
 		return d.result(), nil
 	}
-	timeout, advice := s.timeout(g, d.call.Timeout)
+	timeout, advice := s.timeout(g, d.call.Timeout, d.call.CanGive(toolspec.Timeout))
 	stdout, stderr := s.outputs.spool(g.box, "stdout", s.MaxOutput), s.outputs.spool(g.box, "stderr", s.MaxOutput)
 	ran, err := run.Run(ctx, g.box, run.Request{
 		Argv: d.Argv, Dir: d.call.Cwd, Stdin: d.call.Stdin, Timeout: timeout, Terminal: s.Terminal,
@@ -184,9 +184,13 @@ func auditOutcome(ctx context.Context, ran run.Result, failed bool) string {
 }
 
 // timeout returns a call's time limit, and what to add to the news that it has passed.
-// A limit that the user has set is also the most that a call may ask for.
-func (s *Set) timeout(g *group, asked time.Duration) (limit time.Duration, advice string) {
-	usual, most := s.Timeout, max(s.Timeout, s.MaxTimeout)
+// A limit that the user has set is also the most that a call may ask for. A call cannot
+// ask if its tool lacks the property, as one from a saved schema may.
+func (s *Set) timeout(g *group, asked time.Duration, canAsk bool) (limit time.Duration, advice string) {
+	usual, most := s.Timeout, s.Timeout
+	if canAsk {
+		most = max(usual, s.MaxTimeout)
+	}
 	if g.policy != nil && g.policy.TimeoutSeconds > 0 {
 		usual, most = g.policy.Timeout(), g.policy.Timeout()
 	}

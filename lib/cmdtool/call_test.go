@@ -26,9 +26,13 @@ func TestTimeLimitOfACall(t *testing.T) {
 		"no limit, but asked": {Options{}, nil, time.Hour, time.Hour, "asked"},
 	} {
 		set := &Set{Options: c.options}
-		got, advice := set.timeout(&group{policy: c.policy}, c.asked)
+		got, advice := set.timeout(&group{policy: c.policy}, c.asked, true)
 		if got != c.want || !strings.Contains(advice, c.advice) {
 			t.Errorf("%s: got %v and %q, want %v and %q", name, got, advice, c.want, c.advice)
 		}
+	}
+	set := &Set{Options: byDefault}
+	if got, advice := set.timeout(&group{}, 0, false); got != minute || !strings.Contains(advice, "-timeout") {
+		t.Errorf("a tool that cannot ask: got %v and %q", got, advice)
 	}
 }

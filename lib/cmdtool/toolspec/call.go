@@ -29,6 +29,9 @@ type Call struct {
 	entries int              // read so far
 }
 
+// CanGive reports whether the call's tool has one of the common properties, such as [Timeout].
+func (c *Call) CanGive(name string) bool { return c.spec.Has(name) }
+
 // A Use is one occurrence of an option or operand on the command line.
 type Use struct {
 	*Param

@@ -160,9 +160,8 @@ func TestAllowList(t *testing.T) {
 			if c.refusal == "" {
 				continue
 			}
-			r := <-f.refusals
-			if parsed, ok := ParseRefusal("mcp-exec: " + r.Error()); !strings.HasPrefix(r.Error(), c.refusal) || !ok || parsed != r {
-				t.Errorf("under %q: %v, read back as %v", c.hosts, r, parsed)
+			if r := <-f.refusals; !strings.HasPrefix(r.Error(), c.refusal) {
+				t.Errorf("under %q: got %v, want %s", c.hosts, r, c.refusal)
 			}
 		}
 	}

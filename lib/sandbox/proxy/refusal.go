@@ -3,7 +3,6 @@ package proxy
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A Refusal is a connection that the allow-list did not let through.
@@ -21,27 +20,13 @@ func (r Refusal) Allow() string {
 	return r.Host.String()
 }
 
-const (
-	refusalPrefix = "refused host "
-	privateReason = " (its address is private)"
-)
-
 // Error returns the line that is logged, such as
 //
 //	refused host example.com:443; -host example.com allows it
 func (r Refusal) Error() string {
 	reason := ""
 	if r.Private {
-		reason = privateReason
+		reason = " (its address is private)"
 	}
-	return fmt.Sprintf("%s%s%s; -host %s allows it", refusalPrefix, r.Host, reason, r.Allow())
-}
-
-// ParseRefusal finds a Refusal in a line of a confined server's standard error.
-func ParseRefusal(line string) (Refusal, bool) {
-	_, rest, _ := strings.Cut(line, refusalPrefix)
-	rest, _, found := strings.Cut(rest, "; -host ")
-	name, private := strings.CutSuffix(rest, privateReason)
-	host, err := ParseHost(name)
-	return Refusal{Host: host, Private: private}, found && err == nil
+	return fmt.Sprintf("refused host %s%s; -host %s allows it", r.Host, reason, r.Allow())
 }
