@@ -110,6 +110,15 @@ func TestOnlyGrantsAreOpen(t *testing.T) {
 	h.WantIn(t, output, "-read ")
 }
 
+func TestHintForALineThatComesInPieces(t *testing.T) {
+	u := newUser(t)
+	secret := u.write("private/secret", "hush")
+	for _, end := range []string{`\n`, ""} {
+		script := `printf 'cannot read %s' "$0" >&2; sleep 0.05; printf ': No such file or directory` + end + `' >&2`
+		u.want("directory\nmcp-exec: The sandbox cannot read "+secret, "--", "sh", "-c", script, secret)
+	}
+}
+
 func TestScriptFindsItsPackage(t *testing.T) {
 	u := newUser(t)
 	u.write("app/package.json", "{}")

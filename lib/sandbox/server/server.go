@@ -97,23 +97,39 @@ func (s *Server) copyStderr(from *os.File) {
 	defer from.Close()
 	given := map[string]bool{"": true}
 	buffer := make([]byte, 4<<10)
+	// A line may come in several writes, and a hint must not land in the middle of one.
+	unsearched := ""
 	for total := 0; total < maxHinted; {
 		n, err := from.Read(buffer)
+		total += n
+		fmt.Fprint(diag.Stderr, string(buffer[:n]))
+		unsearched += string(buffer[:n])
+		if err != nil || strings.HasSuffix(unsearched, "\n") {
+			s.printHints(unsearched, given)
+			unsearched = ""
+		}
 		if err != nil {
 			return
 		}
-		total += n
-		text := string(buffer[:n])
-		fmt.Fprint(diag.Stderr, text)
-		for line := range strings.Lines(text) {
-			hint := s.hint(line)
-			if !given[hint] && strings.HasSuffix(text, "\n") {
-				given[hint] = true
-				diag.Printf("%s", hint)
-			}
-		}
 	}
 	_, _ = io.Copy(diag.Stderr, from)
+}
+
+// printHints prints each hint for text that is not yet in given, on a line of its own.
+func (s *Server) printHints(text string, given map[string]bool) {
+	lineIsOpen := !strings.HasSuffix(text, "\n")
+	for line := range strings.Lines(text) {
+		hint := s.hint(line)
+		if given[hint] {
+			continue
+		}
+		given[hint] = true
+		if lineIsOpen {
+			fmt.Fprintln(diag.Stderr)
+			lineIsOpen = false
+		}
+		diag.Printf("%s", hint)
+	}
 }
 
 func (s *Server) hint(line string) string {
