@@ -137,6 +137,9 @@ func TestNoCallRunsWhileTheAuditCannotBeWritten(t *testing.T) {
 }
 
 func TestWritersShareAnAuditLog(t *testing.T) {
+	if os.Getenv("WINELOADER") != "" {
+		t.Skip("Wine appends in two steps, where Windows does in one")
+	}
 	log := file(t, "")
 	var sessions []*h.Session
 	for range 3 {

@@ -228,7 +228,8 @@ func TestLoginStatusLogout(t *testing.T) {
 func TestGivenClientAndIDToken(t *testing.T) {
 	w := newWorld(t)
 	s := w.bridge("--static-oauth-client-info", "@"+write(t, `{"client_id":"given","client_secret":"${HOME}"} // ours`),
-		"--use-id-token", "--callback-path", "/back", "--host", "127.0.0.1", "--auth-success-url", w.base+"/done")
+		"--use-id-token", "--callback-path", "/back", "--host", "127.0.0.1", "--auth-success-url", w.base+"/done",
+		callbackPort(t))
 	equal(t, "the callback", callbackOf(t, w.tab(1)).Path, "/back")
 	h.WantIn(t, w.visit(w.tab(1)), "Every path")
 	wantAnswer(t, s)

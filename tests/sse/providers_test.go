@@ -61,7 +61,7 @@ func TestAnIssuerLikeEntraID(t *testing.T) {
 		w.metadata = `"scopes_supported":["offline_access"],"cloud_instance_name":"example.com"`
 	})
 	wantError(t, w.bridge().Next(), "-static-oauth-client-info")
-	s := w.signIn("-static-oauth-client-info", givenClient)
+	s := w.signIn(callbackPort(t), "-static-oauth-client-info", givenClient)
 	w.revoke()
 	wantEcho(t, s)
 	w.change(func() {
@@ -143,10 +143,10 @@ func TestLogoutRevokes(t *testing.T) {
 			delete(w.refresh, v.Form.Get("token"))
 		})
 	})
-	wantEnd(t, w.signIn("-static-oauth-client-info", givenClient))
+	wantEnd(t, w.signIn(callbackPort(t), "-static-oauth-client-info", givenClient))
 	equal(t, "what logout says", logout("-static-oauth-client-info", givenClient), "mcp-sse: signed out of "+w.url+"\n")
 	w.change(func() { equal(t, "the number of refresh tokens", len(w.refresh), 0) })
-	wantEnd(t, w.signIn("-static-oauth-client-info", givenClient))
+	wantEnd(t, w.signIn(callbackPort(t), "-static-oauth-client-info", givenClient))
 	h.WantIn(t, logout(), "needs the client's secret")
 }
 

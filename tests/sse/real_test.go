@@ -114,7 +114,7 @@ func TestRealOIDCProvider(t *testing.T) {
 		return found != nil
 	})
 	issuer := found[1]
-	given := []string{"-static-oauth-client-info", `{"client_id":"given","client_secret":"s&e:cret"}`}
+	given := []string{callbackPort(t), "-static-oauth-client-info", `{"client_id":"given","client_secret":"s&e:cret"}`}
 	for name, args := range map[string][]string{"registered": nil, "given": given, "machine": append(given, "-client-credentials")} {
 		t.Run(name, func(t *testing.T) {
 			w := unstartedWorld(t) // only for its user

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"html"
 	"io"
+	mathrand "math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -202,6 +205,20 @@ func (w *world) bridge(args ...string) *h.Session {
 	s := w.run(slices.Concat([]string{w.url, "-auth-timeout", "60"}, args)...)
 	s.Send(echo)
 	return s
+}
+
+// callbackPort returns a port for a given client, which cannot move from a busy one.
+// It is below those that the system gives to the other tests' connections.
+func callbackPort(t *testing.T) string {
+	for range 100 {
+		port := strconv.Itoa(20000 + mathrand.IntN(10000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			listener.Close()
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 func (w *world) tabs() []string {

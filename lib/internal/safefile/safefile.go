@@ -19,7 +19,7 @@ import (
 	"mcpipe/lib/internal/textfile"
 )
 
-// ErrChanged reports that another program wrote the file. Read it again.
+// ErrChanged reports that another program wrote the file, or on Windows has it open. Read it again.
 var ErrChanged = errors.New("another program wrote the file meanwhile")
 
 // A File is a file as it was when it was read.
@@ -164,6 +164,10 @@ func (f *File) swap(draft *Draft) error {
 	err := draft.Commit()
 	if errors.Is(err, ErrChanged) {
 		return err
+	}
+	if inUse(err) {
+		time.Sleep(lockPoll)
+		return ErrChanged // whoever has it open may write it
 	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be replaced, and is left as it is: %w", f.Target, errors.Unwrap(err))

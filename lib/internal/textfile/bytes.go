@@ -3,6 +3,8 @@ package textfile
 import (
 	"fmt"
 	"os"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // MaxBytes is the size of the largest file that [ReadBytes] reads.
@@ -20,5 +22,5 @@ func ReadBytes(path string) ([]byte, error) {
 	case info.Size() > MaxBytes:
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxBytes>>20)
 	}
-	return os.ReadFile(path)
+	return robustio.ReadFile(path) // Windows refuses while another program replaces the file
 }
