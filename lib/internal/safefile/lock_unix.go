@@ -17,6 +17,3 @@ func lock(folder string) (unlock func()) {
 	_, _ = l.TryLockContext(ctx, lockPoll)
 	return func() { _ = l.Unlock() }
 }
-
-// inUse is never true, since an open file can be replaced.
-func inUse(error) bool { return false }

@@ -1,7 +1,6 @@
 package safefile
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -19,9 +18,4 @@ func lock(folder string) (unlock func()) {
 		}
 	}
 	return func() {}
-}
-
-// inUse reports whether a rename may have failed because another program has the file open.
-func inUse(err error) bool {
-	return errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 }

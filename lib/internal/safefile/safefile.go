@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"mcpipe/lib/internal/fspath"
 	"mcpipe/lib/internal/textfile"
 )
@@ -177,6 +179,12 @@ func (f *File) swap(draft *Draft) error {
 		folder.Close()
 	}
 	return nil
+}
+
+// inUse reports whether a rename may have failed because another program has the file open.
+// Only Windows refuses for that reason.
+func inUse(err error) bool {
+	return robustio.IsEphemeralError(err) && !errors.Is(err, fs.ErrNotExist)
 }
 
 // holds reports whether a file's contents are data, without a second copy in memory.
