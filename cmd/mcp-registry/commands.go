@@ -91,6 +91,7 @@ func inShell(c *app.Context, command func(*shell.Shell) error) error {
 		return err
 	}
 	o.Shell, o.Startup = true, cmp.Or(o.Limits.Timeout, 30*time.Second)
+	o.HelpTime = cmp.Or(o.Limits.Timeout, o.HelpTime)
 	if !app.Debugging() {
 		o.Stderr = io.Discard
 	}

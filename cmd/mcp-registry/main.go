@@ -36,7 +36,7 @@ func options(c *app.Context) (registry.Options, error) {
 		Info: app.Info(name), Config: c.String("config"), Modern: c.Bool("modern"),
 		Fold: registry.Mode(c.String("fold")), Budget: int(c.Uint("budget")),
 		Limits:     limit.Options{Timeout: c.Time("timeout"), MaxOutput: c.Size("max-output")},
-		MaxMessage: c.Limit(), Stderr: app.Stderr(), Startup: time.Minute,
+		MaxMessage: c.Limit(), Stderr: app.Stderr(), Startup: time.Minute, HelpTime: 10 * time.Minute,
 	}
 	if !slices.Contains([]registry.Mode{registry.Auto, registry.All, registry.None}, o.Fold) {
 		return o, app.Usagef("-fold is auto, all or none, not %q", o.Fold)

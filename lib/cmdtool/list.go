@@ -40,21 +40,32 @@ var everyday = strings.Fields(`status run build test install log diff list ls ps
 var chores = strings.Fields(`help completion completions autocomplete complete shell-completion
 	generate-shell-completion gen-completions man manpage`)
 
-// Tools returns the list. With [fold.CommandKey] it has every subcommand, for rules to judge.
+// A scope is which tools a list is to have. Its value is that of [fold.CommandKey] in the request.
+type scope string
+
+const (
+	listedOnly   scope = fold.ListedOnly
+	withUnlisted scope = "true" // for rules to judge
+)
+
+// isPlain reports whether the request is a client's, and not that of a stage in front.
+func (s scope) isPlain() bool { return s != listedOnly && s != withUnlisted }
+
+// Tools returns the list.
 func (s source) Tools(ctx context.Context, meta string) ([]mcp.Tool, error) {
-	begun, all := time.Now(), raw.Get(meta, fold.CommandKey) == "true"
+	begun, wanted := time.Now(), scope(raw.Get(meta, fold.CommandKey))
 	if err := s.ready(ctx); err != nil {
 		return nil, err
 	}
 	var list []mcp.Tool
 	for _, g := range s.groups {
-		tools, err := g.list(ctx, begun, all)
+		tools, err := g.list(ctx, begun, wanted)
 		if err != nil {
 			return nil, err
 		}
 		list = append(list, tools...)
 	}
-	if size := len(raw.Marshal(list)); !all && (size > largeList || len(list) > manyTools) {
+	if size := len(raw.Marshal(list)); wanted.isPlain() && (size > largeList || len(list) > manyTools) {
 		diag.Printf("the list is large: %d tools in about %d tokens; lower -budget, "+
 			"or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it", len(list),
 			size/bytesPerToken)
@@ -62,12 +73,21 @@ func (s source) Tools(ctx context.Context, meta string) ([]mcp.Tool, error) {
 	return list, nil
 }
 
-func (g *group) list(ctx context.Context, begun time.Time, all bool) ([]mcp.Tool, error) {
+func (g *group) list(ctx context.Context, begun time.Time, wanted scope) ([]mcp.Tool, error) {
 	if err := loadAll(ctx, g.named); err != nil {
 		return nil, err
 	}
+	var chosen [][]*tool
+	for _, named := range g.byProgram() {
+		if wanted.isPlain() {
+			chosen = append(chosen, g.chooseQuickly(ctx, named, begun))
+		} else {
+			chosen = append(chosen, g.choose(ctx, named))
+		}
+	}
+	// The other subcommands are read last, so that they delay no request for the listed ones.
 	var read []*tool
-	if all && g.policy == nil {
+	if wanted == withUnlisted && g.policy == nil {
 		var err error
 		read, err = g.readAll(ctx)
 		if err != nil {
@@ -75,10 +95,9 @@ func (g *group) list(ctx context.Context, begun time.Time, all bool) ([]mcp.Tool
 		}
 	}
 	var list []mcp.Tool
-	for _, named := range g.byProgram() {
-		tools := g.choose(ctx, named, begun)
+	for _, tools := range chosen {
 		list = append(list, g.define(tools, g.set.budget())...)
-		if all {
+		if wanted == withUnlisted {
 			list = append(list, g.unlisted(tools, read)...)
 		}
 	}
@@ -107,12 +126,25 @@ func (s *Set) budget() int {
 	return cmp.Or(min(s.Budget, unlimited/bytesPerToken)*bytesPerToken, unlimited)
 }
 
+// chooseQuickly is [group.choose] with only a brief wait for help, so that a first list comes at once.
+func (g *group) chooseQuickly(ctx context.Context, named []*tool, begun time.Time) []*tool {
+	wait := minListWait
+	for _, t := range named {
+		if t.help != nil {
+			wait = max(wait, t.help.Took*5/2)
+		}
+	}
+	ctx, cancel := context.WithDeadline(ctx, begun.Add(wait))
+	defer cancel()
+	return g.choose(ctx, named)
+}
+
 // choose returns the tools to list for one program: the named ones, and as many
 // common subcommands as the budget has space for.
 //
-// It waits only briefly for their help, so that a first list comes at once. A tool
-// whose help is late is listed with argv alone, and the reading goes on.
-func (g *group) choose(ctx context.Context, named []*tool, begun time.Time) []*tool {
+// It waits for their help until ctx ends. A tool whose help is later than that is
+// listed with argv alone, and the reading goes on.
+func (g *group) choose(ctx context.Context, named []*tool) []*tool {
 	limit := g.set.budget() / toolShare
 	if g.policy != nil {
 		return slices.SortedStableFunc(slices.Values(named), func(a, b *tool) int {
@@ -122,12 +154,6 @@ func (g *group) choose(ctx context.Context, named []*tool, begun time.Time) []*t
 	if named[0].help == nil {
 		return chooseSaved(named, limit)
 	}
-	wait := minListWait
-	for _, t := range named {
-		wait = max(wait, t.help.Took*5/2)
-	}
-	ctx, cancel := context.WithDeadline(ctx, begun.Add(wait))
-	defer cancel()
 	chosen, level := slices.Clone(named), named
 	for range g.reading.Depth {
 		var candidates []*tool

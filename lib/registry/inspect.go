@@ -31,10 +31,10 @@ func (e Entry) OwnDefinition() string {
 	return definition
 }
 
-func (m *member) entries(list mcp.List) []Entry {
+func (c *catalog) entries(server string, list mcp.List) []Entry {
 	var entries []Entry
-	for _, it := range m.catalog.items(list) {
-		entries = append(entries, Entry{m.name, raw.String(it.original), it.name, it.definition})
+	for _, it := range c.items(list) {
+		entries = append(entries, Entry{server, raw.String(it.original), it.name, it.definition})
 	}
 	return entries
 }
@@ -46,25 +46,40 @@ func (r *Registry) Cached(list mcp.List) (servers []string, entries []Entry) {
 	r.loadCatalogs()
 	for _, m := range r.members {
 		servers = append(servers, m.name)
-		entries = append(entries, m.entries(list)...)
+		entries = append(entries, m.catalog.entries(m.name, list)...)
 	}
 	return servers, entries
 }
 
 // List starts a server, and returns the tools or prompts that it has now.
 func (r *Registry) List(ctx context.Context, server string, list mcp.List) ([]Entry, error) {
+	return r.ListUntil(ctx, server, list, func(Entry) bool { return false })
+}
+
+// ListUntil is [Registry.List], but may return only a part of the list if that has a wanted entry.
+func (r *Registry) ListUntil(
+	ctx context.Context, server string, list mcp.List, wanted func(Entry) bool,
+) ([]Entry, error) {
 	r.mu.Lock()
 	m, err := r.member(server)
 	r.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.await(ctx, nil, m, list); err != nil {
+	run, current, err := r.startReading(nil, m, list)
+	if err != nil {
+		return nil, err
+	}
+	hasWanted := func(c *catalog) bool { return slices.ContainsFunc(c.entries(m.name, list), wanted) }
+	if early := current.awaitEntry(ctx, hasWanted); early != nil {
+		return early.entries(m.name, list), nil
+	}
+	if err := run.awaitReading(ctx, current); err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return m.entries(list), nil
+	return m.catalog.entries(m.name, list), nil
 }
 
 // Withheld returns why the pins of a running server withhold one of its tools, or nil.

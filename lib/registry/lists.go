@@ -161,25 +161,37 @@ func (r *Registry) awaitTool(ctx context.Context, request *rpc.Message, name str
 
 // await starts a member, and returns when one of its lists is up to date.
 func (r *Registry) await(ctx context.Context, request *rpc.Message, m *member, list mcp.List) (*run, error) {
+	run, current, err := r.startReading(request, m, list)
+	if err != nil {
+		return nil, err
+	}
+	return run, run.awaitReading(ctx, current)
+}
+
+// startReading starts a member, and returns the reading that brings one of its lists up to date.
+func (r *Registry) startReading(request *rpc.Message, m *member, list mcp.List) (*run, *reading, error) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	run, err := r.use(m, request)
 	if err != nil {
-		r.mu.Unlock()
-		return nil, err
+		return nil, nil, err
 	}
 	if !run.unread[list.Method] {
 		run.refresh(list, 0)
 	}
-	current := run.readings[list.Method]
-	r.mu.Unlock()
+	return run, run.readings[list.Method], nil
+}
+
+// awaitReading returns when a reading is over. It fails if the run has failed.
+func (n *run) awaitReading(ctx context.Context, current *reading) error {
 	select {
 	case <-current.done:
-		if err := context.Cause(run.ctx); !errors.Is(err, errFinished) {
-			return run, err
+		if err := context.Cause(n.ctx); !errors.Is(err, errFinished) {
+			return err
 		}
-		return run, nil
+		return nil
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 }
 

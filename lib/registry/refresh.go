@@ -31,6 +31,7 @@ type reading struct {
 	done  chan struct{} // closed when the catalog has the list, or that has failed
 	until time.Time     // the client's lists wait no longer for it
 	stale bool          // the list may have changed since it was asked for
+	early earlyList
 }
 
 func waitFor(ctx context.Context, event <-chan struct{}, limit time.Duration) {
@@ -69,7 +70,7 @@ func (n *run) listChanged(method string) {
 
 // beginReading starts a reading. Streak counts those that came straight before it. The lock must be held.
 func (n *run) beginReading(list mcp.List, wait time.Duration, streak int) {
-	current := &reading{done: make(chan struct{}), until: time.Now().Add(wait)}
+	current := &reading{done: make(chan struct{}), until: time.Now().Add(wait), early: earlyList{done: make(chan struct{})}}
 	n.readings[list.Method] = current
 	n.registry.running.Go(func() {
 		<-n.opened
@@ -119,7 +120,7 @@ func (n *run) read(list mcp.List, current *reading) (stale bool) {
 }
 
 func (n *run) fetch(list mcp.List, params string) (listing, error) {
-	ctx, cancel := context.WithTimeoutCause(n.ctx, n.startup, fmt.Errorf("no answer within %v", n.startup))
+	ctx, cancel := n.listContext(list)
 	defer cancel()
 	definitions, err := mcp.FetchList(ctx, n.Peer, list, params)
 	if err != nil {
@@ -150,7 +151,8 @@ func (n *run) setListing(list mcp.List, l listing) {
 	})
 	if list == mcp.Tools {
 		m.listedNow, m.attempts, m.fault = true, 0, nil
-		if n.deadline != nil && n.deadline.Stop() {
+		if n.deadline != nil && n.took == 0 {
+			n.deadline.Stop()
 			n.took = time.Since(n.began)
 		}
 	}

@@ -47,6 +47,8 @@ type Options struct {
 	Stderr     io.Writer // gets the members' lines, each after its name
 	// Startup is how long a member may take to list its tools, unless its entry says.
 	Startup time.Duration
+	// HelpTime is how long a member that is mcp-exec may take to list all its subcommands, if that is more.
+	HelpTime time.Duration
 	// Shell is set for a command of the shell. It asks only once, so lists wait
 	// longer for members that have no catalog. It shows members' faults itself.
 	Shell bool

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -120,7 +121,7 @@ func (r *Registry) routeByName(m *rpc.Message, list mcp.List) error {
 		run.refreshAll(0)
 	}
 	starting := run.starting
-	it, err := run.resolve(list, name)
+	it, err := run.resolve(run.member.catalog, list, name)
 	if it == nil && !starting {
 		run.refresh(list, 0)
 	}
@@ -159,11 +160,11 @@ func (r *Registry) admit(m *rpc.Message, prefix string) (*run, error) {
 	return run, run.calls.Add(m, struct{}{})
 }
 
-// resolve returns the member's entry for a name, or nil if it has none. The error
-// says why that entry may not be used. The lock must be held.
-func (n *run) resolve(list mcp.List, name string) (*item, error) {
+// resolve returns the entry for a name in c, which is the member's, or nil if it has none.
+// The error says why that entry may not be used. The lock must be held.
+func (n *run) resolve(c *catalog, list mcp.List, name string) (*item, error) {
 	m := n.member
-	it := m.catalog.find(list, name)
+	it := c.find(list, name)
 	if it == nil || m.judged == nil || list.Method != mcp.ListTools {
 		return it, nil
 	}
@@ -171,7 +172,7 @@ func (n *run) resolve(list mcp.List, name string) (*item, error) {
 	if n.toolsErr != nil {
 		return it, fmt.Errorf("%s: the rules need its tools: %w", m.name, n.toolsErr)
 	}
-	if m.judged != m.catalog {
+	if m.judged != c {
 		if judged := m.judged.find(list, name); judged != nil && judged.definition != it.definition {
 			return it, fold.ErrChanged
 		}
@@ -183,12 +184,13 @@ func (n *run) resolve(list mcp.List, name string) (*item, error) {
 func (n *run) sendOnceListed(m *rpc.Message, list mcp.List, send func(*rpc.Message)) {
 	mu := &n.registry.mu
 	mu.Lock()
+	var early *catalog
 	if reading := n.readings[list.Method]; reading != nil {
 		mu.Unlock()
-		<-reading.done
+		early = reading.awaitEntry(context.Background(), func(c *catalog) bool { return c.find(list, nameIn(m)) != nil })
 		mu.Lock()
 	}
-	it, err := n.resolve(list, nameIn(m))
+	it, err := n.resolve(cmp.Or(early, n.member.catalog), list, nameIn(m))
 	mu.Unlock()
 	switch call, _ := n.calls.Get(m.ID); {
 	case call.Request != m || n.ctx.Err() != nil: // it was cancelled, or it fails with the run

@@ -36,8 +36,9 @@ type run struct {
 	listed chan struct{} // closed when its first lists are read and cached
 	gone   chan struct{} // closed when it has hung up
 
-	processes atomic.Int32             // servers that are running for it
-	direct    atomic.Pointer[rpc.Peer] // reaches the server with no translation
+	processes   atomic.Int32             // servers that are running for it
+	hasCommands atomic.Bool              // see [run.noteCommands]
+	direct      atomic.Pointer[rpc.Peer] // reaches the server with no translation
 
 	// The rest is guarded by the registry's lock.
 	baseParams string // see [clientState]

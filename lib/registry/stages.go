@@ -48,7 +48,7 @@ func (n *run) end() (rpc.End, error) {
 		})
 	}
 	return rpc.Chain(
-		n.filter.Unfolded(),
+		n.filter.Unfolded(n.noteCommands),
 		era.New(era.Options{Modern: true}),
 		direct,
 		reconnect.New(reconnect.Options{Report: n.noteHealth}),

@@ -213,11 +213,11 @@ func (n *run) noteLate() {
 	n.registry.save(n.member)
 }
 
-// overdue fails a run that is late with its tools.
+// overdue fails a run that is late with its tools. Subcommands have the limit of [run.listContext].
 func (n *run) overdue() {
 	n.registry.mu.Lock()
 	defer n.registry.mu.Unlock()
-	if !n.canServe() {
+	if !n.canServe() && !n.hasCommands.Load() {
 		n.failLocked(fmt.Errorf("it did not list its tools within %v", n.startup))
 	}
 }

@@ -122,6 +122,8 @@ func (n *run) stop(cause error) {
 			waitFor(n.ctx, n.listed, followWait)
 			n.probeEra()
 			n.cancel(errFinished)
+			// Its readings now cancel their requests. A server would answer those before it ends.
+			waitFor(context.Background(), n.listed, followWait)
 			n.Close(nil)
 		})
 	}

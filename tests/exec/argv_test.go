@@ -86,6 +86,24 @@ func TestEverySubcommandCanBeReached(t *testing.T) {
 	harness.WantIn(t, string(lines), `"tool":"vcs_clean"`)
 }
 
+func TestListedOnlyGivesTheDefinitionsOfTheFullList(t *testing.T) {
+	t.Parallel()
+	// A plain list would not wait for this help.
+	slow := strings.Replace(vcs, `"lo --help")`, `"lo --help") sleep 1;`, 1)
+	s := start(t, folder(t, "vcs", slow), "mcp-exec", "-budget", "800", "vcs")
+	tools := func(scope string) gjson.Result {
+		return s.Ask(harness.Request("1", "tools/list", `{"_meta":{"mcpipe/command":`+scope+`}}`)).Get("result.tools")
+	}
+	listed := tools(`"listed"`)
+	harness.Want(t, listed, "#.name", `["vcs","vcs_log"]`)
+	harness.WantIn(t, listed.Get("1.inputSchema").Raw, "max_count")
+	full := tools("true")
+	for _, tool := range listed.Array() {
+		harness.WantIn(t, full.Raw, tool.Raw)
+	}
+	harness.WantIn(t, full.Raw, "vcs_stash_drop")
+}
+
 func TestRulesHoldForSubcommands(t *testing.T) {
 	t.Parallel()
 	dir := folder(t, "vcs", vcs)

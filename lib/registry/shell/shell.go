@@ -66,12 +66,18 @@ func failed(result string) bool { return raw.Get(result, "isError") == "true" }
 // list returns what a server lists now. Each definition has the name by which the user knows it.
 func (s *Shell) list(ctx context.Context, server string, list mcp.List) ([]registry.Entry, error) {
 	entries, err := s.registry.List(ctx, server, list)
-	if s.only != "" {
-		for i, e := range entries {
-			entries[i].Definition = e.OwnDefinition()
-		}
+	for i, e := range entries {
+		entries[i] = s.asKnown(e)
 	}
 	return entries, err
+}
+
+// asKnown returns an entry whose definition has the name by which the user knows it.
+func (s *Shell) asKnown(e registry.Entry) registry.Entry {
+	if s.only != "" {
+		e.Definition = e.OwnDefinition()
+	}
+	return e
 }
 
 // find returns the tool or prompt that the user has named.
@@ -80,17 +86,17 @@ func (s *Shell) find(ctx context.Context, list mcp.List, name string) (registry.
 	if s.only == "" {
 		server, own = s.registry.Split(name)
 	}
-	entries, err := s.list(ctx, server, list)
+	// A name is changed only to one that no other entry has.
+	isNamed := func(e registry.Entry) bool {
+		_, listed, _ := strings.Cut(e.Name, fold.Separator)
+		return e.Own == own || listed == own
+	}
+	entries, err := s.registry.ListUntil(ctx, server, list, isNamed)
 	if err != nil {
 		return registry.Entry{}, err
 	}
-	// A name is changed only to one that no other entry has.
-	i := slices.IndexFunc(entries, func(e registry.Entry) bool {
-		_, listed, _ := strings.Cut(e.Name, fold.Separator)
-		return e.Own == own || listed == own
-	})
-	if i >= 0 {
-		return entries[i], nil
+	if i := slices.IndexFunc(entries, isNamed); i >= 0 {
+		return s.asKnown(entries[i]), nil
 	}
 	if withheld := s.registry.Withheld(server, own); withheld != nil && list == mcp.Tools {
 		return registry.Entry{}, withheld

@@ -93,8 +93,11 @@ func (f *Filter) Stage() rpc.Stage {
 
 // Unfolded returns the filter for a registry's member. Its list is flat even if the
 // server is a fold. The registry serves read_more, from the Store of the limits.
-func (f *Filter) Unfolded() rpc.Stage {
-	return perConversation(func() rpc.Stage { return fold.Unfold(f.newConversation().stages(f.config.Limits)...) })
+// For onCommands, see [fold.UnfoldNotifying].
+func (f *Filter) Unfolded(onCommands func()) rpc.Stage {
+	return perConversation(func() rpc.Stage {
+		return fold.UnfoldNotifying(onCommands, f.newConversation().stages(f.config.Limits)...)
+	})
 }
 
 // perConversation lets stages share what they know of one conversation.

@@ -19,11 +19,17 @@ import (
 //
 //   - In a tool's _meta, it marks a tool whose argv may select a subcommand. The
 //     value is true, or the mark of an [Unlisted] tool.
-//   - In the _meta of tools/list, true asks for the unlisted tools too.
+//   - In the _meta of tools/list, true asks for the unlisted tools too, and
+//     [ListedOnly] asks for the others.
 //   - As the only argument of a marked tool, it wraps a call's arguments. The
 //     server runs nothing, and answers with a [Resolution] as text.
 //   - In the _meta of a call, it holds the call's [Subcommands].
 const CommandKey = "mcpipe/command"
+
+// ListedOnly is the value of [CommandKey], as JSON text, that asks for the listed
+// tools just as the full list defines them. A plain list does not wait for their
+// help, so its definitions may lack properties.
+const ListedOnly = `"listed"`
 
 // ArgvDescription opens the description of the argv property of mcp-exec's tools.
 const ArgvDescription = "Words after the command"
@@ -68,6 +74,11 @@ func commandMark(definition string) string {
 // wantsUnlisted reports whether a request for the list asks for the unlisted tools too.
 func wantsUnlisted(list *rpc.Message) bool {
 	return raw.Get(list.Params, "_meta", CommandKey) == "true"
+}
+
+// choosesTools reports whether a request for the list says which tools it wants.
+func choosesTools(list *rpc.Message) bool {
+	return wantsUnlisted(list) || raw.Get(list.Params, "_meta", CommandKey) == ListedOnly
 }
 
 // promoteOrphans returns a list in which no tool is unlisted whose parent is

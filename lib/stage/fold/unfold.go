@@ -15,11 +15,16 @@ import (
 // Unfold returns a stage that shows the server as if it were not a fold. Its list
 // is flat, with the [Unlisted] tools too, and every name that is called is that of
 // a real tool. A client's message passes the given stages first.
-func Unfold(stages ...Inner) rpc.Stage {
+func Unfold(stages ...Inner) rpc.Stage { return UnfoldNotifying(nil, stages...) }
+
+// UnfoldNotifying is [Unfold], and calls onCommands each time it asks the server for
+// its unlisted tools. That answer is slow if the server has much help to read.
+// OnCommands must not wait.
+func UnfoldNotifying(onCommands func(), stages ...Inner) rpc.Stage {
 	inner := chain(stages)
 	return func(next rpc.End) rpc.End {
 		return func(client rpc.Conn) (rpc.Conn, error) {
-			u := &unfolder{allTools: true}
+			u := &unfolder{allTools: true, onCommands: onCommands}
 			return resolving(inner, u).To(rpc.Intercept(next, u.start))(client)
 		}
 	}
@@ -40,8 +45,11 @@ var errStaysFolded = errors.New("the server's tools are folded and its flat list
 // An unfolder stands behind the [Inner] stages, and gets them the flat list.
 type unfolder struct {
 	*rpc.Link
-	allTools  bool         // it asks for the unlisted tools too
-	shortSize atomic.Int64 // of the latest list without them, which the server holds to its budget
+	allTools   bool         // it asks for the unlisted tools too
+	onCommands func()       // see [UnfoldNotifying]; may be nil
+	shortSize  atomic.Int64 // of the latest list without them, which the server holds to its budget
+
+	repeated rpc.Calls[rpc.ID] // requests for the list that are being asked again, with our id for that
 
 	listed atomic.Bool            // a first page has been seen
 	layout atomic.Pointer[layout] // of the latest flat list; set before listed
@@ -77,7 +85,11 @@ func (u *unfolder) FromClient(m *rpc.Message) {
 	case isList(m):
 		u.Server.Forward(m, func(reply *rpc.Message) { u.flatten(m, reply, u.Client.Send) })
 	default:
-		u.Server.Send(m)
+		if request, open := u.repeated.Take(m.Cancels()); open {
+			u.Server.Cancel(request.Value, raw.String(m.Params, "reason"))
+		} else {
+			u.Server.Send(m)
+		}
 	}
 }
 
@@ -111,15 +123,23 @@ func (u *unfolder) flatten(request, reply *rpc.Message, done func(*rpc.Message))
 	key := Key
 	if !hasTool(reply, isFolding) {
 		u.learn(request, reply)
-		if !u.allTools || wantsUnlisted(request) || u.kind() == folded || !hasTool(reply, IsCommand) {
+		if !u.allTools || choosesTools(request) || u.kind() == folded || !hasTool(reply, IsCommand) {
 			done(reply)
 			return
 		}
 		key = CommandKey
 		u.shortSize.Store(int64(len(reply.Result)))
+		if u.onCommands != nil {
+			u.onCommands()
+		}
 	}
 	again := rpc.NewRequest(u.Server.NewID(), mcp.ListTools, raw.Set(request.Params, "true", "_meta", key))
+	if err := u.repeated.Add(request, again.ID); err != nil {
+		done(request.Fail(err))
+		return
+	}
 	u.Server.Ask(again, func(flat *rpc.Message) {
+		u.repeated.Take(request.ID)
 		if key == Key && flat.Error == "" && !u.learnLayout(flat) {
 			flat = again.Fail(errStaysFolded)
 		}
