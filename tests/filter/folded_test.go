@@ -60,6 +60,15 @@ func TestADenialMatchesTheFullName(t *testing.T) {
 	}
 }
 
+func TestNoRuleIsCalledUselessWhileAServerIsUnknown(t *testing.T) {
+	t.Parallel()
+	next := registry(t, "down", `{"command":"mock","args":["-no-such-flag"]}`)
+	s := open(t, append([]string{"-deny", "down__echo", "--"}, next...)...)
+	h.WantIn(t, s.Ask(h.Request("1", "tools/list", "{}")).Raw, "search_tools")
+	s.Finish()
+	wantNotIn(t, s.Stderr(), "matches no")
+}
+
 // A server marks a tool as a command if it has subcommands that it may not list.
 func TestAnUnlistedSubcommandIsJudgedAsItsParent(t *testing.T) {
 	t.Parallel()

@@ -95,6 +95,15 @@ type layout struct {
 // WantsFlat reports whether a tools/list asks for the flat list, as rules do.
 func WantsFlat(request *rpc.Message) bool { return raw.Get(request.Member("_meta"), Key) == "true" }
 
+// UnknownServers returns the [Catalog.Unknown] of a flat list, from the JSON text of its result.
+func UnknownServers(result string) []string {
+	var servers []string
+	for server := range raw.Items(raw.Get(result, "_meta", Key, "unknown")) {
+		servers = append(servers, raw.String(server))
+	}
+	return servers
+}
+
 // folded returns the response to a tools/list of a client, which may be a host of views.
 func (c *Catalog) folded(request *rpc.Message, host bool) *rpc.Message {
 	listed := slices.Concat(definitions(), c.Fixed)

@@ -120,9 +120,7 @@ func (c *conversation) recordAtFirstSight(request *rpc.Message) error {
 	if c.pins.registry {
 		// Its flat list names the servers that it still lacks. If this fails, so will the fetch.
 		page, _ := c.Server.Call(ctx, mcp.ListTools, mcp.ParamsLike(request))
-		for server := range raw.Items(raw.Get(page, "_meta", fold.Key, "unknown")) {
-			unlisted = append(unlisted, raw.String(server))
-		}
+		unlisted = fold.UnknownServers(page)
 	}
 	definitions, err := mcp.FetchList(ctx, c.Server, mcp.Tools, mcp.ParamsLike(request))
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"mcpipe/lib/mcp"
 	"mcpipe/lib/raw"
 	"mcpipe/lib/rpc"
+	"mcpipe/lib/stage/fold"
 	"mcpipe/lib/stage/internal/access"
 )
 
@@ -78,7 +79,9 @@ func (j *Judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc
 	if closed {
 		s.warnClosed(kind)
 	}
-	if cursor := page.Member("nextCursor"); cursor == "" || cursor == "null" {
+	cursor := page.Member("nextCursor")
+	isLast := cursor == "" || cursor == "null"
+	if isLast && fold.UnknownServers(page.Result) == nil { // else a rule may be on a tool that is yet to come
 		j.warnUseless(s, kind)
 	}
 	if kept == entries {
