@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"strings"
@@ -23,7 +24,8 @@ func TestOrdinaryUser(t *testing.T) {
 	}
 	program, err := os.ReadFile(os.Args[0])
 	check(t, err)
-	cmd := exec.Command(write(t, dir+"/test", string(program), 0o755), "-test.timeout=3m")
+	timeout := flag.Lookup("test.timeout").Value.String() // an emulated machine needs more than others
+	cmd := exec.Command(write(t, dir+"/test", string(program), 0o755), "-test.timeout="+timeout)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "TMPDIR=" + dir, "GORACE=atexit_sleep_ms=0"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	var out strings.Builder
