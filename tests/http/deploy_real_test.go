@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -113,6 +114,22 @@ func (p *haproxy) reload() {
 func (p *haproxy) awaitUp(port string) {
 	name := map[string]string{"8001": "one", "8002": "two"}[port]
 	h.Eventually(p.t, "the replica was up", func() bool { return strings.Contains(p.process.Stderr(), name+" is UP") })
+}
+
+func TestRealHAProxyKeepsABusyReplica(t *testing.T) {
+	if !h.Offline(t) {
+		return
+	}
+	only := serve(t, "-addr", "8001", "--", "mock")
+	proxy := startHAProxy(t)
+	session := proxy.session()
+	h.Check(t, only.Cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(1500 * time.Millisecond) // as long as three of the checks' intervals
+	h.Check(t, only.Cmd.Process.Signal(syscall.SIGCONT))
+	h.Want(t, session.call("count", "{}"), "content.0.text", "1")
+	if log := proxy.process.Stderr(); strings.Contains(log, "one is DOWN") {
+		t.Errorf("HAProxy gave up the replica:\n%s", log)
+	}
 }
 
 func TestRealHAProxy(t *testing.T) {
