@@ -32,7 +32,7 @@ func (r *resolver) foreign(args []string) {
 func (r *resolver) findRelative(arg string) {
 	parts := strings.FieldsFunc(arg, func(c rune) bool { return strings.ContainsRune(" \t\n=:,;\"'", c) })
 	for _, word := range append(parts, arg) {
-		blank := strings.TrimSpace(word) == "" // Windows would take it for the folder itself
+		blank := strings.Trim(word, " \t\r\n/\\") == "" // Windows would take it for the folder itself
 		if !blank && !os.IsPathSeparator(word[0]) && fspath.Exists(filepath.Join(r.host.Dir, word)) {
 			r.Relative = cmp.Or(r.Relative, word)
 		}
