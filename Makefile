@@ -8,6 +8,8 @@ TAGS  := urfave_cli_no_docs
 BUILD  = CGO_ENABLED=0 GOARCH=$(GOARCH) go build -trimpath -tags $(TAGS) -ldflags '-s -w -X mcpipe/lib/app.version=$(VERSION)'
 # The race detector needs cgo, and so a C compiler.
 RACE  := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The property tests draw the same inputs each time. With 0 they draw new ones.
+export RAPID_SEED ?= 1
 PAGES := $(patsubst man/%.md,bin/man/%,$(wildcard man/*.md))
 # Only bash expands the ~ of an argument such as PREFIX=~/.local.
 at_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(subst @~,,@$1),$1)
@@ -56,8 +58,9 @@ demo: build
 test:
 	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -count=1 -timeout 3m -tags $(TAGS) ./...
 
+# The packages take turns, since some fill all cores and the real programs have time limits of their own.
 test-real:
-	go test -count=1 -timeout 40m -tags $(TAGS),real -run '^TestReal' ./tests/...
+	go test -p 1 -count=1 -timeout 40m -tags $(TAGS),real -run '^TestReal' ./tests/...
 
 # Each script of .ci says what it needs.
 test-ports:

@@ -2,7 +2,6 @@ package filter_test
 
 import (
 	"encoding/json"
-	"flag"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,7 +51,6 @@ func quote(s string) string {
 // TestMessagesKeepTheirBytes sends odd requests, and has the server send odd
 // notifications and responses, with no rules and with rules that touch none.
 func TestMessagesKeepTheirBytes(t *testing.T) {
-	h.Check(t, flag.Set("rapid.seed", "1"))
 	for _, rules := range [][]string{nil, {"-deny", "get_secret"}} {
 		s, n := open(t, append(rules, "--", "mock")...), 0
 		rapid.Check(t, func(t *rapid.T) {
