@@ -65,7 +65,10 @@ func (s source) Tools(ctx context.Context, meta string) ([]mcp.Tool, error) {
 		}
 		list = append(list, tools...)
 	}
-	if size := len(raw.Marshal(list)); wanted.isPlain() && (size > largeList || len(list) > manyTools) {
+	if !wanted.isPlain() {
+		return list, nil
+	}
+	if size := len(raw.Marshal(list)); size > largeList || len(list) > manyTools {
 		diag.Printf("the list is large: %d tools in about %d tokens; lower -budget, "+
 			"or put mcp-filter in front with -only GLOB to narrow it or -fold to fold it", len(list),
 			size/bytesPerToken)

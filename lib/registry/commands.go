@@ -24,8 +24,8 @@ type earlyList struct {
 	tools *catalog
 }
 
-// noteCommands hears that the member is being asked for its subcommands. If calls
-// are waiting for that list, it asks for the early one too.
+// noteCommands hears that the member is being asked for its subcommands. If the member
+// is starting, it asks for the early list too, since a call may come at any time.
 func (n *run) noteCommands() {
 	n.hasCommands.Store(true)
 	r := n.registry

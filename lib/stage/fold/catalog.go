@@ -95,10 +95,10 @@ type layout struct {
 // WantsFlat reports whether a tools/list asks for the flat list, as rules do.
 func WantsFlat(request *rpc.Message) bool { return raw.Get(request.Member("_meta"), Key) == "true" }
 
-// UnknownServers returns the [Catalog.Unknown] of a flat list, from the JSON text of its result.
-func UnknownServers(result string) []string {
+// UnknownServers returns the [Catalog.Unknown] of a flat list, from the JSON text of its _meta.
+func UnknownServers(meta string) []string {
 	var servers []string
-	for server := range raw.Items(raw.Get(result, "_meta", Key, "unknown")) {
+	for server := range raw.Items(raw.Get(meta, Key, "unknown")) {
 		servers = append(servers, raw.String(server))
 	}
 	return servers

@@ -120,7 +120,7 @@ func (c *conversation) recordAtFirstSight(request *rpc.Message) error {
 	if c.pins.registry {
 		// Its flat list names the servers that it still lacks. If this fails, so will the fetch.
 		page, _ := c.Server.Call(ctx, mcp.ListTools, mcp.ParamsLike(request))
-		unlisted = fold.UnknownServers(page)
+		unlisted = fold.UnknownServers(raw.Get(page, "_meta"))
 	}
 	definitions, err := mcp.FetchList(ctx, c.Server, mcp.Tools, mcp.ParamsLike(request))
 	if err != nil {

@@ -81,7 +81,8 @@ func (j *Judge) prunePage(list mcp.List, page *rpc.Message, entries string) *rpc
 	}
 	cursor := page.Member("nextCursor")
 	isLast := cursor == "" || cursor == "null"
-	if isLast && fold.UnknownServers(page.Result) == nil { // else a rule may be on a tool that is yet to come
+	// While a server is unknown, a rule may be on a tool that is yet to come.
+	if isLast && fold.UnknownServers(page.Member("_meta")) == nil {
 		j.warnUseless(s, kind)
 	}
 	if kept == entries {
