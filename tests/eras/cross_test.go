@@ -62,6 +62,9 @@ func strictRemote(t *testing.T, behind string, modern bool) string {
 	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch stateless := r.Header.Get("Mcp-Protocol-Version") == "2026-07-28"; {
 		case stateless == modern:
+			// Without this, the server closes the request's body when the answer begins. If
+			// the proxy has not read to its end by then, it breaks off the answer.
+			_ = http.NewResponseController(w).EnableFullDuplex()
 			proxy.ServeHTTP(w, r)
 		case modern:
 			w.Header().Set("Content-Type", "application/json")
